@@ -1,0 +1,121 @@
+package contact
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Find returns the cards of the processes that share our mount and network
+// namespaces, where a card's paths and addresses mean what they say, and that
+// belong to our user, or to anyone if we are root. Cards of a newer version are
+// reported in the error, alongside the others.
+func Find() ([]Card, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, fmt.Errorf("look for a local member: %w", err)
+	}
+	var (
+		cards []Card
+		errs  []error
+	)
+	for _, entry := range entries {
+		process := "/proc/" + entry.Name()
+		if _, err := strconv.Atoi(entry.Name()); err != nil || !isNeighbour(process) {
+			continue
+		}
+		for _, data := range cardFiles(process) {
+			card, err := decode(data, process)
+			switch {
+			case errors.Is(err, errNewer):
+				errs = append(errs, fmt.Errorf("process %s: %w", entry.Name(), err))
+			case err != nil: // still being written, or not ours
+			case !slices.Contains(cards, card): // a fork holds a copy until it execs
+				cards = append(cards, card)
+			}
+		}
+	}
+	return cards, errors.Join(errs...)
+}
+
+func isNeighbour(process string) bool {
+	info, err := os.Stat(process)
+	if err != nil {
+		return false
+	}
+	owner, ok := info.Sys().(*syscall.Stat_t)
+	if user := os.Geteuid(); !ok || user != 0 && int(owner.Uid) != user {
+		return false
+	}
+	for _, namespace := range []string{"/ns/mnt", "/ns/net"} {
+		ours, _ := os.Readlink("/proc/self" + namespace)
+		if theirs, err := os.Readlink(process + namespace); err != nil || theirs != ours {
+			return false
+		}
+	}
+	return true
+}
+
+// cardFiles skips what it cannot read: processes and descriptors come and go.
+func cardFiles(process string) [][]byte {
+	descriptors, _ := os.ReadDir(process + "/fd")
+	var files [][]byte
+	for _, descriptor := range descriptors {
+		path := process + "/fd/" + descriptor.Name()
+		if !isCard(path) {
+			continue
+		}
+		if data, err := readCard(path); err == nil {
+			files = append(files, data)
+		}
+	}
+	return files
+}
+
+func isCard(descriptor string) bool {
+	target, _ := os.Readlink(descriptor)
+	return target == "/memfd:"+fileName+" (deleted)"
+}
+
+func readCard(path string) ([]byte, error) {
+	// The descriptor may have been reused by now, perhaps for a pipe, so do
+	// not block, and check what was opened before reading from it.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	if !isCard(fmt.Sprintf("/proc/self/fd/%d", file.Fd())) {
+		return nil, os.ErrNotExist
+	}
+	return io.ReadAll(io.LimitReader(file, maxSize))
+}
+
+var errNewer = errors.New("the member is a newer release than this command; use the member's own binary, or pass --member")
+
+func decode(data []byte, process string) (Card, error) {
+	var card Card
+	// A newer version may have changed a field's type, so its number is
+	// checked before the error.
+	err := json.Unmarshal(data, &card)
+	switch {
+	case card.Version > version:
+		return Card{}, fmt.Errorf("contact card version %d: %w", card.Version, errNewer)
+	case err != nil:
+		return Card{}, err
+	case card.Version != version:
+		return Card{}, errors.New("the contact card has no version")
+	}
+	for _, path := range card.paths() {
+		if rest, ok := strings.CutPrefix(*path, "/proc/self/"); ok {
+			*path = process + "/" + rest
+		}
+	}
+	return card, nil
+}

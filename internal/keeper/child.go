@@ -1,0 +1,149 @@
+package keeper
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	notifyVariable = "NOTIFY_SOCKET"
+	// drainLimit bounds the wait for a dead member's last words, in case a
+	// process that it started holds its stderr open.
+	drainLimit = 2 * time.Second
+)
+
+// A child is one life of the member, as the keeper sees it.
+type child struct {
+	process *os.Process
+	ended   chan ending
+}
+
+type ending struct {
+	intent byte // sayExit, sayRestart or zero
+	status int
+	signal syscall.Signal
+	cause  string
+}
+
+func start(log *slog.Logger, last Crash) (*child, error) {
+	path, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	note, err := json.Marshal(handover{Name: processName(), Crash: last})
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = theirs.Close() }()
+
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, notifyVariable+"=") })
+	stderr := &causeFinder{out: os.Stderr}
+	cmd := &exec.Cmd{
+		Path:        path,
+		Args:        os.Args,
+		Env:         append(env, handoverVariable+"="+string(note)),
+		Stdin:       os.Stdin,
+		Stdout:      os.Stdout,
+		Stderr:      stderr,
+		ExtraFiles:  []*os.File{theirs},
+		SysProcAttr: childAttributes(),
+		WaitDelay:   drainLimit,
+	}
+	if err := cmd.Start(); err != nil {
+		_ = ours.Close()
+		return nil, err
+	}
+
+	c := &child{process: cmd.Process, ended: make(chan ending, 1)}
+	go func() {
+		end := ending{intent: listen(log, ours), status: 1}
+		_ = cmd.Wait() // ProcessState says more than the error
+		_ = ours.Close()
+		if cmd.ProcessState != nil {
+			end.status = cmd.ProcessState.ExitCode()
+			if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+				end.signal = status.Signal()
+			}
+		}
+		end.cause = stderr.finish()
+		c.ended <- end
+	}()
+	return c, nil
+}
+
+func (c *child) signal(sig os.Signal) {
+	_ = c.process.Signal(sig) // fails only if it has just ended
+}
+
+func (e ending) crash(count int) Crash {
+	crash := Crash{Cause: e.cause, Count: count}
+	if e.signal != 0 {
+		crash.Signal = unix.SignalName(e.signal)
+	} else if crash.Cause == "" {
+		crash.Cause = fmt.Sprintf("exit status %d", e.status)
+	}
+	return crash
+}
+
+// listen hears the member out and returns the end it announced, if any.
+func listen(log *slog.Logger, control io.Reader) (intent byte) {
+	words := bufio.NewReaderSize(control, 16)
+	for {
+		word, err := words.ReadByte()
+		switch {
+		case err != nil:
+			return intent
+		case word == sayReady:
+			if err := notifySystemd(); err != nil {
+				log.Warn("cannot tell systemd that the member is ready", "error", err)
+			}
+		case intent != sayExit:
+			intent = word
+		}
+	}
+}
+
+func notifySystemd() error {
+	socket := os.Getenv(notifyVariable)
+	if socket == "" {
+		return nil
+	}
+	conn, err := net.Dial("unixgram", socket)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, err = io.WriteString(conn, "READY=1")
+	return err
+}
+
+func socketPair() (ours, theirs *os.File, err error) {
+	// The lock keeps a concurrent fork from inheriting the pair.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	for _, fd := range fds {
+		syscall.CloseOnExec(fd)
+	}
+	return os.NewFile(uintptr(fds[0]), "member"), os.NewFile(uintptr(fds[1]), "keeper"), nil
+}

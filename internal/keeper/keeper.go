@@ -1,0 +1,144 @@
+// Package keeper runs the member as a child process and restarts it when it
+// crashes. etcd panics or exits on a damaged disk, so something has to outlive
+// it and tell the next attempt what happened.
+//
+// Keeper and member share a process group. A member may therefore receive one
+// request to stop twice: from a terminal or systemd, and from the keeper.
+package keeper
+
+import (
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+)
+
+const (
+	// stopGrace fits within the 30 s that Kubernetes allows by default.
+	stopGrace = 25 * time.Second
+	// steadyLife is how long a member must live to end a run of crashes.
+	steadyLife = time.Minute
+
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = 10 * time.Second
+)
+
+// Keep runs this binary again, with the same arguments, until that member ends
+// on purpose or a signal stops it. It returns the status to exit with.
+func Keep(log *slog.Logger) int { return keep(log, stopGrace) }
+
+type keeper struct {
+	log   *slog.Logger
+	grace time.Duration
+	stops chan os.Signal
+}
+
+func keep(log *slog.Logger, grace time.Duration) int {
+	// Linux sends the parent-death signal when the starting thread ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	// Each processor holds memory of its own, and one is plenty.
+	runtime.GOMAXPROCS(1)
+
+	// The member inherits both. Neither a closed terminal nor a broken log
+	// pipe is a reason to stop a database.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	k := keeper{log: log, grace: grace, stops: make(chan os.Signal, 2)}
+	signal.Notify(k.stops, syscall.SIGTERM, syscall.SIGINT)
+	defer signal.Stop(k.stops)
+	return k.run()
+}
+
+func (k keeper) run() int {
+	var (
+		crash   Crash
+		crashes streak
+	)
+	for {
+		started := time.Now()
+		member, err := start(k.log, crash)
+		if err != nil {
+			k.log.Error("cannot start the member process", "error", err)
+			return 1
+		}
+		debug.FreeOSMemory() // the garbage of every package's init
+
+		end, stopping := k.wait(member)
+		switch {
+		case end.intent == sayExit && end.signal == 0:
+			return end.status
+		case stopping:
+			return k.stopped(end)
+		case end.intent == sayRestart:
+			crash = Crash{}
+			crashes.lived(time.Since(started))
+			continue
+		}
+
+		crashes.lived(time.Since(started))
+		pause := crashes.add()
+		crash = end.crash(int(crashes))
+		k.log.Error("the member crashed; restarting it",
+			"cause", crash.Cause, "signal", crash.Signal, "in_a_row", crash.Count, "pause", pause)
+		select {
+		case <-k.stops:
+			return 0
+		case <-time.After(pause):
+		}
+	}
+}
+
+// wait returns how the member ended, and whether it had been asked to stop.
+func (k keeper) wait(member *child) (end ending, stopping bool) {
+	var overdue <-chan time.Time
+	for {
+		select {
+		case end = <-member.ended:
+			return end, stopping
+		case sig := <-k.stops:
+			if stopping {
+				k.log.Warn("killing the member on a second signal")
+				sig = syscall.SIGKILL
+			} else {
+				stopping, overdue = true, time.After(k.grace)
+			}
+			member.signal(sig)
+		case <-overdue:
+			k.log.Warn("killing the member, which did not stop in time", "waited", k.grace)
+			member.signal(syscall.SIGKILL)
+		}
+	}
+}
+
+// stopped gives the exit status when a stopping member did not call Exit.
+func (k keeper) stopped(end ending) int {
+	// Dying of the signal itself means that it had not begun any work.
+	if end.intent == sayRestart || end.signal == syscall.SIGTERM || end.signal == syscall.SIGINT {
+		return 0
+	}
+	crash := end.crash(1)
+	k.log.Error("the member did not stop cleanly", "cause", crash.Cause, "signal", crash.Signal)
+	return 1
+}
+
+// A streak counts crashes in a row. A Restart does not break it, or a repair
+// that fails to help would loop without a pause.
+type streak int
+
+func (s *streak) lived(life time.Duration) {
+	if life >= steadyLife {
+		*s = 0
+	}
+}
+
+// add counts a crash and returns the pause before the next start.
+func (s *streak) add() time.Duration {
+	*s++
+	if *s == 1 {
+		return 0
+	}
+	return min(firstBackoff<<min(*s-2, 16), maxBackoff)
+}

@@ -1,0 +1,52 @@
+package memfile
+
+import (
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// A store is a bare descriptor. An os.File would close it when collected,
+// though its path may still be in use.
+type store int
+
+func create(name string, data []byte) (store, error) {
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return 0, os.NewSyscallError("memfd_create", err)
+	}
+	if err := fill(fd, data); err != nil {
+		_ = unix.Close(fd)
+		return 0, err
+	}
+	return store(fd), nil
+}
+
+func fill(fd int, data []byte) error {
+	if err := unix.Fchmod(fd, 0o400); err != nil {
+		return os.NewSyscallError("fchmod", err)
+	}
+	for len(data) > 0 {
+		n, err := unix.Write(fd, data)
+		if err != nil {
+			return os.NewSyscallError("write", err)
+		}
+		data = data[n:]
+	}
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK)
+	return os.NewSyscallError("fcntl", err)
+}
+
+func (s store) path() string { return "/proc/self/fd/" + strconv.Itoa(int(s)) }
+
+func (s store) replace(name string, data []byte) error {
+	next, err := create(name, data)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = next.remove() }()
+	return os.NewSyscallError("dup3", unix.Dup3(int(next), int(s), unix.O_CLOEXEC))
+}
+
+func (s store) remove() error { return os.NewSyscallError("close", unix.Close(int(s))) }

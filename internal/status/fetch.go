@@ -1,0 +1,68 @@
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const (
+	maxDocument  = 4 << 20
+	fetchTimeout = 10 * time.Second
+)
+
+// client talks to the named member and nobody else: no proxy, no redirect.
+var client = &http.Client{
+	Timeout:       fetchTimeout,
+	Transport:     &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// Fetch reads a member's status, of at most 4 MiB and within 10 s. The url is
+// that of its status port, with or without the /status at the end.
+func Fetch(ctx context.Context, url string) (Status, error) {
+	url = strings.TrimSuffix(strings.TrimRight(url, "/"), "/status") + "/status"
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return Status{}, err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return Status{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return Status{}, fmt.Errorf("%s answered HTTP %d: %w", request.URL.Redacted(), response.StatusCode, errNotStatus)
+	}
+	s, err := decode(response.Body)
+	if err != nil {
+		return Status{}, fmt.Errorf("%s: %w", request.URL.Redacted(), err)
+	}
+	return s, nil
+}
+
+var errNotStatus = errors.New("this is not an autoetcd status port (by default it is the peer port + 1)")
+
+func decode(body io.Reader) (Status, error) {
+	data, err := io.ReadAll(io.LimitReader(body, maxDocument+1))
+	if err != nil {
+		return Status{}, err
+	}
+	if len(data) > maxDocument {
+		return Status{}, fmt.Errorf("the answer is larger than %d MiB: %w", maxDocument>>20, errNotStatus)
+	}
+	var s Status
+	err = json.Unmarshal(data, &s)
+	if s.Version > Version { // before err, as a newer version may have changed a type
+		return Status{}, fmt.Errorf("its status has version %d and this release reads version %d; use the member's release of autoetcd", s.Version, Version)
+	}
+	if err != nil || s.Version != Version || s.State == "" {
+		return Status{}, errNotStatus
+	}
+	return s, nil
+}

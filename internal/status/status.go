@@ -1,0 +1,134 @@
+// Package status is what a member tells the world about itself: the document at
+// /status, the port that serves it, and its view in a terminal.
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Version is the version of the /status document. Adding a field keeps it.
+const Version = 1
+
+// The states of a member.
+const (
+	Waiting    = "waiting"
+	Joining    = "joining"
+	Healthy    = "healthy"
+	Degraded   = "degraded"
+	NoQuorum   = "no-quorum"
+	Recovering = "recovering"
+	Conflict   = "conflict"
+	Damaged    = "damaged"
+	Retired    = "retired"
+)
+
+// The roles of a member.
+const (
+	Leader  = "leader"
+	Voter   = "voter"
+	Learner = "learner"
+	Spare   = "spare"
+)
+
+// Status is one member's view of its cluster. Anyone may read it, so it must
+// hold no key, value or secret.
+type Status struct {
+	Version    int        `json:"version"`
+	Cluster    string     `json:"cluster"`
+	ClusterID  string     `json:"cluster_id"`
+	Lineage    string     `json:"lineage"`
+	Generation uint64     `json:"generation"`
+	Name       string     `json:"name"`
+	Address    string     `json:"address"`
+	State      string     `json:"state"`
+	Reason     string     `json:"reason"`
+	Next       string     `json:"next"`     // what to do; may be empty
+	CanLose    int        `json:"can_lose"` // more voters that can fail with quorum kept
+	Warnings   []string   `json:"warnings"`
+	Backup     *Backup    `json:"backup"` // nil when backups are off
+	Members    []Member   `json:"members"`
+	SetAside   []SetAside `json:"set_aside"`
+	Decisions  []Decision `json:"decisions"`
+}
+
+// Member is one host of the cluster.
+type Member struct {
+	Name       string   `json:"name"`
+	Address    string   `json:"address"`
+	ID         string   `json:"id"`
+	Role       string   `json:"role"`
+	Healthy    bool     `json:"healthy"`
+	Note       string   `json:"note"` // why it is not healthy
+	ClientURLs []string `json:"client_urls"`
+}
+
+// Backup describes the newest backup.
+type Backup struct {
+	Revision   int64   `json:"revision"`
+	AgeSeconds float64 `json:"age_seconds"`
+}
+
+// SetAside is data that was moved out of the way instead of being deleted.
+type SetAside struct {
+	Path   string    `json:"path"`
+	Reason string    `json:"reason"`
+	Time   time.Time `json:"time"`
+	Bytes  int64     `json:"bytes"`
+}
+
+// Decision is something that the member did, and why.
+type Decision struct {
+	Time   time.Time `json:"time"`
+	Action string    `json:"action"`
+	Reason string    `json:"reason"`
+	Error  string    `json:"error"`
+}
+
+// Source answers for a member. Its methods are called concurrently, and must
+// return when their context ends.
+type Source interface {
+	Status(ctx context.Context) Status
+	// Live fails only if restarting the process would help.
+	Live() error
+	// Ready fails unless this host serves linearizable reads.
+	Ready(ctx context.Context) error
+	// Health is Ready and free of alarms. Its error names each active alarm as
+	// etcd does (NOSPACE, CORRUPT), so that a probe can exclude it.
+	Health(ctx context.Context) error
+}
+
+// MarshalJSON fills in the version, and writes absent lists as empty ones.
+func (s Status) MarshalJSON() ([]byte, error) {
+	if s.Version == 0 {
+		s.Version = Version
+	}
+	s.Warnings, s.SetAside, s.Decisions = orEmpty(s.Warnings), orEmpty(s.SetAside), orEmpty(s.Decisions)
+	s.Members = orEmpty(slices.Clone(s.Members))
+	for i := range s.Members {
+		s.Members[i].ClientURLs = orEmpty(s.Members[i].ClientURLs)
+	}
+	type plain Status
+	return json.Marshal(plain(s))
+}
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+func (s Status) voters() (all, healthy int) {
+	for _, m := range s.Members {
+		if m.Role == Leader || m.Role == Voter {
+			all++
+			if m.Healthy {
+				healthy++
+			}
+		}
+	}
+	return all, healthy
+}
