@@ -1,0 +1,186 @@
+// Package config turns a member's command line and environment into one checked value.
+// It reads the files that they name and writes nothing.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/etcd/pkg/v3/netutil"
+
+	"github.com/autoetcd/autoetcd/internal/etcdflags"
+	"github.com/autoetcd/autoetcd/internal/roster"
+)
+
+// Mode is the name under which a member was started, which selects its defaults.
+type Mode int
+
+// The modes.
+const (
+	Run   Mode = iota // autoetcd run
+	Stock             // called as etcd
+)
+
+// Requests that Load reports as errors, since nothing is to be run.
+var (
+	ErrHelp    = etcdflags.ErrHelp
+	ErrVersion = etcdflags.ErrVersion
+)
+
+// A UsageError is a mistake in the options themselves, which would be one on any machine.
+type UsageError struct{ Err error }
+
+func (e *UsageError) Error() string { return e.Err.Error() }
+func (e *UsageError) Unwrap() error { return e.Err }
+
+func usagef(format string, args ...any) error { return &UsageError{fmt.Errorf(format, args...)} }
+
+// Member is the configuration of one member.
+type Member struct {
+	Cluster string
+	Name    string // the roster's name for this host, else --name, else ""
+	Address string // the canonical host:peer-port by which others reach this host
+
+	// The advertised URLs. PeerURLs[0] is always scheme://Address.
+	PeerURLs, ClientURLs []string
+
+	DataDir, WALDir string // WALDir is "" unless the log has a directory of its own
+
+	Roster   roster.Source // if it lists this host, it does so under exactly Address
+	JoinOnly bool          // never found a cluster
+
+	MaxVoters                  int
+	ReplaceAfter, RecoverAfter time.Duration // 0 is never
+	EnableV2                   bool
+
+	StatusURLs  []url.URL // to listen on
+	AgentListen []string  // host:port
+
+	Etcd     *etcdflags.Config // complete, but with no logger yet
+	Warnings []string
+}
+
+// surroundings are the facts about this machine that Load depends on.
+type surroundings struct {
+	roster.Machine
+	hostname    string
+	defaultHost string // the IP on the default route, or ""
+}
+
+// Load reads a member's arguments (without the program and command names) and environment.
+// Its error is ErrHelp, ErrVersion, a *UsageError, or a fault of this machine or its files.
+func Load(mode Mode, args, environ []string) (*Member, error) {
+	machine, err := roster.ThisMachine()
+	if err != nil {
+		return nil, err
+	}
+	here := surroundings{Machine: machine}
+	// Both are only hints, and a machine may well have no default route.
+	here.hostname, _ = os.Hostname()
+	here.defaultHost, _ = netutil.GetDefaultHost()
+	return load(mode, args, environ, here)
+}
+
+// A loader fills in a Member, step by step.
+type loader struct {
+	*Member
+	mode  Mode
+	here  surroundings
+	own   *options
+	stock *etcdflags.Result
+
+	peer, client side
+	listed       listing
+	places       map[string]roster.Place // by host
+}
+
+func load(mode Mode, args, environ []string, here surroundings) (*Member, error) {
+	own := newOptions()
+	stock, err := etcdflags.Parse(own.flags, args, environ)
+	if errors.Is(err, ErrHelp) || errors.Is(err, ErrVersion) {
+		return nil, err
+	} else if err != nil {
+		return nil, blame(err)
+	}
+
+	l := &loader{mode: mode, here: here, own: own, stock: stock, Member: &Member{Etcd: stock.Config, Warnings: stock.Warnings}}
+	if err := l.readVariables(environ); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{
+		l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
+		l.checkPorts, l.checkExposure, l.followRoster, l.fillDirs, l.fillSettings,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return l.Member, nil
+}
+
+// blame makes err a usage error, unless it is about a file that cannot be read.
+func blame(err error) error {
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return err
+	}
+	return &UsageError{err}
+}
+
+func (l *loader) warnf(format string, args ...any) {
+	l.Warnings = append(l.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (l *loader) fillDirs() error {
+	ours, stocks := l.own.dataDir, l.Etcd.Dir
+	l.DataDir, l.WALDir = cmp.Or(ours, stocks), l.Etcd.WalDir
+	switch {
+	case l.DataDir == "":
+		l.DataDir = l.Etcd.Name + ".etcd"
+		l.warnf("no --data-dir is given, so the data goes in %s under the working directory", l.DataDir)
+	case stocks == "" || filepath.Clean(l.DataDir) == filepath.Clean(stocks):
+	case l.mode == Stock && l.stock.File != "":
+		// Stock etcd obeyed the file, so that is where the data is.
+		l.DataDir = stocks
+		l.warnf("--data-dir %s is ignored: %s says %s", ours, l.stock.File, stocks)
+	default:
+		l.warnf("--data-dir %s overrides %s from %s", ours, stocks, cmp.Or(l.stock.File, "ETCD_DATA_DIR"))
+	}
+	l.Etcd.Dir = l.DataDir
+	return nil
+}
+
+func (l *loader) fillSettings() error {
+	l.Cluster, l.MaxVoters = l.own.cluster, l.own.maxVoters
+	l.ReplaceAfter, l.RecoverAfter = l.own.replaceAfter, l.own.recoverAfter
+	l.JoinOnly = l.Etcd.ClusterState == "existing"
+
+	switch {
+	case l.own.isSet("enable-v2"):
+		l.EnableV2 = l.own.enableV2
+	case l.stock.IsSet("enable-v2"):
+		l.EnableV2 = l.stock.EnableV2
+	}
+	if l.EnableV2 {
+		l.warnf("--enable-v2 has no effect: this build does not serve the v2 API")
+	}
+
+	if !l.stock.IsSet("log-level") {
+		l.Etcd.LogLevel = "error"
+	}
+	if l.mode == Run && !l.stock.IsSet("auto-compaction-retention") && l.Etcd.AutoCompactionMode == "periodic" {
+		l.Etcd.AutoCompactionRetention = "1h"
+	}
+
+	l.Etcd.Name = cmp.Or(l.Name, l.Etcd.Name)
+	l.Etcd.InitialCluster = l.Etcd.InitialClusterFromName(l.Etcd.Name)
+	if err := etcdflags.Check(l.Etcd); err != nil {
+		return &UsageError{err}
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package config
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/etcdflags"
+	"github.com/autoetcd/autoetcd/internal/roster"
+)
+
+const (
+	defaultClientPort = 2379
+	defaultPeerPort   = 2380
+)
+
+// Offsets from the peer port.
+const (
+	StatusPortOffset = 1
+	AgentPortOffset  = 2
+)
+
+// options are autoetcd's own flags. A flag declared in newOptions has its variable and its help.
+type options struct {
+	flags *flag.FlagSet
+	order []string // for Usage
+
+	peers, address, dataDir, cluster string
+	clientPort, peerPort, maxVoters  int
+	insecure, enableV2               bool
+	replaceAfter, recoverAfter       time.Duration
+}
+
+func newOptions() *options {
+	o := &options{flags: flag.NewFlagSet("run", flag.ContinueOnError)}
+	declare(o, &o.peers, "peers", "", parseText,
+		"the `hosts` of the cluster: [name=][scheme://]host[:peer-port],... or @FILE (default this host alone)")
+	declare(o, &o.address, "address", "", parseText,
+		"this host's `host[:port]`, to bind and advertise (default the entry of --peers that is local)")
+	declare(o, &o.dataDir, "data-dir", "", parseText, "the data `directory` (default NAME.etcd)")
+	declare(o, &o.clientPort, "client-port", defaultClientPort, roster.ParsePort, "the `port` for clients")
+	declare(o, &o.peerPort, "peer-port", defaultPeerPort, roster.ParsePort,
+		"the `port` for peers; the next two are for status and for agents")
+	declare(o, &o.cluster, "cluster", "default", parseClusterName, "the cluster's `name`, the same on every host")
+	declare(o, &o.insecure, "insecure", false, parseSwitch, "allow plain HTTP beyond loopback")
+	declare(o, &o.maxVoters, "max-voters", 5, parseCount, "hosts beyond this `number` wait as spares")
+	declare(o, &o.replaceAfter, "replace-after", 10*time.Minute, parseDelay,
+		"give a silent voter's seat to a spare after this `time`; 0 is never")
+	declare(o, &o.recoverAfter, "recover-after", 5*time.Minute, parseDelay,
+		"the `time` to wait before rebuilding a lost quorum; 0 is never")
+	declare(o, &o.enableV2, "enable-v2", false, parseSwitch, "accepted, but this build does not serve the v2 API")
+	return o
+}
+
+func declare[T any](o *options, field *T, name string, initial T, parse func(string) (T, error), usage string) {
+	*field = initial
+	o.flags.Var(value[T]{field, parse}, name, usage)
+	o.order = append(o.order, name)
+}
+
+// value is a flag.Value that parse checks.
+type value[T any] struct {
+	field *T
+	parse func(string) (T, error)
+}
+
+func (v value[T]) String() string { return fmt.Sprint(*v.field) }
+
+func (v value[T]) Set(text string) (err error) {
+	*v.field, err = v.parse(strings.TrimSpace(text))
+	return err
+}
+
+func (v value[T]) IsBoolFlag() bool {
+	_, ok := any(v.field).(*bool)
+	return ok
+}
+
+// parseText refuses what an unset shell variable leaves: with no --peers, a host founds alone.
+func parseText(text string) (string, error) {
+	switch {
+	case text == "":
+		return "", errors.New("the value is empty; give one, or leave the flag out")
+	case strings.HasPrefix(text, "--"):
+		return "", errors.New("the value is missing: another flag follows")
+	}
+	return text, nil
+}
+
+var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+func parseClusterName(text string) (string, error) {
+	if !clusterName.MatchString(text) {
+		return "", fmt.Errorf("%.80q is not 1 to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", text)
+	}
+	return text, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "t", "1", "yes", "on":
+		return true, nil
+	case "false", "f", "0", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%.60q is neither true nor false", text)
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return 0, fmt.Errorf("%.60q is not a whole number of 1 or more", text)
+	}
+	return n, nil
+}
+
+func parseDelay(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%.60q is not 0 or a duration such as 90s or 10m", text)
+	}
+	return d, nil
+}
+
+func (o *options) isSet(name string) (set bool) {
+	o.flags.Visit(func(f *flag.Flag) { set = set || f.Name == name })
+	return set
+}
+
+// readVariables takes from AUTOETCD_* what the command line left unset.
+func (l *loader) readVariables(environ []string) error {
+	known, unknown := etcdflags.Variables("AUTOETCD", l.own.flags, environ)
+	for _, v := range known {
+		if l.own.isSet(v.Flag) {
+			continue
+		}
+		if err := l.own.flags.Set(v.Flag, v.Value); err != nil {
+			return usagef("%s: %w", v.Name, err)
+		}
+	}
+	for _, name := range unknown {
+		l.warnf("%s is ignored: autoetcd has no such setting", name)
+	}
+	return nil
+}
+
+// Usage describes autoetcd's flags and, with all, etcd's too.
+func Usage(w io.Writer, all bool) {
+	o := newOptions()
+	fmt.Fprintln(w, "Flags (each --some-name is also the variable AUTOETCD_SOME_NAME):")
+	for _, name := range o.order {
+		f := o.flags.Lookup(name)
+		argument, usage := flag.UnquoteUsage(f)
+		if f.DefValue != "" && f.DefValue != "false" {
+			usage += " (default " + f.DefValue + ")"
+		}
+		fmt.Fprintf(w, "  %s\n        %s\n", strings.TrimSpace("--"+name+" "+strings.ToUpper(argument)), usage)
+	}
+	if !all {
+		fmt.Fprintln(w, "\nStock etcd's flags, its ETCD_* variables and --config-file work too.")
+		return
+	}
+	fmt.Fprintln(w, "\nStock etcd's flags (each --some-name is also the variable ETCD_SOME_NAME):")
+	etcdflags.Usage(w, o.flags)
+}

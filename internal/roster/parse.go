@@ -1,0 +1,129 @@
+package roster
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	utf "golang.org/x/text/encoding/unicode"
+)
+
+// Limits on the text of a roster.
+const (
+	MaxBytes = 64 << 10
+	MaxHosts = 256
+	MaxName  = 253 // bytes in a member's name
+)
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Parse reads entries of the form [name=][scheme://]host[:peer-port], separated by commas or
+// line ends; # starts a comment. The text is UTF-8 or UTF-16. Hosts come back sorted by address.
+func Parse(text string, defaultPort int) ([]Host, error) {
+	if len(text) > MaxBytes {
+		return nil, fmt.Errorf("the list is longer than %d KiB", MaxBytes>>10)
+	}
+	var hosts []Host
+	addressLine, nameLine := map[string]int{}, map[string]int{}
+	for i, line := range strings.Split(lineEnds.Replace(decode(text)), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		for entry := range strings.SplitSeq(line, ",") {
+			if entry = strings.TrimFunc(entry, isBlank); entry == "" {
+				continue
+			}
+			h, err := ParseEntry(entry, defaultPort)
+			switch {
+			case err != nil:
+			case addressLine[h.Address] > 0:
+				err = fmt.Errorf("%s is already listed on line %d; list each host once", h.Address, addressLine[h.Address])
+			case h.Name != "" && nameLine[h.Name] > 0:
+				err = fmt.Errorf("the name %s is already used on line %d; give each host its own", h.Name, nameLine[h.Name])
+			case len(hosts) == MaxHosts:
+				err = fmt.Errorf("a roster holds at most %d hosts", MaxHosts)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("line %d, entry %s: %w", i+1, Quote(entry), err)
+			}
+			addressLine[h.Address], nameLine[h.Name] = i+1, i+1
+			hosts = append(hosts, h)
+		}
+	}
+	if len(hosts) == 0 {
+		return nil, errors.New("the list names no host")
+	}
+	return New(hosts...).Hosts, nil
+}
+
+// ParseEntry reads one [name=][scheme://]host[:peer-port].
+func ParseEntry(entry string, defaultPort int) (h Host, err error) {
+	if name, rest, named := strings.Cut(entry, "="); named {
+		h.Name, entry = strings.TrimFunc(name, isBlank), rest
+		if err := checkName(h.Name); err != nil {
+			return Host{}, err
+		}
+	}
+	entry = strings.TrimFunc(entry, isBlank)
+	if strings.ContainsFunc(entry, isBlank) || strings.ContainsAny(entry, ";=") {
+		return Host{}, errors.New("expected one host; separate hosts with commas or line ends")
+	}
+	if scheme, rest, ok := strings.Cut(entry, "://"); ok {
+		h.Scheme, entry = strings.ToLower(scheme), strings.TrimSuffix(rest, "/")
+		if h.Scheme != "http" && h.Scheme != "https" {
+			return Host{}, errors.New("the scheme must be http or https")
+		}
+	}
+	if h.Address, err = ParseAddress(entry, defaultPort); err != nil {
+		return Host{}, err
+	}
+	return h, nil
+}
+
+func checkName(name string) error {
+	unfit := func(r rune) bool {
+		return r == utf8.RuneError || r == ' ' || r == '"' || r == '\'' || !unicode.IsPrint(r)
+	}
+	switch {
+	case name == "":
+		return errors.New("the name before = is missing")
+	case len(name) > MaxName:
+		return fmt.Errorf("a name has at most %d bytes", MaxName)
+	case strings.ContainsFunc(name, unfit):
+		return errors.New("a name is printable UTF-8 without spaces or quotes")
+	}
+	return nil
+}
+
+// Quote prepares an entry for a message: short, escaped, and without any password in it.
+func Quote(entry string) string {
+	if at := strings.LastIndex(entry, "@"); at >= 0 {
+		entry = "..." + entry[at:]
+	}
+	return fmt.Sprintf("%.120q", entry)
+}
+
+// isBlank includes the byte order mark, which joining files leaves in mid-text, and the
+// zero-width space that comes along when a list is copied from a web page.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+
+// decode converts UTF-16, which Windows PowerShell writes by default, to UTF-8.
+func decode(text string) string {
+	if len(text) < 2 {
+		return text
+	}
+	var order utf.Endianness
+	switch {
+	case text[:2] == "\xff\xfe" || text[1] == 0:
+		order = utf.LittleEndian
+	case text[:2] == "\xfe\xff" || text[0] == 0:
+		order = utf.BigEndian
+	default:
+		return text
+	}
+	decoded, err := utf.UTF16(order, utf.IgnoreBOM).NewDecoder().String(text)
+	if err != nil {
+		return text // not UTF-16 after all; Parse names the entry at fault
+	}
+	return decoded
+}
