@@ -43,8 +43,8 @@ func keep(log *slog.Logger, grace time.Duration) int {
 	// Each processor holds memory of its own, and one is plenty.
 	runtime.GOMAXPROCS(1)
 
-	// The member inherits both. Neither a closed terminal nor a broken log
-	// pipe is a reason to stop a database.
+	// Neither a closed terminal nor a broken log pipe is a reason to stop a
+	// database. The member inherits the indifference to SIGHUP.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	k := keeper{log: log, grace: grace, stops: make(chan os.Signal, 2)}
 	signal.Notify(k.stops, syscall.SIGTERM, syscall.SIGINT)

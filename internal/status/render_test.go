@@ -1,0 +1,88 @@
+package status
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+var outage = Status{
+	Version: Version, Cluster: "calico", Generation: 2, Name: "a", Address: "192.0.2.1",
+	State: Degraded, Reason: "192.0.2.3 is silent", Next: "start it, or run: autoetcd member remove c",
+	Warnings: []string{"the database is 90% full"},
+	Backup:   &Backup{Revision: 41, AgeSeconds: 75.5},
+	Members: []Member{
+		{Name: "a", Address: "192.0.2.1", ID: "a1", Role: Leader, Healthy: true, ClientURLs: []string{"https://192.0.2.1:2379"}},
+		{Name: "bé", Address: "192.0.2.2", ID: "b2", Role: Voter, Healthy: true, ClientURLs: []string{}},
+		{Name: "c", Address: "192.0.2.3", ID: "c3", Role: Voter, Note: "silent for 2m", ClientURLs: []string{}},
+		{Name: "d", Address: "192.0.2.40", Role: Spare, Healthy: true, ClientURLs: []string{}},
+	},
+	SetAside:  []SetAside{{Path: "/data/aside/1", Reason: "torn WAL", Time: noon, Bytes: 64 << 20}},
+	Decisions: []Decision{{Time: noon, Action: "promote c", Reason: "caught up", Error: "timed out"}},
+}
+
+const outageText = `degraded: cannot lose any member
+192.0.2.3 is silent
+Next: start it, or run: autoetcd member remove c
+
+Cluster calico, generation 2, as seen by a (192.0.2.1)
+Backed up to revision 41, 1m15s ago
+
+NAME  ADDRESS     ROLE    ID  HEALTH
+a     192.0.2.1   leader  a1  healthy
+bé    192.0.2.2   voter   b2  healthy
+c     192.0.2.3   voter   c3  unhealthy: silent for 2m
+d     192.0.2.40  spare   -   healthy
+
+Warnings
+  the database is 90% full
+
+Data set aside
+  2026-03-01T12:00:00Z  /data/aside/1 (64 MiB): torn WAL
+
+Latest decisions
+  2026-03-01T12:00:00Z  promote c (caught up) failed: timed out
+`
+
+func render(s Status, colour bool) string {
+	var text strings.Builder
+	Render(&text, s, colour)
+	return text.String()
+}
+
+func TestRender(t *testing.T) {
+	if got := render(outage, false); got != outageText {
+		t.Errorf("got:\n%s", got)
+	}
+	coloured := render(outage, true)
+	if coloured == outageText || regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(coloured, "") != outageText {
+		t.Errorf("colour must add to the text and change nothing:\n%s", coloured)
+	}
+}
+
+func TestVerdict(t *testing.T) {
+	for want, s := range map[string]Status{
+		"healthy: can lose 1 more member\n":  {State: Healthy, CanLose: 1},
+		"healthy: can lose 2 more members\n": {State: Healthy, CanLose: 2},
+		"no-quorum\n":                        {State: NoQuorum, CanLose: -1},
+		"waiting\none\\nline\\x1b[2J\n":      {State: Waiting, Reason: "one\nline\x1b[2J"},
+	} {
+		if got := render(s, false); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want it to begin %q", got, want)
+		}
+	}
+}
+
+func TestOnlyTheLatestDecisionsAreShown(t *testing.T) {
+	var s Status
+	for age := range 20 {
+		s.Decisions = append(s.Decisions, Decision{Time: noon.Add(-time.Duration(age) * time.Hour), Action: fmt.Sprint("step-", age)})
+	}
+	if got := render(s, false); strings.Count(got, "step-") != shownDecisions || !strings.HasSuffix(got, "step-0\n") {
+		t.Errorf("got:\n%s", got)
+	}
+}
