@@ -51,14 +51,14 @@ func (l *loader) findSelf() error {
 	case 1:
 		l.Address, l.Name = mine[0].Address, cmp.Or(mine[0].Name, l.Name)
 	default:
-		return fmt.Errorf("%s lists this host more than once (%s); keep one entry", l.listed.flag, describe(mine))
+		return l.errSeveral(mine)
 	}
 	return nil
 }
 
 // locate looks up, all at once, every host that may turn out to be this one.
 func (l *loader) locate(given string) {
-	hosts := []string{loopback, "localhost", given, l.here.defaultHost}
+	hosts := []string{loopback, "localhost", given, l.outwardHost()}
 	for _, e := range l.listed.entries {
 		for _, address := range e.addresses {
 			hosts = append(hosts, hostOf(address))
@@ -183,7 +183,10 @@ func (l *loader) addressBeside(local []entry) (string, error) {
 }
 
 func (l *loader) errSeveral(local []entry) error {
-	return fmt.Errorf("several entries of %s are on this machine (%s); say which is this member with --address", l.listed.flag, describe(local))
+	if len(l.entriesAt(local[0].Address)) == len(local) {
+		return fmt.Errorf("%s lists this host more than once (%s); keep one entry", l.listed.flag, describe(local))
+	}
+	return fmt.Errorf("several entries of %s are on this machine (%s); say which is this member with --address HOST:PORT", l.listed.flag, describe(local))
 }
 
 func (l *loader) addressAlone() string {
@@ -202,17 +205,17 @@ func (l *loader) loopbackHost() string {
 
 // outwardHost is the best guess at how others reach a host that nothing names.
 func (l *loader) outwardHost() string {
+	var candidates []string
 	if len(l.peer.listen) > 0 {
-		if u := outermost(l.peer.listen); !isWildcard(u.Hostname()) {
-			return u.Hostname()
-		}
+		u := outermost(l.peer.listen)
+		candidates = append(candidates, u.Hostname())
 	}
-	candidates := []string{l.here.defaultHost}
+	candidates = append(candidates, l.here.defaultHost)
 	for _, u := range filter(l.client.advertise, isTCP) {
 		candidates = append(candidates, u.Hostname())
 	}
 	for _, candidate := range candidates {
-		if host, _, err := roster.ParseHostPort(candidate); err == nil {
+		if host, _, err := roster.ParseHostPort(candidate); err == nil { // not a wildcard
 			return host
 		}
 	}
