@@ -1,0 +1,157 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	bolterrors "go.etcd.io/bbolt/errors"
+	"golang.org/x/sys/unix"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// Contents is what a directory holds.
+type Contents struct {
+	Disk plan.Disk
+	// Damage is what is wrong with a damaged disk.
+	Damage string
+	// Record has only the cluster ID if our own file is missing.
+	Record  Record
+	Promise *plan.Promise
+
+	ID         plan.ID
+	Members    []plan.Member
+	Removed    []plan.ID
+	Position   plan.Position
+	LastServed time.Time
+}
+
+// Inspect reads the directory and changes nothing in it. An error means that it
+// cannot be judged: unreadable is never blank. etcd must not be running on it.
+func (d *Dir) Inspect() (Contents, error) {
+	if err := d.hold(); err != nil {
+		return Contents{}, err
+	}
+	fingerprint := d.takeFingerprint()
+	if fingerprint == d.fingerprint {
+		return d.inspected, nil
+	}
+	contents, err := d.inspect()
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return Contents{}, d.locked()
+	case errors.Is(err, ErrNewerFormat):
+		return Contents{}, err
+	case err != nil:
+		return Contents{}, d.unusable(err)
+	}
+	d.inspected, d.fingerprint = contents, fingerprint
+	return contents, nil
+}
+
+// takeFingerprint spares a waiting host from reading its whole WAL again and again.
+func (d *Dir) takeFingerprint() string {
+	paths := []string{
+		d.member(), dbPath(d.member()), d.wal(),
+		filepath.Join(d.member(), recordFile), filepath.Join(d.next(), promiseFile),
+	}
+	segments, _ := walSegments(d.wal())
+	for _, name := range segments {
+		paths = append(paths, filepath.Join(d.wal(), name))
+	}
+	var fingerprint strings.Builder
+	for _, path := range paths {
+		var stat unix.Stat_t
+		err := unix.Stat(path, &stat)
+		fmt.Fprintln(&fingerprint, err, stat.Dev, stat.Ino, stat.Size, stat.Ctim)
+	}
+	return fingerprint.String()
+}
+
+func (d *Dir) inspect() (Contents, error) {
+	contents, err := d.inspectEtcd()
+	if err != nil {
+		return Contents{}, err
+	}
+	record, err := readSideFile[Record](filepath.Join(d.member(), recordFile))
+	if err != nil {
+		return Contents{}, err
+	}
+	// A record of another cluster ID is left over from data that was replaced by hand.
+	clusterID := contents.Record.Generation.ClusterID
+	switch {
+	case record == nil:
+	case record.Left:
+		contents.Record, contents.Disk = *record, plan.Retired
+	case record.Generation.ClusterID == clusterID, contents.Disk == plan.Damaged && clusterID == 0:
+		contents.Record = *record
+	}
+
+	promise, err := readSideFile[plan.Promise](filepath.Join(d.next(), promiseFile))
+	if promise != nil && promise.Valid() {
+		contents.Promise = promise
+	}
+	contents.LastServed = d.lastServed()
+	return contents, err
+}
+
+func (d *Dir) inspectEtcd() (Contents, error) {
+	walDir, err := d.findWAL()
+	if err != nil {
+		return Contents{}, err
+	}
+	db, dbErr := readDatabase(dbPath(d.member()))
+	noDB := errors.Is(dbErr, fs.ErrNotExist)
+	if !noDB && isAccessError(dbErr) {
+		return Contents{}, dbErr
+	}
+	if walDir == "" {
+		// etcd creates its database before it knows whether it may start.
+		if noDB || dbErr == nil && db.empty() {
+			return Contents{Disk: plan.Blank}, nil
+		}
+		return Contents{Disk: plan.Damaged, Damage: "the database has no WAL", Members: db.members}, nil
+	}
+	log, walErr := readWAL(walDir)
+	if isAccessError(walErr) {
+		return Contents{}, walErr
+	}
+
+	contents := Contents{
+		Disk: plan.Intact, ID: log.memberID, Members: db.members, Removed: db.removed,
+		Record:   Record{Generation: plan.Generation{ClusterID: log.clusterID}},
+		Position: plan.Position{Term: log.lastTerm, Index: log.lastIndex, Revision: db.revision},
+	}
+	switch {
+	case noDB:
+		contents.Disk, contents.Damage = plan.Damaged, "the WAL has no database"
+	case dbErr != nil:
+		contents.Disk, contents.Damage = plan.Damaged, "the database does not open: "+dbErr.Error()
+	case walErr != nil:
+		contents.Disk, contents.Damage = plan.Damaged, "the WAL does not open: "+walErr.Error()
+	}
+	return contents, nil
+}
+
+// findWAL returns the directory that has the WAL, or "". One that is due to
+// move to --wal-dir still lies in the member directory.
+func (d *Dir) findWAL() (string, error) {
+	for _, dir := range []string{d.wal(), walPath(d.member())} {
+		if segments, err := walSegments(dir); err != nil || len(segments) > 0 {
+			return dir, err
+		}
+	}
+	return "", nil
+}
+
+// isAccessError tells a file that we cannot get at from one whose content is
+// wrong. Only the second is damage.
+func isAccessError(err error) bool {
+	var errno unix.Errno
+	return errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, os.ErrPermission) || errors.As(err, &errno)
+}

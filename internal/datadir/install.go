@@ -1,0 +1,152 @@
+package datadir
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"go.etcd.io/etcd/server/v3/storage/backend"
+	"go.etcd.io/etcd/server/v3/storage/schema"
+	"go.uber.org/zap"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// Found writes the first disk of an empty cluster, for the member id.
+func (d *Dir) Found(id plan.ID, voters []plan.Member, record Record) error {
+	return d.install(id, record, func(path string) error { return beginGeneration(path, voters) })
+}
+
+// Copy writes the disk of the member id from a snapshot, in etcd's format, that
+// another member took after it had applied that seat.
+func (d *Dir) Copy(id plan.ID, snapshot io.Reader, record Record) error {
+	return d.install(id, record, func(path string) error { return receiveSnapshot(path, snapshot) })
+}
+
+// install prepares a whole member directory, and then renames it into place.
+// etcd only ever sees a restart, so none of its bootstrap paths, which derive
+// identities from flags, can run.
+func (d *Dir) install(id plan.ID, record Record, writeDatabase func(path string) error) (err error) {
+	if err := errors.Join(d.hold(), d.clearNext()); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, d.clearNext())
+		}
+	}()
+	path := dbPath(d.next())
+	if err := makeDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := writeDatabase(path); err != nil {
+		return err
+	}
+	db, err := readDatabase(path)
+	if err != nil {
+		return fmt.Errorf("the new database does not open: %w", err)
+	}
+	if !slices.ContainsFunc(db.members, func(m plan.Member) bool { return m.ID == id }) {
+		return fmt.Errorf("the new database has no seat for member %s", id)
+	}
+	if err := createWAL(walPath(d.next()), db, id, record.Generation.ClusterID); err != nil {
+		return err
+	}
+	if err := writeSideFile(filepath.Join(d.next(), recordFile), record); err != nil {
+		return err
+	}
+	if err := d.vacateMember(); err != nil {
+		return err
+	}
+	if err := rename(d.next(), d.member()); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(d.member(), promiseFile))
+}
+
+// clearNext removes what an interrupted install left, but not the promise.
+func (d *Dir) clearNext() error {
+	entries, err := readDir(d.next())
+	for _, entry := range entries {
+		if entry.Name() != promiseFile {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(d.next(), entry.Name())))
+		}
+	}
+	return err
+}
+
+// vacateMember makes room for the new member directory. Whatever is still in
+// the old one, such as a volume that has been mounted meanwhile, is kept.
+func (d *Dir) vacateMember() error {
+	entries, err := readDir(d.member())
+	if err != nil {
+		return err
+	}
+	if len(entries) == 0 {
+		return os.RemoveAll(d.member())
+	}
+	return d.SetAside("it was in the way of this host's new data")
+}
+
+// PlaceWAL moves the WAL to --wal-dir, if one is given and it is not there yet.
+func (d *Dir) PlaceWAL() error {
+	if filepath.Clean(d.wal()) == walPath(d.member()) {
+		return nil
+	}
+	return moveWAL(walPath(d.member()), d.wal())
+}
+
+// receiveSnapshot stores a database that is followed by its SHA-256.
+func receiveSnapshot(path string, snapshot io.Reader) error {
+	if err := writeFile(path, snapshot); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	size := max(0, info.Size()-sha256.Size)
+	hash := sha256.New()
+	if _, err := io.CopyN(hash, f, size); err != nil {
+		return err
+	}
+	if sum, err := io.ReadAll(f); err != nil || !bytes.Equal(sum, hash.Sum(nil)) {
+		return errors.Join(errors.New("the snapshot is cut short or does not match its checksum"), err)
+	}
+	return errors.Join(f.Truncate(size), f.Sync())
+}
+
+// beginGeneration gives a database, which it creates if need be, a new
+// membership at the start of a new Raft log.
+func beginGeneration(path string, voters []plan.Member) (err error) {
+	defer recoverAs(&err)
+	log := zap.NewNop()
+	be := backend.NewDefaultBackend(log, path)
+	defer func() { err = errors.Join(err, be.Close()) }()
+
+	members := schema.NewMembershipBackend(log, be)
+	members.MustCreateBackendBuckets()
+	if err := members.TrimMembershipFromBackend(); err != nil {
+		return err
+	}
+	for _, m := range voters {
+		members.MustSaveMemberToBackend(EtcdMember(m))
+	}
+	tx := be.BatchTx()
+	tx.LockOutsideApply()
+	defer tx.Unlock()
+	schema.UnsafeCreateMetaBucket(tx)
+	schema.UnsafeUpdateConsistentIndexForce(tx, 1, 1)
+	schema.MustUnsafeSaveConfStateToBackend(log, tx, confState(voters))
+	return nil
+}

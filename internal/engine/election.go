@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+	"go.etcd.io/raft/v3"
+)
+
+const (
+	linkPoll = 5 * time.Millisecond
+	// campaignStagger keeps members that start together from splitting the vote.
+	campaignStagger = 30 * time.Millisecond
+)
+
+// campaignOnceLinked saves a starting cluster the second or two of an election
+// timeout. It asks by pre-vote, which a cluster that has a leader ignores.
+func (e *Engine) campaignOnceLinked() {
+	voters := slices.DeleteFunc(e.server.Cluster().Members(), func(m *membership.Member) bool { return m.IsLearner })
+	rank := slices.IndexFunc(voters, func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
+	if rank < 0 || !e.server.Cfg.PreVote {
+		return
+	}
+	// Raft refuses to campaign until it has replayed its log.
+	replayed := func() bool {
+		status := e.node.Status()
+		return status.Applied >= status.GetCommit()
+	}
+	for wait := linkPoll; e.linkedAmong(voters)+1 <= len(voters)/2 || !replayed(); wait = min(wait+time.Millisecond, campaignStagger*3) {
+		if !e.pause(wait) || e.server.Lead() != 0 {
+			return
+		}
+	}
+	if e.pause(time.Duration(rank)*campaignStagger) && e.undisturbed() {
+		_ = e.node.Campaign(context.Background()) // fails only once stopped
+	}
+}
+
+// undisturbed reports whether there is neither a leader nor a vote being counted here.
+func (e *Engine) undisturbed() bool {
+	status := e.node.Status()
+	return status.Lead == raft.None && status.RaftState != raft.StateCandidate
+}
+
+func (e *Engine) linkedAmong(members []*membership.Member) (n int) {
+	for _, m := range members {
+		if e.linked(m.ID) {
+			n++
+		}
+	}
+	return n
+}

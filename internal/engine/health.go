@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
+)
+
+// readinessInterval is the pause between a member's checks of itself.
+const readinessInterval = 250 * time.Millisecond
+
+// Check makes a linearizable read barrier, and so proves that this member has a
+// quorum and has caught up. It needs no credentials and touches no key.
+func (e *Engine) Check(ctx context.Context) error {
+	select {
+	case <-e.server.ReadyNotify():
+	default:
+		return errors.New("etcd has not reached a leader since it started")
+	}
+	ctx, cancel := context.WithTimeout(ctx, e.electionTimeout())
+	defer cancel()
+	for {
+		err := e.server.LinearizableReadNotify(ctx)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, etcderrors.ErrLeaderChanged) {
+			return fmt.Errorf("a linearizable read failed: %w", err)
+		}
+	}
+}
+
+func (e *Engine) trackReadiness() {
+	defer func() {
+		e.ready.Store(false)
+		<-e.Stopped()
+		e.changed()
+	}()
+	select {
+	case <-e.server.ReadyNotify():
+	case <-e.server.StoppingNotify():
+		return
+	}
+	for {
+		newLeader := e.server.LeaderChangedNotify()
+		ready := e.Check(context.Background()) == nil
+		if e.ready.Swap(ready) != ready {
+			e.changed()
+		}
+		select {
+		case <-time.After(readinessInterval):
+		case <-newLeader:
+			e.changed()
+		case <-e.server.StoppingNotify():
+			return
+		}
+	}
+}
+
+// Alarms returns the names of the alarms that are raised, such as NOSPACE.
+func (e *Engine) Alarms() []string {
+	var names []string
+	for _, alarm := range e.server.Alarms() {
+		names = append(names, alarm.GetAlarm().String())
+	}
+	return names
+}

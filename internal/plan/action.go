@@ -1,0 +1,98 @@
+package plan
+
+import "fmt"
+
+// Action is one step. Each is atomic, and safe to repeat.
+type Action interface {
+	fmt.Stringer
+	isAction()
+}
+
+type action struct{}
+
+func (action) isAction() {}
+
+// Steps that a host takes on its own etcd and disk.
+type (
+	// Start runs etcd on the disk's data.
+	Start struct{ action }
+	// Stop ends etcd and keeps its data.
+	Stop struct{ action }
+	// SetAside moves the data out of the way, which leaves the disk blank.
+	SetAside struct{ action }
+	// Retire stops etcd and marks the disk so that it stays out until wiped.
+	Retire struct{ action }
+	// Pledge durably promises this host to an attempt.
+	Pledge struct {
+		action
+		Attempt Attempt
+	}
+	// Withdraw forgets this host's offer, and its promise if it made one.
+	Withdraw struct{ action }
+	// Build writes the first disk of the promised generation.
+	Build struct{ action }
+	// Copy writes this host's disk from a member that lists its offer.
+	Copy struct {
+		action
+		From Report
+	}
+	// Record saves what the peers know and this host's record lacks.
+	Record struct {
+		action
+		Generation Generation
+		Retired    []ID
+	}
+	// Reroute sends this host's Raft traffic for a member to other URLs. It
+	// changes no membership, so it needs no quorum.
+	Reroute struct {
+		action
+		Member   Member
+		PeerURLs []string
+	}
+)
+
+// Steps that only the leader takes.
+type (
+	// AddLearner gives a blank host a seat under the ID that it offered.
+	AddLearner struct {
+		action
+		Member Member
+	}
+	// Promote makes a learner a voter.
+	Promote struct {
+		action
+		Member Member
+	}
+	// Remove ends a member's seat for good.
+	Remove struct {
+		action
+		Member Member
+	}
+	// Readdress records a member's new peer URLs.
+	Readdress struct {
+		action
+		Member   Member
+		PeerURLs []string
+	}
+	// HandOver passes leadership to another voter.
+	HandOver struct {
+		action
+		To Member
+	}
+)
+
+func (Start) String() string        { return "start etcd" }
+func (Stop) String() string         { return "stop etcd" }
+func (SetAside) String() string     { return "set data aside" }
+func (Retire) String() string       { return "retire" }
+func (a Pledge) String() string     { return "promise to " + a.Attempt.String() }
+func (Withdraw) String() string     { return "withdraw" }
+func (Build) String() string        { return "write the first copy" }
+func (a Copy) String() string       { return "copy data from " + a.From.Address }
+func (Record) String() string       { return "update the record" }
+func (a Reroute) String() string    { return "reach " + a.Member.Name + " at " + list(a.PeerURLs) }
+func (a AddLearner) String() string { return "add " + a.Member.Address + " as learner" }
+func (a Promote) String() string    { return "promote " + a.Member.Address }
+func (a Remove) String() string     { return "remove " + a.Member.Address }
+func (a Readdress) String() string  { return "move " + a.Member.Name + " to " + list(a.PeerURLs) }
+func (a HandOver) String() string   { return "hand leadership to " + a.To.Address }

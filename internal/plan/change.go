@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"time"
+)
+
+// learnerPatience is how long a silent learner may keep others from joining.
+// It has no vote, so removing it risks nothing.
+const learnerPatience = 10 * time.Second
+
+// nextChange returns the one membership change that is due, or why it has to
+// wait, or nil. Only the leader acts on it; the others use it to explain.
+func (c cluster) nextChange() *Decision {
+	if step := c.removeRetired(); step != nil {
+		return step
+	}
+	for _, unasked := range []func() *Decision{
+		c.followMoves, c.removeLost, c.promoteLearner, c.replaceSilent, c.admitCandidate,
+	} {
+		if step := unasked(); step != nil {
+			return c.unlessUnsure(step)
+		}
+	}
+	return nil
+}
+
+// unlessUnsure holds a change back while part of the cluster is out of sight (rules 7 and 8).
+func (c cluster) unlessUnsure(step *Decision) *Decision {
+	if step.Action == nil {
+		return step
+	}
+	if rivals := c.runningRivals(c.view); len(rivals) > 0 {
+		return &Decision{Verdict: conflict(c.view, rivals)}
+	}
+	if stock := filter(c.view.voters(), c.agentless); len(stock) > 0 {
+		return new(wait(Degraded, "run autoetcd there, and open its agent port (peer port + 2)",
+			"will not %s while no agent answers for %s", step.Action, memberAddresses(stock)))
+	}
+	return step
+}
+
+// remove takes a member out unless that would cost quorum.
+func (c cluster) remove(m Member, format string, args ...any) *Decision {
+	step := do(Degraded, Remove{Member: m}, format, args...)
+	if !c.canSpare(m) {
+		return new(wait(Degraded, "bring the other voters back",
+			"cannot %s (%s): too few of the other voters are ready", step.Action, step.Why))
+	}
+	if m.ID == c.view.Leader {
+		if heir, ok := first(c.view.voters(), func(v Member) bool { return v.ID != m.ID && c.ready(v) }); ok {
+			return new(do(Degraded, HandOver{To: heir}, "the leader is about to be removed"))
+		}
+	}
+	return &step
+}
+
+func (c cluster) removeRetired() *Decision {
+	m, ok := first(c.view.Members, func(m Member) bool { return c.view.retired(m.ID) })
+	if !ok {
+		return nil
+	}
+	// Whoever leads next must know too, or it would let the host back in.
+	unaware := filter(c.kin(c.view, fellow), func(r Report) bool { return r.Ready && !r.retired(m.ID) })
+	if len(unaware) > 0 {
+		return new(wait(Degraded, "if this lasts, check that their disks are writable",
+			"waiting for %s to record that %s is retired", addresses(unaware), m.Address))
+	}
+	return c.remove(m, "an operator asked")
+}
+
+func (c cluster) removeLost() *Decision {
+	for _, m := range c.view.Members {
+		if disk, lost := c.lost(m); lost {
+			return c.remove(m, "its disk is %s", disk)
+		}
+	}
+	return nil
+}
+
+func (c cluster) promoteLearner() *Decision {
+	for _, m := range c.view.Members {
+		switch {
+		case !m.Learner:
+		case c.ready(m):
+			return new(do(Degraded, Promote{Member: m}, "it has caught up"))
+		case c.Silence[m.ID] >= learnerPatience && len(c.candidates()) > 0:
+			return c.remove(m, "the learner is silent, and another host is waiting")
+		case c.overdue(m):
+			return c.remove(m, "the learner has been silent for %s", c.Policy.ReplaceAfter)
+		}
+	}
+	return nil
+}
+
+func (c cluster) overdue(m Member) bool {
+	return c.Policy.ReplaceAfter > 0 && c.Silence[m.ID] >= c.Policy.ReplaceAfter
+}
+
+func (c cluster) replaceSilent() *Decision {
+	m, ok := first(c.view.voters(), c.overdue)
+	if !ok {
+		return nil
+	}
+	if spares := c.candidates(); len(spares) > 0 {
+		return c.remove(m, "it has been silent for %s, and %s can take its seat", c.Policy.ReplaceAfter, spares[0].Address)
+	}
+	return nil
+}
+
+// admitCandidate adds one learner at a time (rule 2).
+func (c cluster) admitCandidate() *Decision {
+	candidates := c.candidates()
+	joining := len(c.view.Members) > len(c.view.voters())
+	if len(candidates) == 0 || joining || len(c.view.Members) >= c.Policy.MaxVoters {
+		return nil
+	}
+	m := newMember(candidates[0], c.view.Members)
+	m.Learner = true
+	m.PeerURLs = c.unclaimedSpelling(m, m.PeerURLs)
+	return new(do(Degraded, AddLearner{Member: m}, "it is blank and a seat is free"))
+}

@@ -1,0 +1,87 @@
+package plan
+
+import "slices"
+
+// cluster sets one host's view of the Raft membership beside what the hosts
+// themselves say. The view is this host's own while it runs etcd.
+type cluster struct {
+	Observation
+	view Report
+}
+
+func (o Observation) cluster(view Report) cluster { return cluster{o, view} }
+
+// claimant finds the host that has a member's identity, or is copying the data
+// to take it. The disk is the identity; an address only locates it (rule 3).
+func (c cluster) claimant(m Member) (Report, bool) {
+	claims := filter(c.everyone(), func(r Report) bool {
+		holds := r.Disk == Intact && r.ID == m.ID && r.Generation.ClusterID == c.view.Generation.ClusterID
+		return holds || r.Offer == m.ID
+	})
+	// Of two copies of one disk, the one in place is the member.
+	if home, ok := first(claims, func(r Report) bool { return r.Address == m.Address }); ok {
+		return home, true
+	}
+	if running, ok := first(claims, func(r Report) bool { return r.Running }); ok {
+		return running, true
+	}
+	return first(claims, func(Report) bool { return true })
+}
+
+func (c cluster) claimed(m Member) bool {
+	_, ok := c.claimant(m)
+	return ok
+}
+
+func (c cluster) ready(m Member) bool {
+	host, ok := c.claimant(m)
+	return ok && host.Ready
+}
+
+// lost returns how a member's disk is known to be gone. Silence proves nothing
+// (rule 5): its host must answer, and nobody may claim its identity.
+func (c cluster) lost(m Member) (Disk, bool) {
+	host := c.host(m.Address)
+	if c.claimed(m) || !host.answers() {
+		return "", false
+	}
+	return host.Report.Disk, host.Report.Disk == Blank || host.Report.Disk == Damaged
+}
+
+// agentless reports whether a member speaks Raft while no agent speaks for it:
+// it is a stock etcd, or its agent port is blocked.
+func (c cluster) agentless(m Member) bool {
+	return m.Linked && !c.claimed(m) && c.host(m.Address).Report == nil
+}
+
+func (c cluster) readyVotersBut(id ID) int {
+	return len(filter(c.view.voters(), func(m Member) bool { return m.ID != id && c.ready(m) }))
+}
+
+// canSpare reports whether a quorum is left once a member is removed.
+func (c cluster) canSpare(m Member) bool {
+	if m.Learner {
+		return true
+	}
+	working := filter(c.view.voters(), func(v Member) bool { return v.ID != m.ID && (c.ready(v) || c.agentless(v)) })
+	return len(working) >= quorum(len(c.view.voters())-1)
+}
+
+// candidates returns the blank hosts that want a seat and have none.
+func (c cluster) candidates() []Report {
+	candidates := filter(c.everyone(), func(r Report) bool {
+		used := c.view.lists(r.Offer) || c.view.removed(r.Offer) || c.view.retired(r.Offer)
+		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && c.host(r.Address).Reachable
+	})
+	slices.SortFunc(candidates, byAddress)
+	return candidates
+}
+
+// isSpare reports whether a blank host must wait for a seat to come free.
+func (c cluster) isSpare(host Report) bool {
+	returning := slices.ContainsFunc(c.view.Members, func(m Member) bool {
+		_, lost := c.lost(m)
+		return m.ID == host.Offer || lost && m.Address == host.Address
+	})
+	return !returning && len(c.view.Members) >= c.Policy.MaxVoters
+}

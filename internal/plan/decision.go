@@ -1,0 +1,51 @@
+package plan
+
+import "fmt"
+
+// Decision is the outcome of one look at the cluster.
+type Decision struct {
+	Verdict
+	// Action is nil when there is nothing to do but wait.
+	Action Action
+	// Why is the reason for the action.
+	Why string
+	// Spare means that this host forwards its clients to the voters.
+	Spare bool
+}
+
+// Verdict is how things stand, in words for a person (rule 12).
+type Verdict struct {
+	State  State
+	Reason string
+	// Advice is what a person should do; empty if nothing.
+	Advice string
+}
+
+// State is the one-word verdict.
+type State string
+
+// The states that /status reports.
+const (
+	Waiting      State = "waiting"
+	Joining      State = "joining"
+	Healthy      State = "healthy"
+	Degraded     State = "degraded"
+	NoQuorum     State = "no-quorum"
+	Recovering   State = "recovering"
+	Conflict     State = "conflict"
+	StateDamaged State = "damaged"
+	StateRetired State = "retired"
+)
+
+func wait(state State, advice, format string, args ...any) Decision {
+	return Decision{Verdict: Verdict{State: state, Reason: fmt.Sprintf(format, args...), Advice: advice}}
+}
+
+func do(state State, action Action, format string, args ...any) Decision {
+	why := fmt.Sprintf(format, args...)
+	return Decision{
+		Verdict: Verdict{State: state, Reason: fmt.Sprintf("about to %s: %s", action, why)},
+		Action:  action,
+		Why:     why,
+	}
+}

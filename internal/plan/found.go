@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+)
+
+// found begins a first generation, but only on unanimity (rule 1).
+func found(o Observation) Decision {
+	if objection, ok := o.objectionToFounding(); ok {
+		return objection
+	}
+	self := o.Self
+	if proposer := self.Roster[0]; proposer != self.Address {
+		if attempt, ok := o.proposalFor(self); ok {
+			return do(Waiting, Pledge{Attempt: attempt}, "%s proposes it, and every host is blank", proposer)
+		}
+		return wait(Waiting, "if this lasts, read the status of "+proposer, "every host is blank; waiting for %s to propose a cluster", proposer)
+	}
+
+	hosts := each(self.Roster, func(address string) Report { return *o.host(address).Report })
+	if bound := filter(hosts, func(r Report) bool { return r.Promise != nil }); len(bound) > 0 {
+		return wait(Waiting, "", "waiting for %s to leave an earlier attempt", addresses(bound))
+	}
+	generation := Generation{Lineage: o.Fresh.Lineage, Number: 1, ClusterID: o.Fresh.ClusterID}
+	return do(Waiting, Pledge{Attempt: propose(generation, hosts, o.Policy.MaxVoters)}, "every host is blank and has the same roster")
+}
+
+func (o Observation) objectionToFounding() (Decision, bool) {
+	self := o.Self
+	var silent []string
+	for _, p := range o.Peers {
+		if !p.answers() && (p.HeldData || slices.Contains(self.Roster, p.Address)) {
+			silent = append(silent, p.silence())
+		}
+	}
+
+	switch {
+	case self.JoinOnly || !slices.Contains(self.Roster, self.Address):
+		return o.waitToBeJoined(silent), true
+	case len(silent) > 0:
+		return wait(Waiting, "start autoetcd on them and let this host reach their agent port (peer port + 2), or correct the roster",
+			"a new cluster needs an answer from every host, and there is none from %s", list(silent)), true
+	}
+	if dissent := o.dissent(); len(dissent) > 0 {
+		return wait(Waiting, "give every host the same roster, and none of them --initial-cluster-state=existing",
+			"a new cluster needs every host to agree on the roster %s, but %s", list(self.Roster), list(dissent)), true
+	}
+	if !o.Listened || !o.Surveyed {
+		return wait(Waiting, "", "listening for a cluster that already counts this host as a member"), true
+	}
+	return Decision{}, false
+}
+
+func (o Observation) waitToBeJoined(silent []string) Decision {
+	why, fix := "is not in its own roster", "add "+o.Self.Address+" to the roster of every host"
+	if o.Self.JoinOnly {
+		why, fix = "has --initial-cluster-state=existing", "drop that flag"
+	}
+	seen := fmt.Sprintf("no host of %s holds a cluster", list(o.Self.Roster))
+	if len(silent) > 0 {
+		seen = "there is no answer from " + list(silent)
+	}
+	return wait(Waiting, "name a running member in the roster; or, for a new cluster, "+fix,
+		"this host %s, so it only joins, and %s", why, seen)
+}
+
+// dissent describes the roster's hosts that would not found this cluster.
+func (o Observation) dissent() []string {
+	var dissent []string
+	for _, address := range o.Self.Roster {
+		switch r := o.host(address).Report; {
+		case r == nil:
+			dissent = append(dissent, address+" has not been called yet")
+		case r.Disk != Blank:
+			dissent = append(dissent, fmt.Sprintf("%s is %s", address, r.Disk))
+		case r.JoinOnly:
+			dissent = append(dissent, address+" only joins")
+		case !slices.Equal(r.Roster, o.Self.Roster):
+			dissent = append(dissent, fmt.Sprintf("%s lists [%s]", address, list(r.Roster)))
+		}
+	}
+	return dissent
+}

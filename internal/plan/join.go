@@ -1,0 +1,75 @@
+package plan
+
+import "slices"
+
+// joinOrFound decides for a blank host.
+func joinOrFound(o Observation) Decision {
+	view, ok := o.bestView()
+	if !ok {
+		return found(o)
+	}
+	offer := o.Self.Offer
+	if rivals := o.runningRivals(view); len(rivals) > 0 {
+		return Decision{Verdict: conflict(view, rivals)}
+	}
+	if view.retired(offer) {
+		return do(StateRetired, Retire{}, "an operator removed this host")
+	}
+	if view.removed(offer) {
+		return do(Joining, Withdraw{}, "its seat was removed before it had copied the data")
+	}
+	if source, ok := o.sourceFor(offer); ok {
+		return do(Joining, Copy{From: source}, "the cluster has a seat for this host")
+	}
+
+	c := o.cluster(view)
+	if c.isSpare(o.Self) {
+		return Decision{Verdict: c.verdict(), Spare: true}
+	}
+	if !view.Ready {
+		return Decision{Verdict: c.withoutQuorum()}
+	}
+	if step := c.nextChange(); step != nil && step.Action == nil {
+		return wait(Joining, step.Advice, "this host is blank and waits for a seat: %s", step.Reason)
+	}
+	return wait(Joining, "if this lasts, check that the leader can reach this host's agent port (peer port + 2)",
+		"this host is blank and waits for %s to give it a seat", view.Address)
+}
+
+// sourceFor finds a running member that has applied the seat with this ID.
+func (o Observation) sourceFor(offer ID) (Report, bool) {
+	sources := filter(o.others(), func(r Report) bool {
+		return r.Running && r.lists(offer) && o.host(r.Address).Reachable
+	})
+	if leader, ok := first(sources, Report.leads); ok {
+		return leader, true
+	}
+	return first(sources, func(Report) bool { return true })
+}
+
+// bestView picks the peer that knows most about the cluster's membership.
+func (o Observation) bestView() (Report, bool) {
+	holders := filter(o.others(), Report.HoldsData)
+	if len(holders) == 0 {
+		return Report{}, false
+	}
+	return slices.MaxFunc(holders, func(a, b Report) int { return slices.Compare(a.authority(), b.authority()) }), true
+}
+
+// authority ranks views. Removals only accumulate, so more of them is newer.
+func (r Report) authority() []uint64 {
+	rank := func(b bool) uint64 {
+		if b {
+			return 1
+		}
+		return 0
+	}
+	return []uint64{
+		r.Generation.Number, rank(r.leads()), rank(r.Ready), rank(r.Disk == Intact),
+		uint64(len(r.Removed)), uint64(len(r.Members)), rank(r.Running),
+	}
+}
+
+func (o Observation) runningRivals(view Report) []Report {
+	return filter(o.rivals(view), func(r Report) bool { return r.Running })
+}

@@ -1,0 +1,47 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+)
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func first[T any](items []T, match func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i], true
+	}
+	return found, false
+}
+
+func all[T any](items []T, match func(T) bool) bool {
+	return len(filter(items, match)) == len(items)
+}
+
+func each[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func list(items []string) string { return strings.Join(items, ", ") }
+
+func addresses(reports []Report) string {
+	return list(each(reports, func(r Report) string { return r.Address }))
+}
+
+func memberAddresses(members []Member) string {
+	return list(each(members, func(m Member) string { return m.Address }))
+}
+
+func byAddress(a, b Report) int { return strings.Compare(a.Address, b.Address) }

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// Observation is all that one host knows at one moment.
+type Observation struct {
+	Self Report
+	// Peers are the other hosts that this one calls, sorted by address: its
+	// roster, its cluster's members, and whoever it has heard from or of.
+	Peers  []Peer
+	Policy Policy
+
+	// Surveyed means that every peer has been called at least once.
+	Surveyed bool
+	// Listened means that a cluster which counts this host as a member has had
+	// three chances to call it.
+	Listened bool
+	// Silence is how long each member has given no sign, by agent or by Raft.
+	Silence map[ID]time.Duration
+	// Routes are the members that Raft reaches at other URLs than the recorded.
+	Routes map[ID][]string
+	// Asked are the retirements that operators have requested at this host.
+	Asked []ID
+
+	// Position is where the log on this host's disk ends, while etcd is stopped.
+	Position Position
+	// LastServed is when this disk last served clients; zero if unknown.
+	LastServed time.Time
+	// DiskVanished means that the running etcd's files have been deleted.
+	DiskVanished bool
+
+	// Fresh is random, for decisions that need a new identity.
+	Fresh Fresh
+}
+
+// Peer is another host, as seen from this one.
+type Peer struct {
+	Address string
+	// Report is nil unless the host has been heard just now.
+	Report *Report
+	// Reachable means that it answers our calls, rather than only making its own.
+	Reachable bool
+	// Problem is why it does not.
+	Problem string
+	// HeldData means that it had data when last heard, however long ago.
+	HeldData bool
+}
+
+// Policy is what the operator's flags allow.
+type Policy struct {
+	MaxVoters int
+	// ReplaceAfter is zero when silent voters are never replaced.
+	ReplaceAfter time.Duration
+}
+
+// Fresh holds unused random identities.
+type Fresh struct {
+	Lineage   string
+	ClusterID ID
+}
+
+// others returns the reports of the peers that are heard, sorted by address.
+func (o Observation) others() []Report {
+	var reports []Report
+	for _, p := range o.Peers {
+		if p.Report != nil {
+			reports = append(reports, *p.Report)
+		}
+	}
+	return reports
+}
+
+// everyone returns this host's report, then the others'.
+func (o Observation) everyone() []Report {
+	return append([]Report{o.Self}, o.others()...)
+}
+
+// host returns what is known of an address, which may be this host's own.
+func (o Observation) host(address string) Peer {
+	if address == o.Self.Address {
+		return Peer{Address: address, Report: &o.Self, Reachable: true}
+	}
+	if i := slices.IndexFunc(o.Peers, func(p Peer) bool { return p.Address == address }); i >= 0 {
+		return o.Peers[i]
+	}
+	return Peer{Address: address}
+}
+
+// answers reports whether the host is heard and can be called.
+func (p Peer) answers() bool { return p.Report != nil && p.Reachable }
+
+// silence names a host that does not answer, with the cause if there is one.
+func (p Peer) silence() string {
+	if p.Problem == "" {
+		return p.Address
+	}
+	return p.Address + " (" + p.Problem + ")"
+}

@@ -1,0 +1,26 @@
+// Package plan makes every decision that autoetcd takes about a cluster.
+//
+// Next is a pure function of one host's Observation: it has no I/O, clock,
+// randomness or memory. Every host runs it, takes the one step it returns and
+// looks again, so a crash between any two steps loses nothing but time.
+// "Rule N" refers to the safety rules in docs/architecture.md.
+package plan
+
+// Next returns the step that this host should take now, or why it waits.
+func Next(o Observation) Decision {
+	self := o.Self
+	switch {
+	case self.Disk == Retired:
+		return stayRetired()
+	case self.Promise != nil:
+		return keepPromise(o)
+	case self.Running:
+		return serve(o)
+	case self.Disk == Intact:
+		return resume(o)
+	case self.Disk == Damaged:
+		return replaceDamaged(o)
+	default:
+		return joinOrFound(o)
+	}
+}

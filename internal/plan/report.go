@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// ID identifies an etcd cluster or a Raft member. It prints as etcdctl does.
+type ID uint64
+
+func (id ID) String() string { return strconv.FormatUint(uint64(id), 16) }
+
+// MarshalText keeps all 64 bits, which a JSON number would not.
+func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (id *ID) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 16, 64)
+	if err != nil {
+		return fmt.Errorf("%.40q is not a hexadecimal ID", text)
+	}
+	*id = ID(n)
+	return nil
+}
+
+// Disk says what a data directory holds.
+type Disk string
+
+// A directory that cannot be read is none of these: its agent does not start.
+const (
+	Blank   Disk = "blank"
+	Intact  Disk = "intact"
+	Damaged Disk = "damaged"
+	Retired Disk = "retired"
+)
+
+// Report is what a host says of itself. Agents send it to each other as JSON,
+// so fields may be added but never renamed.
+type Report struct {
+	Cluster    string   `json:"cluster"`
+	Address    string   `json:"address"`
+	Name       string   `json:"name"`
+	PeerURLs   []string `json:"peer_urls"`
+	ClientURLs []string `json:"client_urls"`
+	// Roster is sorted.
+	Roster []string `json:"roster"`
+	// JoinOnly hosts never found a cluster.
+	JoinOnly bool `json:"join_only,omitempty"`
+
+	Disk   Disk   `json:"disk"`
+	Damage string `json:"damage,omitempty"`
+	// ID is the Raft identity on the disk.
+	ID ID `json:"id,omitempty"`
+	// Offer is the identity that this host's next disk will have. It is random
+	// and forgotten once used, so a blank disk cannot take an old ID (rule 2).
+	Offer      ID         `json:"offer,omitempty"`
+	Generation Generation `json:"generation,omitzero"`
+	Promise    *Promise   `json:"promise,omitempty"`
+
+	// Members and Removed are the Raft membership as this host last applied it.
+	Members []Member `json:"members,omitempty"`
+	Removed []ID     `json:"removed,omitempty"`
+	// Retired are the identities that an operator asked to keep out.
+	Retired []ID `json:"retired,omitempty"`
+
+	Running bool `json:"running,omitempty"`
+	// Ready means that etcd has just answered a linearizable read here.
+	Ready  bool `json:"ready,omitempty"`
+	Leader ID   `json:"leader,omitempty"`
+}
+
+// Member is one entry of the Raft membership.
+type Member struct {
+	ID       ID       `json:"id"`
+	Name     string   `json:"name"`
+	Address  string   `json:"address"`
+	PeerURLs []string `json:"peer_urls"`
+	Learner  bool     `json:"learner,omitempty"`
+	// Linked means that the reporting host has a Raft connection to it.
+	Linked bool `json:"linked,omitempty"`
+}
+
+// HoldsData reports whether the disk has etcd data that a cluster may count on.
+func (r Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged }
+
+func (r Report) leads() bool { return r.Ready && r.Leader == r.ID }
+
+func (r Report) member(id ID) (Member, bool) {
+	return first(r.Members, func(m Member) bool { return m.ID == id })
+}
+
+func (r Report) lists(id ID) bool {
+	_, ok := r.member(id)
+	return ok
+}
+
+func (r Report) removed(id ID) bool { return slices.Contains(r.Removed, id) }
+
+func (r Report) retired(id ID) bool { return slices.Contains(r.Retired, id) }
+
+func (r Report) voters() []Member {
+	return filter(r.Members, func(m Member) bool { return !m.Learner })
+}
+
+// Serves reports whether clients get linearizable reads from this host's etcd.
+func (r Report) Serves() bool {
+	m, ok := r.member(r.ID)
+	return r.Ready && ok && !m.Learner
+}
+
+func quorum(voters int) int { return voters/2 + 1 }

@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+)
+
+// resume decides for a host whose disk is intact and whose etcd is stopped.
+func resume(o Observation) Decision {
+	self := o.Self
+	if !o.Surveyed {
+		return wait(Waiting, "", "calling the other hosts before starting etcd")
+	}
+	if heirs := o.kin(self, descendant); len(heirs) > 0 {
+		return yieldToDescendant(o, heirs)
+	}
+	if o.wasRemoved() {
+		return rejoin(o)
+	}
+	if rivals := o.rivals(self); len(rivals) > 0 && !o.rosterSharesHistory() {
+		return Decision{Verdict: conflict(self, rivals)}
+	}
+	return do(Waiting, Start{}, "the disk holds member %s of %s", self.ID, self.Generation)
+}
+
+// rosterSharesHistory lets a cluster restart although one stray host holds
+// other data. The stray, which has no such majority, stays out.
+func (o Observation) rosterSharesHistory() bool {
+	fellows := filter(o.kin(o.Self, fellow), func(r Report) bool { return slices.Contains(o.Self.Roster, r.Address) })
+	return len(fellows) > 0 && len(fellows)+1 >= quorum(len(o.Self.Roster))
+}
+
+// yieldToDescendant decides for data that a later generation has replaced (rule 7).
+func yieldToDescendant(o Observation, heirs []Report) Decision {
+	heir, serving := first(heirs, Report.Serves)
+	if !serving {
+		heir = heirs[0]
+	}
+	fork, _ := heir.Generation.forkFrom(o.Self.Generation)
+	if o.Position.Index > fork.Position.Index && o.LastServed.After(fork.Time) {
+		verdict := conflict(o.Self, heirs)
+		verdict.Reason += "; this host served clients after the fork"
+		return Decision{Verdict: verdict}
+	}
+	if !serving {
+		return wait(Joining, "bring the newer generation's voters back",
+			"%s holds the newer %s; this host keeps its data until that serves", heir.Address, heir.Generation)
+	}
+	held := "nothing"
+	if o.Position.Index > fork.Position.Index {
+		held = fmt.Sprintf("%d log entries", o.Position.Index-fork.Position.Index)
+	}
+	return do(Joining, SetAside{}, "generation %d has replaced it; it held %s beyond the fork at revision %d",
+		heir.Generation.Number, held, fork.Position.Revision)
+}
+
+func (o Observation) wasRemoved() bool {
+	knowers := append(o.kin(o.Self, fellow), o.Self)
+	return slices.ContainsFunc(knowers, func(r Report) bool { return r.removed(o.Self.ID) })
+}
+
+// rejoin decides for a member that has been removed. Only the leader is sure to
+// know whether it was also retired, and its word proves that other copies exist.
+func rejoin(o Observation) Decision {
+	self := o.Self
+	if slices.Contains(o.retirements(), self.ID) {
+		return do(StateRetired, Retire{}, "an operator removed this host")
+	}
+	if _, ok := first(o.kin(self, fellow), func(r Report) bool { return r.leads() && r.removed(self.ID) }); ok {
+		return do(Joining, SetAside{}, "member %s was removed from the cluster", self.ID)
+	}
+	return wait(Joining, "bring the other members back, or name one of them in this host's roster",
+		"member %s was removed; this host keeps its data until it hears the cluster's leader", self.ID)
+}
+
+// replaceDamaged gives up damaged data only after the leader has removed its
+// seat, which proves that the others hold quorum without it (rule 4).
+func replaceDamaged(o Observation) Decision {
+	self := o.Self
+	if leader, ok := first(o.others(), Report.leads); ok && leader.Serves() {
+		k := self.kinshipOf(leader)
+		seated := slices.ContainsFunc(leader.Members, func(m Member) bool { return m.ID == self.ID || m.Address == self.Address })
+		if !seated && k != stranger && k != ancestor {
+			return do(StateDamaged, SetAside{}, "it is damaged (%s), and the others hold quorum", self.Damage)
+		}
+	}
+	return wait(StateDamaged, "bring the other members back; this host then rejoins by itself",
+		"the data on %s is damaged (%s), and stays untouched while it might be the last copy", self.Address, self.Damage)
+}
+
+func stayRetired() Decision {
+	return wait(StateRetired, "stop autoetcd here; or, to rejoin, empty the data directory",
+		"an operator removed this host with `autoetcd member remove`")
+}
