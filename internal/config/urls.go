@@ -127,7 +127,7 @@ func (l *loader) fillPeerURLs() error {
 	l.PeerURLs = urlStrings(cfg.AdvertisePeerUrls)
 
 	if len(l.peer.listen) > 0 {
-		if l.own.isSet("address") && len(l.peer.advertise) == 0 && !(l.heard(hostOf(l.Address)) && l.peer.hasPort(portOf(l.Address))) {
+		if l.own.isSet("address") && len(l.peer.advertise) == 0 && (!l.heard(hostOf(l.Address)) || !l.peer.hasPort(portOf(l.Address))) {
 			return usagef("--listen-peer-urls does not include --address %s; remove one of them", l.Address)
 		}
 		return nil

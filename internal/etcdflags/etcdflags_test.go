@@ -86,6 +86,7 @@ func TestFileReplacesFlagsAndVariables(t *testing.T) {
 		t.Errorf("set: %v", r.settings)
 	}
 	wantWarnings(t, r, "ETCD_MAX_WALS is ignored", "--name is ignored", "only as cert-file under client-transport-security", "no such key")
+	wantWarnings(t, mustParse(t, "--config-file FILE", ""), "sets nothing")
 }
 
 func TestUnknownVariables(t *testing.T) {

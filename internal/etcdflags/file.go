@@ -82,6 +82,9 @@ func (r *Result) parseFile(stock *flag.FlagSet, text []byte) (settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(values) == 0 {
+		r.warnf("%s sets nothing, so etcd's defaults apply", r.File)
+	}
 	found := settings{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		origin := fmt.Sprintf("%s in %s", key, r.File)

@@ -86,7 +86,7 @@ func (m Machine) locate(ctx context.Context, host string) Place {
 	slices.SortFunc(p.IPs, netip.Addr.Compare)
 	for _, ip := range p.IPs {
 		// Interfaces list only 127.0.0.1, yet all of 127/8 can be bound.
-		local := ip.Is4() && ip.IsLoopback() || slices.Contains(m.IPs, ip) && !(ip.Is6() && ip.IsLinkLocalUnicast())
+		local := ip.Is4() && ip.IsLoopback() || slices.Contains(m.IPs, ip) && (ip.Is4() || !ip.IsLinkLocalUnicast())
 		if local && (!p.IsLocal() || p.Local.IsLoopback() && !ip.IsLoopback()) {
 			p.Local = ip
 		}

@@ -12,7 +12,7 @@ import (
 func TestParseAddress(t *testing.T) {
 	for text, want := range map[string]string{
 		"10.0.0.1":             "10.0.0.1:2380",
-		" 10.0.0.1:06667 ":     "10.0.0.1:6667",
+		"\t10.0.0.1:06667\r":   "10.0.0.1:6667",
 		"Etcd-0.Example.COM.":  "etcd-0.example.com:2380",
 		"etcd.example.com.:99": "etcd.example.com:99",
 		"compose_etcd_1":       "compose_etcd_1:2380",
