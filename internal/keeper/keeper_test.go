@@ -284,9 +284,9 @@ func TestReadinessReachesSystemd(t *testing.T) {
 
 func TestBackoff(t *testing.T) {
 	var crashes streak
-	for i, want := range []time.Duration{0, 250, 500, 1000, 2000, 4000, 8000, 10000} {
+	for i, want := range []int64{0, 250, 500, 1000, 2000, 4000, 8000, 10000} {
 		crashes.lived(steadyLife - 1)
-		if got := crashes.add(); got != want*time.Millisecond {
+		if got := crashes.add(); got.Milliseconds() != want {
 			t.Errorf("crash %d: pause %s", i+1, got)
 		}
 	}
