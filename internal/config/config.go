@@ -58,6 +58,7 @@ type Member struct {
 	MaxVoters                  int
 	ReplaceAfter, RecoverAfter time.Duration // 0 is never
 	EnableV2                   bool
+	LogJSON                    bool // --log-format=json was asked for
 
 	StatusURLs  []url.URL // to listen on
 	AgentListen []string  // host:port
@@ -170,6 +171,7 @@ func (l *loader) fillSettings() error {
 		l.warnf("--enable-v2 has no effect: this build does not serve the v2 API")
 	}
 
+	l.LogJSON = l.stock.IsSet("log-format") && l.Etcd.LogFormat == "json"
 	if !l.stock.IsSet("log-level") {
 		l.Etcd.LogLevel = "error"
 	}

@@ -111,6 +111,14 @@ func parseSwitch(text string) (bool, error) {
 	return false, fmt.Errorf("%.60q is neither true nor false", text)
 }
 
+// NormalizeSwitch turns yes, on and the like into true or false, and leaves other text alone.
+func NormalizeSwitch(text string) string {
+	if on, err := parseSwitch(text); err == nil {
+		return strconv.FormatBool(on)
+	}
+	return text
+}
+
 func parseCount(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 {

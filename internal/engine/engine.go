@@ -27,6 +27,7 @@ type Engine struct {
 	changed func()
 
 	ready    atomic.Bool
+	closing  atomic.Bool
 	stopOnce sync.Once
 
 	mu          sync.Mutex
@@ -36,9 +37,11 @@ type Engine struct {
 }
 
 // Start runs etcd as the named member, on a directory that already holds its data.
+// The config must have been through Validate.
 func Start(config embed.Config, name string, changed func()) (*Engine, error) {
 	e := &Engine{changed: changed, routes: map[plan.ID]route{}}
 	config.Name = name
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(quietLogger(config.GetLogger(), &e.closing))
 	// Were the data to vanish just now, this keeps etcd from founding a cluster.
 	config.ClusterState = embed.ClusterStateFlagExisting
 	config.InitialCluster = config.InitialClusterFromName(name)
@@ -73,6 +76,7 @@ func (e *Engine) Stop() {
 			defer cancel()
 			_ = e.HandOver(ctx, heir) // failing that, the others hold an election
 		}
+		e.closing.Store(true)
 		// Close would wait seconds for watches to end, and for ever if etcd never got ready.
 		e.mu.Lock()
 		servers := slices.Clone(e.grpcServers)

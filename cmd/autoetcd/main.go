@@ -1,0 +1,120 @@
+// Command autoetcd is etcd that runs itself.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/keeper"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// errSilent fails a command that has already said why.
+var errSilent = errors.New("failed")
+
+func main() {
+	keeper.Exit(report(dispatch(os.Args)))
+}
+
+func dispatch(args []string) error {
+	switch filepath.Base(args[0]) {
+	case "etcd":
+		return runMember(config.Stock, args[1:])
+	case "etcdctl":
+		return runEtcdctl(args[1:])
+	}
+	root := newRoot()
+	root.SetArgs(args[1:])
+	return root.Execute()
+}
+
+func report(err error) (exitStatus int) {
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errSilent) {
+		fmt.Fprintln(os.Stderr, "autoetcd:", err)
+	}
+	if _, ok := errors.AsType[*config.UsageError](err); ok {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func newRoot() *cobra.Command {
+	cobra.EnablePrefixMatching = false // etcdctl's package turns it on
+	root := group("autoetcd", "etcd that runs itself",
+		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newEtcdctlCommand(), newVersionCommand())
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return readVariables(cmd) }
+	return root
+}
+
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return misuse(cmd, "unknown command %q", args[0])
+			}
+			fmt.Fprint(cmd.ErrOrStderr(), cmd.UsageString())
+			return &config.UsageError{Err: errSilent}
+		},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func misuse(cmd *cobra.Command, format string, args ...any) error {
+	return &config.UsageError{Err: fmt.Errorf("%w; see `%s --help`", fmt.Errorf(format, args...), cmd.CommandPath())}
+}
+
+// takes requires exactly the named arguments.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) > len(names):
+			return misuse(cmd, "unexpected argument %q", args[len(names)])
+		case len(args) < len(names):
+			return misuse(cmd, "%s is missing", names[len(args)])
+		}
+		return nil
+	}
+}
+
+// readVariables fills each flag --some-name that was not given from AUTOETCD_SOME_NAME.
+func readVariables(cmd *cobra.Command) (err error) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		name := "AUTOETCD_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !f.Changed && err == nil {
+			if f.Value.Type() == "bool" {
+				value = config.NormalizeSwitch(value)
+			}
+			if cause := cmd.Flags().Set(f.Name, value); cause != nil {
+				err = misuse(cmd, "%s: %w", name, cause)
+			}
+		}
+	})
+	return err
+}
+
+// untilSignalled ends on SIGINT or SIGTERM.
+func untilSignalled() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/autoetcd/autoetcd/internal/agent"
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/keeper"
+)
+
+const runHelp = `Run this host's member. The same command on every host forms one cluster, and heals it.
+
+Usage:
+  autoetcd run [flags]
+
+Examples:
+  # On each of three hosts:
+  autoetcd run --peers 10.0.0.1,10.0.0.2,10.0.0.3 --data-dir /var/lib/autoetcd --insecure
+
+  # On a fourth, naming itself and any running member:
+  autoetcd run --peers 10.0.0.1,10.0.0.4 --data-dir /var/lib/autoetcd --insecure
+
+`
+
+func newRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:                "run",
+		Short:              "Run this host's member",
+		DisableFlagParsing: true, // etcd's flags take one dash or two
+		RunE:               func(_ *cobra.Command, args []string) error { return runMember(config.Run, args) },
+	}
+	cmd.SetHelpFunc(func(*cobra.Command, []string) { printRunHelp(false) })
+	return cmd
+}
+
+func printRunHelp(all bool) {
+	fmt.Print(runHelp)
+	config.Usage(os.Stdout, all)
+	if !all {
+		fmt.Println("--help-all lists them.")
+	}
+}
+
+// runMember is the keeper at first. The keeper runs this binary again with the
+// same arguments, and that process is the member.
+func runMember(mode config.Mode, args []string) error {
+	if slices.Contains(args, "--help-all") {
+		printRunHelp(true)
+		return nil
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if !keeper.IsMember() {
+		os.Exit(keeper.Keep(log))
+	}
+	ctx, stop := untilSignalled()
+	defer stop()
+
+	cfg, err := config.Load(mode, args, os.Environ())
+	switch {
+	case errors.Is(err, config.ErrHelp):
+		printRunHelp(mode == config.Stock)
+		return nil
+	case errors.Is(err, config.ErrVersion):
+		printVersion(os.Stdout)
+		return nil
+	case err != nil:
+		return err
+	}
+	if cfg.LogJSON {
+		log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	log.Info("autoetcd starts", "version", version(), "cluster", cfg.Cluster, "address", cfg.Address, "data-dir", cfg.DataDir)
+	return agent.Run(ctx, cfg, log)
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
+	"github.com/autoetcd/autoetcd/internal/agent"
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/contact"
+	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/status"
+)
+
+const (
+	defaultMember = "127.0.0.1:2380"
+	askTimeout    = 5 * time.Second
+)
+
+// target is the member that an admin command talks to.
+type target struct {
+	address, cluster string
+	insecure         bool
+	files            transport.TLSInfo
+
+	guard  *agent.Guard
+	client *agent.Client
+}
+
+func newTarget(cmd *cobra.Command) *target {
+	t := &target{}
+	flags := cmd.Flags()
+	flags.StringVar(&t.address, "member", "", "any running member, as `HOST[:PEER-PORT]` (default the one in this container, else 127.0.0.1)")
+	flags.StringVar(&t.cluster, "cluster", "", "refuse a member of any other cluster `name`")
+	flags.BoolVar(&t.insecure, "insecure", false, "allow plain HTTP beyond loopback")
+	flags.StringVar(&t.files.TrustedCAFile, "cacert", "", "with your own certificates: the CA `file` of the agent port")
+	flags.StringVar(&t.files.CertFile, "cert", "", "with your own certificates: a certificate `file` that the agent port accepts")
+	flags.StringVar(&t.files.KeyFile, "key", "", "with your own certificates: its key `file`")
+	return t
+}
+
+// resolve settles the address and the credentials.
+func (t *target) resolve(cmd *cobra.Command) (err error) {
+	if !t.files.Empty() || t.files.TrustedCAFile != "" {
+		t.guard = &agent.Guard{TLSInfo: t.files}
+	}
+	if t.address == "" {
+		t.useLocalMember()
+	}
+	if t.address, err = roster.ParseAddress(cmp.Or(t.address, defaultMember), 2380); err != nil {
+		return misuse(cmd, "--member: %w", err)
+	}
+	t.client = agent.NewClient(t.cluster, t.guard.Dialer())
+	return nil
+}
+
+// useLocalMember borrows the address and credentials of the member that runs beside this command.
+func (t *target) useLocalMember() {
+	cards, err := contact.Find()
+	if err != nil || len(cards) != 1 {
+		return
+	}
+	card := cards[0]
+	t.address, t.insecure = card.Address, true
+	if card.TLS && t.guard == nil {
+		files := transport.TLSInfo{CertFile: card.CertFile, KeyFile: card.KeyFile, TrustedCAFile: card.CAFile}
+		t.guard = &agent.Guard{TLSInfo: files, Borrowed: card.SkipHostname}
+	}
+}
+
+// connect prepares for a command that changes the cluster.
+func (t *target) connect(ctx context.Context, cmd *cobra.Command) error {
+	if err := t.resolve(cmd); err != nil {
+		return err
+	}
+	if t.guard == nil && !t.insecure && !isLoopback(t.address) {
+		return misuse(cmd, "%s is not on loopback: pass --insecure for plain HTTP, or the cluster's certificates", t.address)
+	}
+	s, err := t.status(ctx)
+	t.client.Cluster = s.Cluster
+	return err
+}
+
+// status tries the status port, which needs no credentials but can be moved,
+// and then the agent port.
+func (t *target) status(ctx context.Context) (status.Status, error) {
+	fetch := func(from func(context.Context, string) (status.Status, error), where string) (status.Status, error) {
+		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
+		return from(ctx, where)
+	}
+	statusAddress, err := agent.ShiftPort(t.address, config.StatusPortOffset)
+	if err != nil {
+		return status.Status{}, err
+	}
+	s, err := fetch(status.Fetch, "http://"+statusAddress)
+	if err != nil {
+		s, err = fetch(t.client.Status, t.address)
+	}
+	switch {
+	case err != nil:
+		return s, fmt.Errorf("no answer from the member %s: %w; check that autoetcd runs there, or name another with --member HOST[:PEER-PORT]", t.address, err)
+	case t.cluster != "" && s.Cluster != t.cluster:
+		return s, fmt.Errorf("%s is in cluster %q, not %q; check --member and --cluster", t.address, s.Cluster, t.cluster)
+	}
+	return s, nil
+}
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	etcdversion "go.etcd.io/etcd/api/v3/version"
+)
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the versions of autoetcd and of its etcd", Args: takes(),
+		Run: func(cmd *cobra.Command, _ []string) { printVersion(cmd.OutOrStdout()) },
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// printVersion begins as `etcd --version` does, since scripts read that line.
+func printVersion(w io.Writer) {
+	fmt.Fprintf(w, "etcd Version: %s\nautoetcd Version: %s\nGo Version: %s\nGo OS/Arch: %s/%s\n",
+		etcdversion.Version, version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}

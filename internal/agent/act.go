@@ -1,0 +1,110 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// act carries out one decision. It judges nothing.
+func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
+	self, e := a.report(), a.runningEngine()
+	switch action := decision.Action.(type) {
+	case plan.Start:
+		return a.startEngine(self)
+	case plan.Stop:
+		e.Stop()
+		return nil
+	case plan.SetAside:
+		return a.dir.SetAside(decision.Why)
+	case plan.Retire:
+		return a.dir.SaveRecord(datadir.Record{Cluster: self.Cluster, Generation: self.Generation, Left: true})
+	case plan.Pledge:
+		return a.dir.SavePromise(plan.Promise{Attempt: action.Attempt, Offer: self.Offer})
+	case plan.Withdraw:
+		return a.withdraw()
+	case plan.Build:
+		attempt := self.Promise.Attempt
+		return a.dir.Found(self.Offer, attempt.Voters(), datadir.Record{Cluster: self.Cluster, Generation: attempt.Generation})
+	case plan.Copy:
+		return a.copyFrom(ctx, action.From, self.Offer)
+	case plan.Record:
+		return a.saveRecord(datadir.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired})
+	case plan.Reroute:
+		return e.Reroute(action.Member, action.PeerURLs)
+	case plan.AddLearner:
+		return e.AddLearner(ctx, action.Member)
+	case plan.Promote:
+		return e.Promote(ctx, action.Member.ID)
+	case plan.Remove:
+		return e.Remove(ctx, action.Member.ID)
+	case plan.Readdress:
+		return e.Readdress(ctx, action.Member, action.PeerURLs)
+	case plan.HandOver:
+		return e.HandOver(ctx, action.To.ID)
+	default:
+		return fmt.Errorf("unknown action %T", action)
+	}
+}
+
+func (a *Agent) startEngine(self plan.Report) error {
+	if err := errors.Join(checkEtcdPorts(a.config), a.dir.PlaceWAL()); err != nil {
+		return err
+	}
+	e, err := engine.Start(*a.config.Etcd, a.memberName(self), a.wake)
+	if err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.engine = e
+	return nil
+}
+
+// memberName keeps the name that the member was seated under, unless the
+// operator has since asked for another.
+func (a *Agent) memberName(self plan.Report) string {
+	i := slices.IndexFunc(self.Members, func(m plan.Member) bool { return m.ID == self.ID })
+	if i < 0 {
+		return self.Name
+	}
+	if seated := self.Members[i].Name; seated != "" && (a.config.Name == "" || strings.HasPrefix(seated, self.Name+"-")) {
+		return seated
+	}
+	return self.Name
+}
+
+func (a *Agent) withdraw() error {
+	if err := a.dir.Withdraw(); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.offer, a.disk.Promise = randomID(), nil
+	return nil
+}
+
+func (a *Agent) copyFrom(ctx context.Context, source plan.Report, id plan.ID) error {
+	snapshot, err := a.client.snapshot(ctx, source.Address, source.Generation.ClusterID)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	return a.dir.Copy(id, snapshot, datadir.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired})
+}
+
+func (a *Agent) saveRecord(record datadir.Record) error {
+	if err := a.dir.SaveRecord(record); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.disk.Record = record
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package agent observes this host and its peers, asks plan what to do, and does it.
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// Agent runs one host.
+type Agent struct {
+	config  *config.Member
+	log     *slog.Logger
+	dir     *datadir.Dir
+	client  *Client
+	survey  *survey
+	journal *journal
+	spare   *forwarder
+
+	wakeups chan struct{}
+	// turned is when the loop last came round.
+	turned atomic.Pointer[time.Time]
+
+	mu sync.Mutex
+	// disk is as last inspected; while etcd runs, only its record is kept current.
+	disk   datadir.Contents
+	engine *engine.Engine
+	offer  plan.ID
+	// blankSince is when this host began to listen as a blank one.
+	blankSince time.Time
+	// asked are the retirements that operators have requested here.
+	asked    []plan.ID
+	lastSign map[plan.ID]time.Time
+	sequence uint64
+}
+
+// Run looks after this host until ctx ends. An error is one that a restart
+// would not cure, such as a port in use or an unreadable directory.
+func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
+	a := &Agent{
+		config: cfg, log: log, journal: newJournal(log), spare: newForwarder(cfg, log),
+		wakeups: make(chan struct{}, 1), offer: randomID(), lastSign: map[plan.ID]time.Time{},
+	}
+	var resources held
+	defer resources.release()
+	if err := a.open(ctx, &resources); err != nil {
+		return err
+	}
+	defer a.stopEngine()
+	defer a.spare.stop()
+	return a.loop(ctx)
+}
+
+// wake makes the loop look again at once.
+func (a *Agent) wake() {
+	select {
+	case a.wakeups <- struct{}{}:
+	default:
+	}
+}
+
+// loop takes one action at a time. The action runs beside it, so that the host
+// stays live and keeps its peers informed during a long copy.
+func (a *Agent) loop(ctx context.Context) error {
+	ticker := time.NewTicker(callInterval)
+	defer ticker.Stop()
+	var acting chan error
+	for {
+		a.turned.Store(new(time.Now()))
+		if acting == nil {
+			if err := a.inspectAtRest(); err != nil {
+				return err
+			}
+		}
+		if decision := a.decide(ctx); acting == nil && a.journal.begin(decision) {
+			acting = make(chan error, 1)
+			go func(result chan<- error) { result <- a.act(ctx, decision) }(acting)
+		}
+
+		select {
+		case err := <-acting:
+			acting = nil
+			if _, fatal := errors.AsType[*portError](err); fatal {
+				return err
+			}
+			a.journal.end(err)
+		case <-a.wakeups:
+		case <-ticker.C:
+		case <-ctx.Done():
+			if acting != nil {
+				<-acting
+			}
+			return nil
+		}
+	}
+}
+
+// decide makes one observation, and keeps up all that follows from it unasked.
+func (a *Agent) decide(ctx context.Context) plan.Decision {
+	a.survey.follow(ctx, a.report())
+	observation := a.observe()
+	decision := plan.Next(observation)
+	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
+	a.spare.follow(decision.Spare, observation)
+	if observation.Self.Serves() {
+		_ = a.dir.MarkServed(time.Now()) // a lost mark only means "unknown"
+	}
+	return decision
+}
+
+func (a *Agent) runningEngine() *engine.Engine {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.engine
+}
+
+func (a *Agent) stopEngine() {
+	if e := a.runningEngine(); e != nil {
+		e.Stop()
+	}
+}

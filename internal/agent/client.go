@@ -1,0 +1,163 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/status"
+)
+
+// Client calls agents, each named by its host and peer port.
+type Client struct {
+	// Cluster is the name that the agent must have.
+	Cluster string
+	scheme  string
+	http    http.Client
+}
+
+// NewClient returns a client that asks secure for the TLS settings of each new
+// connection, so that it follows renewals. Without secure it speaks plain HTTP.
+func NewClient(cluster string, secure func() (*tls.Config, error)) *Client {
+	dialer := &net.Dialer{Timeout: 10 * time.Second}
+	transport := &http.Transport{DialContext: dialer.DialContext, IdleConnTimeout: stallTimeout / 2, DisableCompression: true}
+	c := &Client{Cluster: cluster, scheme: "http", http: http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	if secure != nil {
+		c.scheme = "https"
+		transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			settings, err := secure()
+			if err != nil {
+				return nil, err
+			}
+			return (&tls.Dialer{NetDialer: dialer, Config: settings}).DialContext(ctx, network, address)
+		}
+	}
+	return c
+}
+
+// Status asks for what the status port serves.
+func (c *Client) Status(ctx context.Context, address string) (status.Status, error) {
+	return call[status.Status](ctx, c, address, statusPath, struct{}{})
+}
+
+// Retire finds the host that target names and, if confirmed, retires it.
+func (c *Client) Retire(ctx context.Context, address, target string, confirm bool) (plan.Member, error) {
+	return call[plan.Member](ctx, c, address, retirePath, retirement{Target: target, Confirm: confirm})
+}
+
+func (c *Client) exchange(ctx context.Context, address string, ours greeting) (greeting, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return call[greeting](ctx, c, address, exchangePath, ours)
+}
+
+// snapshot may take as long as it needs, provided that bytes keep coming.
+func (c *Client) snapshot(ctx context.Context, address string, clusterID plan.ID) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	watchdog := time.AfterFunc(stallTimeout, cancel)
+	body, err := c.post(ctx, address, snapshotPath, clusterID)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return &watchedBody{body, watchdog}, nil
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	watchdog *time.Timer
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	b.watchdog.Reset(stallTimeout)
+	return b.ReadCloser.Read(p)
+}
+
+func call[T any](ctx context.Context, c *Client, address, path string, request any) (reply T, err error) {
+	body, err := c.post(ctx, address, path, request)
+	if err != nil {
+		return reply, err
+	}
+	defer body.Close()
+	return decode[T](body)
+}
+
+func (c *Client) post(ctx context.Context, address, path string, message any) (io.ReadCloser, error) {
+	agentAddress, err := ShiftPort(address, config.AgentPortOffset)
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(message)
+	if err != nil {
+		return nil, err
+	}
+	target := url.URL{Scheme: c.scheme, Host: agentAddress, Path: path}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(clusterHeader, url.QueryEscape(c.Cluster))
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, plainCause(err)
+	}
+	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		refusal, _ := io.ReadAll(io.LimitReader(response.Body, 2048))
+		if strings.Contains(string(refusal), "HTTP request to an HTTPS server") {
+			return nil, errors.New("it requires TLS, and this side has none")
+		}
+		return nil, errors.New(strings.TrimSpace(string(refusal)))
+	}
+	return response.Body, nil
+}
+
+// plainCause words a network error for a person, and without the source port
+// that would make each repeat of it look new.
+func plainCause(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Errorf("the name %s does not resolve", dns.Name)
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return errors.New("it has no TLS, and this side requires it")
+	}
+	wrapper, ok := errors.AsType[*url.Error](err)
+	switch {
+	case !ok:
+		return err
+	case wrapper.Timeout():
+		return errors.New("timed out")
+	default:
+		return wrapper.Err
+	}
+}
+
+// ShiftPort turns a peer address into that of the status or the agent port.
+func ShiftPort(address string, offset int) (string, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", err
+	}
+	number, err := strconv.Atoi(port)
+	return net.JoinHostPort(host, strconv.Itoa(number+offset)), err
+}

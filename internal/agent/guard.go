@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"go.etcd.io/etcd/client/pkg/v3/tlsutil"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
+	"github.com/autoetcd/autoetcd/internal/config"
+)
+
+// Guard is the TLS of the agent port: the peer port's or, with plain peers, the
+// client port's. Its files are read again for each connection.
+type Guard struct {
+	transport.TLSInfo
+	// Borrowed certificates are the client port's. They name the addresses that
+	// clients use, which need not be the peers', so only their chain is checked.
+	Borrowed bool
+}
+
+func anySecure(urls []url.URL) bool {
+	return slices.ContainsFunc(urls, func(u url.URL) bool { return u.Scheme == "https" || u.Scheme == "unixs" })
+}
+
+// guardOf returns nil if the agent port is plain.
+func guardOf(cfg *config.Member) *Guard {
+	switch {
+	case anySecure(cfg.Etcd.ListenPeerUrls):
+		return &Guard{TLSInfo: withPolicy(cfg, cfg.Etcd.PeerTLSInfo)}
+	case anySecure(cfg.Etcd.ListenClientUrls):
+		return &Guard{TLSInfo: withPolicy(cfg, cfg.Etcd.ClientTLSInfo), Borrowed: true}
+	}
+	return nil
+}
+
+// withPolicy applies the flags that etcd applies to its own listeners, and has validated.
+func withPolicy(cfg *config.Member, info transport.TLSInfo) transport.TLSInfo {
+	info.MinVersion, _ = tlsutil.GetTLSVersion(cfg.Etcd.TlsMinVersion)
+	info.MaxVersion, _ = tlsutil.GetTLSVersion(cfg.Etcd.TlsMaxVersion)
+	info.CipherSuites, _ = tlsutil.GetCipherSuites(cfg.Etcd.CipherSuites)
+	return info
+}
+
+// checkCertificates finds a bad file before the cluster comes to depend on this host.
+func checkCertificates(cfg *config.Member) error {
+	check := func(side, flags string, urls []url.URL, info transport.TLSInfo, automatic bool) error {
+		if !anySecure(urls) || automatic && info.Empty() {
+			return nil
+		}
+		if _, err := info.ServerConfig(); err != nil {
+			return fmt.Errorf("the %s certificate does not load: %w; check %s", side, err, flags)
+		}
+		return nil
+	}
+	etcd := cfg.Etcd
+	return errors.Join(
+		check("client port's", "--cert-file, --key-file and --trusted-ca-file", etcd.ListenClientUrls, etcd.ClientTLSInfo, etcd.ClientAutoTLS),
+		check("peer port's", "--peer-cert-file, --peer-key-file and --peer-trusted-ca-file", etcd.ListenPeerUrls, etcd.PeerTLSInfo, etcd.PeerAutoTLS),
+	)
+}
+
+func (g *Guard) serverConfig() *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		config, err := g.ServerConfig()
+		if err != nil {
+			return nil, err
+		}
+		config.NextProtos = nil
+		g.ConfigureCRLVerification(config)
+		return config, nil
+	}}
+}
+
+// Dialer returns what NewClient takes. A nil guard gives plain HTTP.
+func (g *Guard) Dialer() func() (*tls.Config, error) {
+	if g == nil {
+		return nil
+	}
+	return func() (*tls.Config, error) {
+		config, err := g.ClientConfig()
+		if err != nil || !g.Borrowed {
+			return config, err
+		}
+		config.InsecureSkipVerify, config.VerifyPeerCertificate = true, nil
+		// Without a CA the client port admits anyone, and the plain peer port does too.
+		if roots := config.RootCAs; roots != nil {
+			config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, roots) }
+		}
+		return config, nil
+	}
+}
+
+func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+	for _, certificate := range chain[1:] {
+		options.Intermediates.AddCert(certificate)
+	}
+	_, err := chain[0].Verify(options)
+	return err
+}

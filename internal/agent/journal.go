@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/keeper"
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/status"
+)
+
+const (
+	keptDecisions = 20
+	// settleTime keeps out of the log the waits that are over in a blink.
+	settleTime = 500 * time.Millisecond
+
+	firstRetry = 50 * time.Millisecond
+	lastRetry  = 5 * time.Second
+)
+
+// journal writes one line for each decision and each change of verdict, keeps
+// the latest for status, and paces an action that keeps failing.
+type journal struct {
+	log *slog.Logger
+
+	verdict, logged plan.Verdict
+	verdictSince    time.Time
+	warned          []string
+	retryDelay      time.Duration
+	retryAt         time.Time
+
+	mu        sync.Mutex
+	decisions []status.Decision
+}
+
+func newJournal(log *slog.Logger) *journal { return &journal{log: log} }
+
+// note logs a verdict once it has held for a moment, and each new warning.
+func (j *journal) note(decision plan.Decision, warnings []string) {
+	if decision.Verdict != j.verdict {
+		j.verdict, j.verdictSince = decision.Verdict, time.Now()
+	}
+	settled := time.Since(j.verdictSince) >= settleTime
+	if decision.Action == nil && j.verdict != j.logged && (settled || j.verdict.State == plan.Healthy) {
+		j.logVerdict()
+	}
+	if settled {
+		for _, warning := range warnings {
+			if !slices.Contains(j.warned, warning) {
+				j.log.Warn(warning)
+			}
+		}
+		j.warned = warnings
+	}
+}
+
+func (j *journal) logVerdict() {
+	level, attrs := slog.LevelWarn, []any{"reason", j.verdict.Reason}
+	if j.verdict.Advice != "" {
+		attrs = append(attrs, "next", j.verdict.Advice)
+	}
+	switch j.verdict.State {
+	case plan.Healthy, plan.Degraded:
+		keeper.NotifyReady()
+	default:
+	}
+	if j.verdict.Advice == "" && j.verdict.State != plan.Degraded {
+		level = slog.LevelInfo
+	}
+	j.log.Log(context.Background(), level, string(j.verdict.State), attrs...)
+	j.logged = j.verdict
+}
+
+// begin records a decision, unless it has no action or it is too soon to try again.
+func (j *journal) begin(decision plan.Decision) bool {
+	if decision.Action == nil {
+		return false
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if last := j.last(); last.Error != "" && last.Action == decision.Action.String() {
+		return !time.Now().Before(j.retryAt)
+	}
+	j.log.Info(decision.Action.String(), "reason", decision.Why)
+	j.logged, j.retryDelay = plan.Verdict{}, firstRetry
+	j.decisions = append(j.decisions, status.Decision{Time: time.Now().UTC(), Action: decision.Action.String(), Reason: decision.Why})
+	j.decisions = j.decisions[max(0, len(j.decisions)-keptDecisions):]
+	return true
+}
+
+// end records how the action that began last came out.
+func (j *journal) end(err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	last := j.last()
+	if err == nil {
+		last.Error = ""
+		return
+	}
+	if last.Error != err.Error() {
+		j.log.Error("could not "+last.Action, "error", err, "next", "autoetcd keeps trying")
+	}
+	last.Error = err.Error()
+	j.retryAt = time.Now().Add(j.retryDelay)
+	j.retryDelay = min(2*j.retryDelay, lastRetry)
+}
+
+func (j *journal) last() *status.Decision {
+	if len(j.decisions) == 0 {
+		return &status.Decision{}
+	}
+	return &j.decisions[len(j.decisions)-1]
+}
+
+// recent returns the latest decisions, oldest first.
+func (j *journal) recent() []status.Decision {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clone(j.decisions)
+}

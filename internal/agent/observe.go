@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// inspectAtRest reads the disk unless etcd is using it. It may have been wiped,
+// mounted or written since the last look.
+func (a *Agent) inspectAtRest() error {
+	if e := a.runningEngine(); e != nil {
+		select {
+		case <-e.Stopped():
+			e.Stop()
+		default:
+			return nil
+		}
+	}
+	disk, err := a.dir.Inspect()
+	if err != nil {
+		return err
+	}
+	if theirs := disk.Record.Cluster; theirs != "" && theirs != a.config.Cluster {
+		return fmt.Errorf("data directory %s belongs to cluster %q, not %q: pass --cluster %[2]q, or choose another --data-dir",
+			a.config.DataDir, theirs, a.config.Cluster)
+	}
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case disk.Promise != nil:
+		a.offer = disk.Promise.Offer
+	case disk.ID == a.offer:
+		a.offer = randomID()
+	}
+	if disk.Disk != a.disk.Disk {
+		a.blankSince = time.Now()
+	}
+	a.disk, a.engine = disk, nil
+	return nil
+}
+
+func (a *Agent) report() plan.Report {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	report, _ := a.reportLocked()
+	return report
+}
+
+func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string) {
+	cfg, disk := a.config, a.disk
+	report = plan.Report{
+		Cluster: cfg.Cluster, Address: cfg.Address, Name: a.name(),
+		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, JoinOnly: cfg.JoinOnly,
+		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Offer: a.offer, Promise: disk.Promise,
+		Generation: disk.Record.Generation, Retired: disk.Record.Retired,
+		Members: disk.Members, Removed: disk.Removed,
+	}
+	roster, _ := cfg.Roster.Roster() // the error becomes a warning
+	for _, host := range roster.Hosts {
+		report.Roster = append(report.Roster, host.Address)
+	}
+	slices.Sort(report.Roster)
+	if a.engine != nil {
+		view := a.engine.View()
+		report.Running, report.Ready, report.Leader = true, view.Ready, view.Leader
+		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
+	}
+	return report, routes
+}
+
+// name is what this host asks to be called. It may get a suffix to be unique.
+func (a *Agent) name() string {
+	if a.config.Name != "" {
+		return a.config.Name
+	}
+	return strings.TrimSuffix(a.config.Address, ":2380")
+}
+
+func (a *Agent) observe() plan.Observation {
+	peers, surveyed := a.survey.peers()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	self, routes := a.reportLocked()
+	return plan.Observation{
+		Self: self, Peers: peers,
+		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter},
+		Surveyed: surveyed,
+		Listened: time.Since(a.blankSince) >= 3*callInterval,
+		Silence:  a.measureSilence(self, peers),
+		Routes:   routes,
+		Asked:    slices.Clone(a.asked),
+
+		Position:     a.disk.Position,
+		LastServed:   a.disk.LastServed,
+		DiskVanished: self.Running && a.dir.Vanished(),
+		Fresh:        plan.Fresh{Lineage: randomID().String(), ClusterID: randomID()},
+	}
+}
+
+// measureSilence counts only while this host is ready: when it is the one that
+// is cut off, the others' silence means nothing.
+func (a *Agent) measureSilence(self plan.Report, peers []plan.Peer) map[plan.ID]time.Duration {
+	now := time.Now()
+	lastSign, silence := map[plan.ID]time.Time{}, map[plan.ID]time.Duration{}
+	for _, m := range self.Members {
+		heard := slices.ContainsFunc(peers, func(p plan.Peer) bool {
+			return p.Report != nil && (p.Report.ID == m.ID || p.Report.Offer == m.ID)
+		})
+		last, known := a.lastSign[m.ID]
+		if !known || heard || m.Linked || m.ID == self.ID || !self.Ready {
+			last = now
+		}
+		lastSign[m.ID], silence[m.ID] = last, now.Sub(last)
+	}
+	a.lastSign = lastSign
+	return silence
+}
+
+// randomID has its top bit clear and the next one set: it is never zero, Raft's
+// "none", nor one of Raft's reserved IDs, and always prints 16 digits long.
+func randomID() plan.ID {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // never fails
+	return plan.ID(binary.BigEndian.Uint64(b[:])>>2 | 1<<62)
+}

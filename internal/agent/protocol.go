@@ -1,0 +1,87 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/roster"
+)
+
+// The protocol is JSON over HTTP, with its version in the path. Within a
+// version, fields are only added, and unknown ones are ignored.
+const (
+	exchangePath = "/v1/exchange"
+	snapshotPath = "/v1/snapshot"
+	retirePath   = "/v1/retire"
+	statusPath   = "/v1/status"
+
+	// clusterHeader carries --cluster, query-escaped.
+	clusterHeader = "Autoetcd-Cluster"
+
+	callInterval = 300 * time.Millisecond
+	callTimeout  = 1500 * time.Millisecond
+	// stallTimeout ends a request, or a snapshot, that makes no progress.
+	stallTimeout = 30 * time.Second
+	maxMessage   = 1 << 20
+	maxHosts     = 256
+)
+
+// greeting is both the request and the reply of an exchange.
+type greeting struct {
+	// Instance differs for each process. Within one, a higher Sequence is newer.
+	Instance plan.ID     `json:"instance"`
+	Sequence uint64      `json:"sequence"`
+	Report   plan.Report `json:"report"`
+	// Reaches lists the hosts that answer the sender, so that all find all.
+	Reaches []string `json:"reaches,omitempty"`
+}
+
+// retirement asks to retire a host or, without Confirm, which host that would be.
+type retirement struct {
+	Target  string `json:"target"`
+	Confirm bool   `json:"confirm"`
+}
+
+func (g greeting) validate() error {
+	r := g.Report
+	if len(g.Reaches) > maxHosts || len(r.Members) > maxHosts {
+		return fmt.Errorf("it lists more than %d hosts", maxHosts)
+	}
+	for _, address := range append([]string{r.Address}, g.Reaches...) {
+		if canonical, err := roster.ParseAddress(address, 1); err != nil || canonical != address {
+			return fmt.Errorf("%.80q is not a host:port address", address)
+		}
+	}
+	if g.Instance == 0 || r.Disk == "" || r.Name == "" || len(r.PeerURLs) == 0 {
+		return errors.New("it lacks an instance, disk state, name or peer URL")
+	}
+	if r.Promise != nil && !r.Promise.Valid() {
+		return errors.New("its promise is incomplete")
+	}
+	return nil
+}
+
+var errTooLarge = fmt.Errorf("the message is larger than the limit of %d bytes", maxMessage)
+
+func decode[T any](body io.Reader) (message T, err error) {
+	text, err := io.ReadAll(io.LimitReader(body, maxMessage+1))
+	switch {
+	case err != nil:
+		return message, err
+	case len(text) > maxMessage:
+		return message, errTooLarge
+	}
+	if err = json.Unmarshal(text, &message); err != nil {
+		return message, fmt.Errorf("the message is not the JSON of this protocol: %w", err)
+	}
+	if checked, ok := any(message).(interface{ validate() error }); ok {
+		if err := checked.validate(); err != nil {
+			return message, fmt.Errorf("the message is malformed: %w", err)
+		}
+	}
+	return message, nil
+}

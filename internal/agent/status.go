@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/status"
+)
+
+const (
+	// liveTimeout is far longer than any turn of the loop, which never waits for the cluster.
+	liveTimeout = time.Minute
+	// statusPatience is how long a status request waits for fresh reports.
+	statusPatience = 250 * time.Millisecond
+)
+
+// Status says how the cluster stands now.
+func (a *Agent) Status(ctx context.Context) status.Status {
+	a.survey.refresh(ctx, statusPatience)
+	observation := a.observe()
+	decision, summary := plan.Next(observation), plan.Summarize(observation)
+	s := status.Status{
+		Version: status.Version, Cluster: a.config.Cluster, Name: observation.Self.Name, Address: a.config.Address,
+		Lineage: summary.Generation.Lineage, Generation: summary.Generation.Number,
+		State: string(decision.State), Reason: decision.Reason, Next: decision.Advice,
+		CanLose: summary.CanLose, Warnings: a.warnings(summary), Decisions: a.journal.recent(),
+	}
+	if id := summary.Generation.ClusterID; id != 0 {
+		s.ClusterID = id.String()
+	}
+	if n := len(s.Decisions); n > 0 && decision.Action != nil && s.Decisions[n-1].Error != "" && s.Decisions[n-1].Action == decision.Action.String() {
+		s.Reason = fmt.Sprintf("cannot %s: %s", decision.Action, s.Decisions[n-1].Error)
+		s.Next = "remove the cause; autoetcd keeps trying"
+	}
+	for _, host := range summary.Hosts {
+		member := status.Member{Name: host.Name, Address: host.Address, Role: host.Role, Healthy: host.Healthy, Note: host.Note, ClientURLs: host.ClientURLs}
+		if host.ID != 0 {
+			member.ID = host.ID.String()
+		}
+		s.Members = append(s.Members, member)
+	}
+	for _, aside := range a.dir.ListAside() {
+		s.SetAside = append(s.SetAside, status.SetAside{Path: aside.Path, Reason: aside.Reason, Time: aside.Time, Bytes: aside.Bytes})
+	}
+	return s
+}
+
+func (a *Agent) warnings(summary plan.Summary) []string {
+	warnings := slices.Concat(a.config.Warnings, summary.Warnings, a.spare.warnings())
+	if _, err := a.config.Roster.Roster(); err != nil {
+		warnings = append(warnings, "the last good roster stays in force: "+err.Error())
+	}
+	return warnings
+}
+
+// Live fails only if the loop has stopped turning (rule 11).
+func (a *Agent) Live() error {
+	if turned := a.turned.Load(); turned != nil && time.Since(*turned) > liveTimeout {
+		return fmt.Errorf("the agent has been stuck for %s; restart it", time.Since(*turned).Round(time.Second))
+	}
+	return nil
+}
+
+// Ready succeeds if this host's client port serves linearizable reads (rule 11).
+func (a *Agent) Ready(ctx context.Context) error {
+	e := a.runningEngine()
+	if e != nil && a.report().Serves() {
+		return e.Check(ctx)
+	}
+	if a.spare.serves() {
+		return nil
+	}
+	decision := plan.Next(a.observe())
+	return errors.New(string(decision.State) + ": " + decision.Reason)
+}
+
+// Health is Ready, but also fails while etcd has raised an alarm.
+func (a *Agent) Health(ctx context.Context) error {
+	if e := a.runningEngine(); e != nil {
+		if alarms := e.Alarms(); len(alarms) > 0 {
+			return errors.New("ALARM " + strings.Join(alarms, ", "))
+		}
+	}
+	return a.Ready(ctx)
+}
