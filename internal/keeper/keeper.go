@@ -64,7 +64,7 @@ func (k keeper) run() int {
 			k.log.Error("cannot start the member process", "error", err)
 			return 1
 		}
-		debug.FreeOSMemory() // the garbage of every package's init
+		releaseGarbage()
 
 		end, stopping := k.wait(member)
 		switch {
@@ -88,6 +88,16 @@ func (k keeper) run() int {
 			return 0
 		case <-time.After(pause):
 		}
+	}
+}
+
+// releaseGarbage gives back what package initialisers left behind, but only if
+// they left enough to start the collector: its first run costs more memory, in
+// bookkeeping, than a small heap can return.
+func releaseGarbage() {
+	var stats runtime.MemStats
+	if runtime.ReadMemStats(&stats); stats.NumGC > 0 {
+		debug.FreeOSMemory()
 	}
 }
 
