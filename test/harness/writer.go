@@ -1,0 +1,111 @@
+package harness
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+const (
+	writePause   = 10 * time.Millisecond
+	writeTimeout = time.Second
+)
+
+// Writer puts new keys in the background and remembers which were acknowledged.
+type Writer struct {
+	cluster *Cluster
+	prefix  string
+	cancel  context.CancelFunc
+	done    chan struct{}
+
+	mu    sync.Mutex
+	acked []Write
+}
+
+// Write is one acknowledged put.
+type Write struct {
+	Key, Value string
+	Revision   int64
+	// Time is when the acknowledgement arrived.
+	Time time.Time
+}
+
+// StartWriter starts writing through the hosts, at their present addresses, and
+// returns after the first acknowledgement.
+func (c *Cluster) StartWriter(hosts ...*Host) *Writer {
+	c.t.Helper()
+	client := c.Client(hosts...)
+	ctx, cancel := context.WithCancel(context.Background())
+	w := &Writer{cluster: c, prefix: "/writer/" + rand.Text()[:8] + "/", cancel: cancel, done: make(chan struct{})}
+	go w.write(ctx, client)
+	c.t.Cleanup(w.Stop)
+	w.AwaitProgress()
+	return w
+}
+
+func (w *Writer) write(ctx context.Context, client *clientv3.Client) {
+	defer close(w.done)
+	defer client.Close()
+	for i := 0; ctx.Err() == nil; i++ {
+		key, value := w.prefix+strconv.Itoa(i), rand.Text()
+		attempt, cancel := context.WithTimeout(ctx, writeTimeout)
+		response, err := client.Put(attempt, key, value)
+		cancel()
+		if err == nil {
+			w.mu.Lock()
+			w.acked = append(w.acked, Write{Key: key, Value: value, Revision: response.Header.Revision, Time: time.Now()})
+			w.mu.Unlock()
+		}
+		time.Sleep(writePause)
+	}
+}
+
+// Acknowledged returns the successful puts so far, oldest first.
+func (w *Writer) Acknowledged() []Write {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.acked[:len(w.acked):len(w.acked)]
+}
+
+// AwaitProgress waits until a put that began after this call is acknowledged.
+func (w *Writer) AwaitProgress() {
+	w.cluster.t.Helper()
+	inFlight := len(w.Acknowledged()) + 1
+	Eventually(w.cluster.t, "the writer to make progress", func() error {
+		if len(w.Acknowledged()) <= inFlight {
+			return errors.New("no put succeeds")
+		}
+		return nil
+	})
+}
+
+// Stop ends the writing.
+func (w *Writer) Stop() {
+	w.cancel()
+	<-w.done
+}
+
+// Verify stops the writer, and checks that each host has every acknowledged put
+// at the revision that was acknowledged.
+func (w *Writer) Verify(hosts ...*Host) {
+	t := w.cluster.t
+	t.Helper()
+	w.Stop()
+	for _, h := range w.cluster.orRunning(hosts) {
+		stored := map[string]Write{}
+		for _, kv := range h.Get(w.prefix, clientv3.WithPrefix()).Kvs {
+			stored[string(kv.Key)] = Write{Value: string(kv.Value), Revision: kv.ModRevision}
+		}
+		for _, put := range w.acked {
+			if got := stored[put.Key]; got.Value != put.Value || got.Revision != put.Revision {
+				t.Fatalf("%s was acknowledged as %q at revision %d, but %s has %q at revision %d",
+					put.Key, put.Value, put.Revision, h, got.Value, got.Revision)
+			}
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package test
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/autoetcd/autoetcd/test/harness"
+)
+
+func expectProbe(t *testing.T, h *harness.Host, path string, want int) {
+	t.Helper()
+	if got := h.Probe(path); got != want {
+		t.Fatalf("%s of %s gives %d, want %d", path, h, got, want)
+	}
+}
+
+func TestProbesFollowQuorum(t *testing.T) {
+	t.Parallel()
+	withAndWithoutAuth(t, func(t *testing.T, c *harness.Cluster) {
+		h := c.Hosts[0]
+		for _, path := range []string{"/livez", "/readyz", "/health", "/metrics", "/status"} {
+			expectProbe(t, h, path, http.StatusOK)
+		}
+		_, metrics, err := harness.Fetch(h.StatusURL() + "/metrics")
+		harness.Must(t, err)
+		harness.Mentions(t, metrics, "etcd_server_has_leader 1")
+
+		lost := c.Others(h)
+		c.Kill(lost...)
+		h.AwaitState("no-quorum", lost...)
+		expectProbe(t, h, "/livez", http.StatusOK)
+		expectProbe(t, h, "/readyz", http.StatusServiceUnavailable)
+		expectProbe(t, h, "/health", http.StatusServiceUnavailable)
+
+		lost[0].Start()
+		h.AwaitState("degraded", lost[1])
+		expectProbe(t, h, "/readyz", http.StatusOK)
+	})
+}
+
+func TestTheStatusPortShowsNoKeysOrValues(t *testing.T) {
+	t.Parallel()
+	h := harness.StartCluster(t, 1).Hosts[0]
+	h.Put("confidential-key", "confidential-value")
+	for _, path := range []string{"/", "/status", "/metrics", "/health"} {
+		_, body, err := harness.Fetch(h.StatusURL() + path)
+		harness.Must(t, err)
+		if strings.Contains(body, "confidential") {
+			t.Errorf("%s shows user data:\n%s", path, body)
+		}
+	}
+}
+
+func TestStatusExitsZeroOnlyWhenHealthy(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3)
+	h := c.Leader()
+	absent := c.Others(h)[0]
+	h.Admin("status").Expect(0, "healthy", "leader", c.Hosts[0].Address(), c.Hosts[1].Address(), c.Hosts[2].Address())
+
+	// The field names are spelled out here, since scripts depend on them.
+	var got struct {
+		Cluster    string `json:"cluster"`
+		Generation int    `json:"generation"`
+		State      string `json:"state"`
+		Reason     string `json:"reason"`
+		Members    []struct {
+			Name    string `json:"name"`
+			Address string `json:"address"`
+			Role    string `json:"role"`
+			Healthy bool   `json:"healthy"`
+		} `json:"members"`
+	}
+	harness.Must(t, json.Unmarshal([]byte(h.Admin("status", "-o", "json").Expect(0).Stdout), &got))
+	if got.Cluster != "default" || got.Generation != 1 || got.State != "healthy" || got.Reason == "" || len(got.Members) != 3 {
+		t.Errorf("unexpected status: %+v", got)
+	}
+	for _, m := range got.Members {
+		if m.Name == "" || m.Address == "" || m.Role == "" || !m.Healthy {
+			t.Errorf("unexpected member: %+v", m)
+		}
+	}
+
+	absent.Stop()
+	h.AwaitState("degraded", absent)
+	h.Admin("status").Expect(1, "degraded", absent.Address())
+	harness.Must(t, json.Unmarshal([]byte(h.Admin("status", "-o", "json").Expect(1).Stdout), &got))
+	if got.State != "degraded" {
+		t.Errorf("the state is %q, want degraded", got.State)
+	}
+	absent.Admin("status").Expect(1, absent.IP, "refused")
+	h.Admin("status", "-o", "punchcard").Expect(2, "punchcard")
+}
