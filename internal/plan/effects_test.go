@@ -1,0 +1,99 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// apply does to the world what the agent would, and checks the safety rules.
+func (w *world) apply(h *host, action plan.Action) {
+	switch a := action.(type) {
+	case plan.Start:
+		h.running = true
+	case plan.Stop:
+		h.running, h.routes = false, map[plan.ID][]string{}
+		if h.vanished {
+			h.vanished, h.disk = false, disk{state: plan.Blank}
+		}
+	case plan.SetAside:
+		if !slices.ContainsFunc(w.sorted(), func(other *host) bool { return other != h && w.leaderOf(other) != nil }) {
+			w.fail("%s set aside what may be the last copy", h.name)
+		}
+		h.disk = disk{state: plan.Blank}
+	case plan.Retire:
+		h.disk.state = plan.Retired
+	case plan.Pledge:
+		h.disk.promise = &plan.Promise{Attempt: a.Attempt, Offer: h.offer}
+		if id := a.Attempt.Generation.ClusterID; w.groups[id] == nil {
+			w.groups[id] = &group{raftState: raftState{members: a.Attempt.Voters(), index: 1}}
+		}
+	case plan.Withdraw:
+		h.disk.promise, h.offer = nil, w.newID()
+	case plan.Build:
+		generation := h.disk.promise.Attempt.Generation
+		w.install(h, generation, w.groups[generation.ClusterID].raftState)
+	case plan.Copy:
+		w.install(h, a.From.Generation, w.hosts[a.From.Name].disk.raftState)
+		h.disk.retired = a.From.Retired
+	case plan.Record:
+		h.disk.generation, h.disk.retired = a.Generation, a.Retired
+	case plan.Reroute:
+		h.routes[a.Member.ID] = a.PeerURLs
+	default:
+		w.lead(h, action)
+	}
+}
+
+func (w *world) install(h *host, generation plan.Generation, state raftState) {
+	if w.usedIDs[h.offer] {
+		w.fail("a new disk on %s took the old ID %s", h.name, h.offer)
+	}
+	w.usedIDs[h.offer] = true
+	h.disk = disk{state: plan.Intact, id: h.offer, generation: generation, raftState: state}
+	h.offer = w.newID()
+}
+
+// lead applies the actions that only a leader may take.
+func (w *world) lead(h *host, action plan.Action) {
+	if w.leaderOf(h) != h {
+		w.fail("%s does not lead, yet would %s", h.name, action)
+	}
+	g := w.groups[h.disk.generation.ClusterID]
+	members := slices.Clone(g.members)
+	at := func(m plan.Member) int {
+		return slices.IndexFunc(members, func(other plan.Member) bool { return other.ID == m.ID })
+	}
+	mustBeFree := func(urls []string) {
+		if slices.ContainsFunc(members, func(m plan.Member) bool { return slices.Equal(m.PeerURLs, urls) }) {
+			w.fail("etcd would refuse to %s: the URL is taken", action)
+		}
+	}
+
+	switch a := action.(type) {
+	case plan.HandOver:
+		g.leader = a.To.ID
+	case plan.AddLearner:
+		mustBeFree(a.Member.PeerURLs)
+		members = append(members, a.Member)
+	case plan.Promote:
+		members[at(a.Member)].Learner = false
+	case plan.Remove:
+		members = slices.Delete(members, at(a.Member), at(a.Member)+1)
+		g.removed = append(slices.Clone(g.removed), a.Member.ID)
+	case plan.Readdress:
+		mustBeFree(a.PeerURLs)
+		members[at(a.Member)].PeerURLs, members[at(a.Member)].Address = a.PeerURLs, addressIn(a.PeerURLs)
+	default:
+		w.fail("the world cannot %s", action)
+	}
+	slices.SortStableFunc(members, func(a, b plan.Member) int { return strings.Compare(a.Address, b.Address) })
+	g.members = members
+	g.index++
+
+	w.runRaft()
+	if !slices.ContainsFunc(w.sorted(), w.canLead) {
+		w.fail("it cost the quorum to %s", action)
+	}
+}

@@ -1,0 +1,170 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// TestScripts runs the stories in testdata. Each block is some commands, one a
+// line, and then what the hosts did and said. After a deliberate change, run
+// `go test ./internal/plan -rewrite` and read the diff.
+func TestScripts(t *testing.T) {
+	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+		w := newWorld(t.Fatalf)
+		datadriven.RunTest(t, path, func(_ *testing.T, block *datadriven.TestData) string {
+			first := block.Cmd
+			for _, arg := range block.CmdArgs {
+				first += " " + arg.String()
+			}
+			w.log = nil
+			for line := range strings.Lines(first + "\n" + block.Input) {
+				w.run(line)
+			}
+			return strings.Join(w.log, "\n")
+		})
+	})
+}
+
+func (w *world) run(line string) {
+	words := strings.Fields(line)
+	if len(words) == 0 {
+		return
+	}
+	verb, args := words[0], words[1:]
+	if change, ok := hostCommands[verb]; ok {
+		for _, name := range args {
+			change(w, w.host(name))
+		}
+	} else if command, ok := commands[verb]; ok {
+		command(w, args)
+	} else {
+		w.fail("unknown command %q", verb)
+	}
+}
+
+// hostCommands apply to each host named.
+var hostCommands = map[string]func(*world, *host){
+	"start":     (*world).boot,
+	"stop":      (*world).halt,
+	"step":      func(w *world, h *host) { w.step(h) },
+	"cut":       func(_ *world, h *host) { h.cut = true },
+	"mend":      func(_ *world, h *host) { h.cut = false },
+	"join-only": func(_ *world, h *host) { h.joinOnly = true },
+	"wipe":      func(w *world, h *host) { h.disk = disk{state: plan.Blank}; w.boot(h) },
+	"damage":    func(w *world, h *host) { h.disk.state = plan.Damaged; w.boot(h) },
+	// delete-files empties the directory under a running etcd.
+	"delete-files": func(_ *world, h *host) { h.vanished = true },
+	"lose-record": func(w *world, h *host) {
+		h.disk.generation, h.disk.retired = plan.Generation{ClusterID: h.disk.generation.ClusterID}, nil
+		w.boot(h)
+	},
+	"status": func(w *world, h *host) {
+		d := plan.Next(w.observe(h))
+		w.log = append(w.log, fmt.Sprintf("%s is %s: %s", h.name, d.State, d.Reason))
+		if d.Advice != "" {
+			w.log = append(w.log, "  next: "+d.Advice)
+		}
+	},
+	"members": func(w *world, h *host) {
+		summary := plan.Summarize(w.observe(h))
+		for _, s := range summary.Hosts {
+			w.log = append(w.log, strings.TrimSpace(fmt.Sprintf("%s at %s, ID %s: %s %s", s.Name, s.Address, s.ID, s.Role, s.Note)))
+		}
+		w.log = append(w.log, fmt.Sprintf("generation %d can lose %d", summary.Generation.Number, summary.CanLose))
+		w.log = append(w.log, summary.Warnings...)
+	},
+}
+
+var commands = map[string]func(*world, []string){
+	"settle": func(w *world, _ []string) { w.settle() },
+	// hosts A B C gives these hosts one roster, and starts none.
+	"hosts": (*world).list,
+	// cluster A B C founds a cluster of them, in silence.
+	"cluster": func(w *world, names []string) {
+		w.list(names)
+		for _, name := range names {
+			w.boot(w.host(name))
+		}
+		w.quietly()
+	},
+	"quietly": func(w *world, _ []string) { w.quietly() },
+	// roster HOST ADDRESS... sets one host's roster.
+	"roster": func(w *world, args []string) { w.host(args[0]).roster = slices.Sorted(slices.Values(args[1:])) },
+	// move HOST ADDRESS takes a host down and gives it another address.
+	"move": func(w *world, args []string) {
+		w.halt(w.host(args[0]))
+		w.host(args[0]).address = args[1]
+	},
+	// clone FROM TO copies a disk.
+	"clone":      func(w *world, args []string) { w.host(args[1]).disk = w.host(args[0]).disk },
+	"max-voters": func(w *world, args []string) { w.policy.MaxVoters, _ = strconv.Atoi(args[0]) },
+	"replace-after": func(w *world, args []string) {
+		w.policy.ReplaceAfter, _ = time.ParseDuration(args[0])
+	},
+	"wait": func(w *world, args []string) {
+		d, _ := time.ParseDuration(args[0])
+		w.pass(d)
+	},
+	// retire TARGET HOST is `autoetcd member remove TARGET --member HOST`.
+	"retire": func(w *world, args []string) {
+		h := w.host(args[1])
+		if m, err := plan.Retirement(w.observe(h), args[0]); err != nil {
+			w.log = append(w.log, "refused: "+err.Error())
+		} else {
+			h.asked = append(h.asked, m.ID)
+		}
+	},
+	// etcdctl-remove HOST removes a member behind the agents' backs.
+	"etcdctl-remove": func(w *world, args []string) {
+		w.runRaft()
+		leader := w.sorted()[slices.IndexFunc(w.sorted(), func(h *host) bool { return w.leaderOf(h) == h })]
+		w.lead(leader, plan.Remove{Member: plan.Member{ID: w.host(args[0]).disk.id}})
+	},
+	// fork HOST... makes those hosts a child generation, as a recovery does.
+	"fork": func(w *world, names []string) {
+		parent := w.host(names[0]).disk
+		child := plan.Generation{
+			ClusterID: 0xc1 + plan.ID(len(w.groups)), Lineage: parent.generation.Lineage, Number: parent.generation.Number + 1,
+			Forks: []plan.Fork{{ClusterID: parent.generation.ClusterID, Position: plan.Position{Index: parent.index}, Time: w.now}},
+		}
+		g := &group{}
+		for _, name := range names {
+			w.boot(w.host(name))
+			g.members = append(g.members, plan.Member{ID: w.host(name).offer, Name: name, Address: name, PeerURLs: urlsOf(name)})
+		}
+		w.groups[child.ClusterID] = g
+		for _, name := range names {
+			w.install(w.host(name), child, g.raftState)
+		}
+	},
+	// write HOST commits one entry through that host.
+	"write": func(w *world, args []string) {
+		h := w.host(args[0])
+		if w.runRaft(); w.leaderOf(h) == nil {
+			w.fail("%s has no leader to write through", h.name)
+		}
+		w.groups[h.disk.generation.ClusterID].index++
+		w.runRaft()
+	},
+}
+
+func (w *world) list(names []string) {
+	for _, name := range names {
+		w.host(name).roster = slices.Sorted(slices.Values(names))
+	}
+}
+
+// quietly settles, and leaves the steps out of the transcript.
+func (w *world) quietly() {
+	before := len(w.log)
+	w.settle()
+	w.log = w.log[:before]
+}
