@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// A greeting as version 1 of the protocol first sent it, with a field from the future.
+const firstGreeting = `{"instance":"4a","sequence":7,"later":true,"reaches":["10.0.0.2:2380"],"report":{
+ "cluster":"default","address":"10.0.0.1:2380","name":"a","peer_urls":["http://10.0.0.1:2380"],"roster":["10.0.0.1:2380"],
+ "disk":"intact","id":"ffffffffffffff01","generation":{"cluster_id":"c1","lineage":"l","number":1},"running":true,"ready":true,
+ "members":[{"id":"ffffffffffffff01","name":"a","address":"10.0.0.1:2380","peer_urls":["http://10.0.0.1:2380"]}]}}`
+
+func TestFirstGreetingIsStillUnderstood(t *testing.T) {
+	g, err := decode[greeting](strings.NewReader(firstGreeting))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if g.Report.ID != 0xffffffffffffff01 || !g.Report.Serves() || g.Report.Generation.ClusterID != 0xc1 || g.Sequence != 7 {
+		t.Errorf("decoded %+v", g)
+	}
+}
+
+func TestBadGreetingsNameTheirFault(t *testing.T) {
+	for text, want := range map[string]string{
+		"":   "not the JSON",
+		"{}": "not a host:port",
+		strings.Replace(firstGreeting, `"4a"`, `"zz"`, 1):                      "hexadecimal",
+		strings.Replace(firstGreeting, `10.0.0.2:2380`, `10.0.0.2:2380/x?`, 1): "not a host:port",
+		strings.Replace(firstGreeting, `"running"`, `"promise":{},"x"`, 1):     "promise",
+	} {
+		if _, err := decode[greeting](strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+	if _, err := decode[greeting](strings.NewReader(strings.Repeat(" ", maxMessage+1))); !errors.Is(err, errTooLarge) {
+		t.Errorf("oversized: got %v", err)
+	}
+}
+
+func TestSurveyIgnoresAnOvertakenGreeting(t *testing.T) {
+	s := newSurvey("self:2380", nil, nil, func() {})
+	say := func(instance plan.ID, sequence uint64, disk plan.Disk) plan.Disk {
+		s.hear(greeting{Instance: instance, Sequence: sequence, Report: plan.Report{Address: "other:2380", Disk: disk}})
+		peers, _ := s.peers()
+		return peers[0].Report.Disk
+	}
+	say(1, 5, plan.Intact)
+	if got := say(1, 4, plan.Blank); got != plan.Intact {
+		t.Errorf("an older report made the host %s", got)
+	}
+	if got := say(2, 1, plan.Blank); got != plan.Blank {
+		t.Errorf("a new process's first report left the host %s", got)
+	}
+}
+
+// Whatever a peer sends that passes decoding, plan must be able to look at.
+func FuzzGreeting(f *testing.F) {
+	f.Add([]byte(firstGreeting))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		g, err := decode[greeting](bytes.NewReader(text))
+		if err != nil {
+			return
+		}
+		if _, err := json.Marshal(g); err != nil {
+			t.Fatal(err)
+		}
+		for _, disk := range []plan.Disk{plan.Blank, plan.Intact, plan.Damaged} {
+			o := plan.Observation{
+				Self:     plan.Report{Address: "self:2380", Roster: []string{"self:2380"}, Disk: disk, Offer: 1, Generation: g.Report.Generation},
+				Peers:    []plan.Peer{{Address: g.Report.Address, Report: &g.Report, Reachable: true}},
+				Surveyed: true, Listened: true,
+			}
+			plan.Summarize(o)
+			if plan.Next(o).Reason == "" {
+				t.Fatal("a decision without a reason")
+			}
+		}
+	})
+}
