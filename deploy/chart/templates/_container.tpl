@@ -1,0 +1,128 @@
+{{/* Stock etcd's flags. */}}
+{{- define "autoetcd.args" -}}
+{{- $clients := .Values.tls.clients -}}
+- run
+{{- if not $clients.enabled }}
+- --listen-client-urls=http://0.0.0.0:{{ include "autoetcd.clientPort" . }}
+{{- end }}
+{{- if .Values.service.advertise }}
+- --advertise-client-urls={{ include "autoetcd.serviceURL" . }}
+{{- end }}
+{{- if $clients.existingSecret }}
+- {{ printf "--cert-file=%s/%s" $clients.mountPath $clients.keys.cert | quote }}
+- {{ printf "--key-file=%s/%s" $clients.mountPath $clients.keys.key | quote }}
+- {{ printf "--trusted-ca-file=%s/%s" $clients.mountPath $clients.keys.ca | quote }}
+- --client-cert-auth=true
+{{- end }}
+{{- range .Values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{/* Our own settings are variables, so that `kubectl exec` inherits them. */}}
+{{- define "autoetcd.env" -}}
+{{- $namespace := include "autoetcd.namespace" . -}}
+{{- $workload := printf "%s/%s" $namespace (include "autoetcd.name" .) -}}
+{{- $env := dict
+  (printf "AUTOETCD_KUBE_%s" (upper .Values.kind)) $workload
+  "AUTOETCD_KUBE_WITNESS" (printf "%s-witness" $workload)
+  "AUTOETCD_CLUSTER" .Values.cluster
+  "AUTOETCD_DATA_DIR" (printf "%s/%s" .Values.persistence.mountPath .Values.persistence.subdirectory | clean)
+  "AUTOETCD_CLIENT_PORT" (include "autoetcd.clientPort" .)
+  "AUTOETCD_PEER_PORT" (include "autoetcd.peerPort" .)
+  "AUTOETCD_MAX_VOTERS" .Values.maxVoters
+  "AUTOETCD_REPLACE_AFTER" .Values.replaceAfter
+  "AUTOETCD_RECOVER_AFTER" .Values.recoverAfter
+-}}
+{{- if .Values.tls.enabled -}}
+  {{- $_ := set $env "AUTOETCD_CA_DIR" "/etc/autoetcd/ca" -}}
+  {{- $_ = set $env "AUTOETCD_KUBE_CA_SECRET" (printf "%s/%s" $namespace (include "autoetcd.caSecret" .)) -}}
+  {{- $_ = set $env "AUTOETCD_CERT_NAMES" (include "autoetcd.certNames" .) -}}
+{{- else -}}
+  {{- $_ := set $env "AUTOETCD_INSECURE" "true" -}}
+{{- end -}}
+{{- if .Values.apiServer.host -}}
+  {{- $_ := set $env "KUBERNETES_SERVICE_HOST" .Values.apiServer.host -}}
+  {{- $_ = set $env "KUBERNETES_SERVICE_PORT" .Values.apiServer.port -}}
+{{- end -}}
+{{- $given := dict -}}
+{{- range .Values.extraEnv -}}
+  {{- $_ := set $given .name true -}}
+{{- end -}}
+{{- /* Server-side apply refuses a name twice, so extraEnv replaces ours. */ -}}
+{{- if and (eq .Values.kind "DaemonSet") (not (hasKey $given "AUTOETCD_ADDRESS")) }}
+- name: AUTOETCD_ADDRESS
+  valueFrom:
+    fieldRef:
+      fieldPath: status.hostIP
+{{- end }}
+{{- range $name, $value := $env }}
+{{- if not (hasKey $given $name) }}
+- name: {{ $name }}
+  value: {{ quote $value }}
+{{- end }}
+{{- end }}
+{{- with .Values.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{- define "autoetcd.container" -}}
+{{- $image := .Values.image -}}
+{{- $peer := include "autoetcd.peerPort" . | int -}}
+name: etcd
+image: {{ printf "%s%s" $image.repository (ternary (printf ":%s" $image.tag) (printf "@%s" $image.digest) (empty $image.digest)) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+command: [/usr/local/bin/autoetcd]
+args:
+  {{- include "autoetcd.args" . | nindent 2 }}
+env:
+  {{- include "autoetcd.env" . | trim | nindent 2 }}
+{{- with .Values.extraEnvFrom }}
+envFrom:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+ports:
+  - name: client
+    containerPort: {{ include "autoetcd.clientPort" . }}
+  - name: {{ .Values.headlessService.peerPortName | quote }}
+    containerPort: {{ $peer }}
+  - name: status
+    containerPort: {{ add $peer 1 }}
+  - name: agent
+    containerPort: {{ add $peer 2 }}
+{{- range $probe, $path := dict "startupProbe" "/livez" "livenessProbe" "/livez" "readinessProbe" "/readyz" }}
+{{ $probe }}:
+  httpGet:
+    path: {{ $path }}
+    port: status
+  {{- with get $.Values $probe }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+{{- with .Values.resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.securityContext }}
+securityContext:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+terminationMessagePolicy: FallbackToLogsOnError
+volumeMounts:
+  - name: data
+    mountPath: {{ .Values.persistence.mountPath | quote }}
+  {{- if .Values.tls.enabled }}
+  - name: ca
+    mountPath: /etc/autoetcd/ca
+    readOnly: true
+  {{- end }}
+  {{- if .Values.tls.clients.existingSecret }}
+  - name: client-tls
+    mountPath: {{ .Values.tls.clients.mountPath | quote }}
+    readOnly: true
+  {{- end }}
+  {{- with .Values.extraVolumeMounts }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,73 @@
+{{- $name := include "autoetcd.name" . -}}
+{{- $namespace := include "autoetcd.namespace" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "autoetcd.metadata" (list . $name) | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "autoetcd.metadata" (list . $name) | nindent 2 }}
+rules:
+  - apiGroups: [apps]
+    resources: [{{ lower .Values.kind }}s]
+    resourceNames: [{{ quote $name }}]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: ["{{ $name }}-witness"]
+    verbs: [get, update]
+  {{- if .Values.tls.enabled }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "autoetcd.caSecret" . | quote }}]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "autoetcd.metadata" (list . $name) | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ quote $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ quote $name }}
+    namespace: {{ quote $namespace }}
+{{- if eq .Values.kind "DaemonSet" }}
+{{- $clusterWide := printf "autoetcd:%s:%s" $namespace $name }}
+---
+# The roster is the Nodes that the DaemonSet selects, whose names cannot be known here.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $clusterWide }}
+  labels:
+    {{- include "autoetcd.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $clusterWide }}
+  labels:
+    {{- include "autoetcd.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $clusterWide }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ quote $name }}
+    namespace: {{ quote $namespace }}
+{{- end }}

@@ -1,0 +1,147 @@
+# StatefulSet: volume claims and the pod network.
+# DaemonSet: one member on each selected node, with its network and disk.
+kind: StatefulSet
+# StatefulSet only. Changing it restarts no pod.
+replicas: 3
+
+# The workload's name, and the stem of the others. Default: RELEASE-autoetcd,
+# or RELEASE if that contains "autoetcd".
+fullnameOverride: ""
+# Default: the release's namespace.
+namespaceOverride: ""
+clusterDomain: cluster.local
+
+image:
+  repository: localhost/autoetcd
+  tag: dev
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The flags --cluster, --max-voters, --replace-after and --recover-after.
+cluster: default
+maxVoters: 5
+replaceAfter: 10m
+recoverAfter: 5m
+
+# Default: 2379 and 2380; for a DaemonSet 12379 and 12380, clear of Kubernetes'
+# own etcd. The status port is peer + 1, and the agent port peer + 2.
+ports: {}
+  # client: 2379
+  # peer: 2380
+
+tls:
+  # false is plain HTTP on every port.
+  enabled: true
+  # A Secret with ca.crt, ca.key, peer-ca.crt and peer-ca.key. Default: the
+  # chart ships the empty Secret NAME-ca, and the pods fill it once.
+  existingCASecret: ""
+  # Names and IP addresses for the members' certificates, beside the Services'.
+  extraNames: []
+  clients:
+    # false serves clients plain HTTP on all interfaces. Peers keep their TLS.
+    enabled: true
+    # Serve clients with your own certificate, and trust your own CA for them.
+    # Only these three keys of the Secret are mounted.
+    existingSecret: ""
+    keys:
+      ca: ca.crt
+      cert: tls.crt
+      key: tls.key
+    mountPath: /etc/autoetcd/tls
+
+persistence:
+  mountPath: /var/lib/autoetcd
+  # The data directory within the volume. Default: its root.
+  subdirectory: ""
+  # DaemonSet only. Default: /var/lib/autoetcd/NAMESPACE/NAME.
+  hostPath: ""
+  # StatefulSet only. Kubernetes refuses to change these later.
+  size: 8Gi
+  # Default: the cluster's default class. "-" is no class.
+  storageClass: ""
+
+# The Service for clients.
+service:
+  # Default: NAME-client.
+  name: ""
+  type: ClusterIP
+  # A fixed address, which also goes into the certificates.
+  clusterIP: ""
+  portName: client
+  # Members advertise the Service's name to clients instead of their own.
+  advertise: false
+  annotations: {}
+
+# StatefulSet only: the Service NAME, by which members find each other.
+headlessService:
+  peerPortName: peer
+
+# StatefulSet only: at most one pod is evicted at a time.
+podDisruptionBudget:
+  enabled: true
+
+# The API server's own address, for clusters where Services do not work yet.
+# Its certificate must name the host.
+apiServer:
+  host: ""
+  port: 6443
+
+serviceAccount:
+  annotations: {}
+
+# Replaces the labels that select the pods. Kubernetes refuses to change it later.
+selectorLabels: {}
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+
+# Default for a DaemonSet without node affinity: the control-plane nodes.
+nodeSelector: {}
+# Default for a DaemonSet: every taint.
+tolerations: []
+# Default for a DaemonSet: system-node-critical.
+priorityClassName: ""
+# StatefulSet only: preferred, required or none. affinity.podAntiAffinity wins.
+podAntiAffinity: preferred
+affinity: {}
+topologySpreadConstraints: []
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+
+# Replaces the default: user and group 65532 for a StatefulSet, and root for a
+# DaemonSet, because the kubelet does not change the owner of a hostPath.
+podSecurityContext: {}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
+
+# A pod that is scaled away takes up to 20 s to leave the cluster, then drains.
+terminationGracePeriodSeconds: 60
+startupProbe:
+  periodSeconds: 2
+  timeoutSeconds: 2
+  failureThreshold: 300
+livenessProbe:
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  periodSeconds: 2
+  timeoutSeconds: 3
+  failureThreshold: 3
+
+# More flags for `autoetcd run`, stock etcd's included.
+extraArgs: []
+extraEnv: []
+extraEnvFrom: []
+extraVolumes: []
+extraVolumeMounts: []
