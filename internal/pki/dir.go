@@ -1,0 +1,183 @@
+package pki
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// ErrNoCA means that a directory is missing, or has none of the CA files.
+var ErrNoCA = errors.New("no CA")
+
+var errTooLarge = fmt.Errorf("it is larger than %d KiB; check that it is the right file", maxFileSize>>10)
+
+// ReadDir reads those of the four CA files that are in dir.
+func ReadDir(dir string) (Files, error) {
+	files := Files{}
+	for _, name := range caFiles {
+		switch data, err := readFile(filepath.Join(dir, name)); {
+		case err == nil:
+			files[name] = data
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		}
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("%w in %s; copy the cluster's CA directory there, or for a new cluster run `autoetcd pki init --ca-dir %[2]s`", ErrNoCA, dir)
+	}
+	return files, nil
+}
+
+func readFile(path string) ([]byte, error) {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a file; put a PEM file there", path)
+	case info.Size() > maxFileSize:
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w; let user %d read it", err, os.Getuid())
+	}
+	return data, err
+}
+
+// InitDir makes a first edition in dir, which must have none of the CA files.
+func InitDir(dir string, now time.Time) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return locked(dir, func() error {
+		for _, name := range caFiles {
+			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+				return fmt.Errorf("%s already has %s, and nothing was changed; choose another directory, or replace its CAs with `autoetcd pki rotate`", dir, name)
+			}
+		}
+		files, err := New(now)
+		if err != nil {
+			return err
+		}
+		return WriteDir(dir, files)
+	})
+}
+
+// UpdateDir replaces the CA files in dir with what change makes of them.
+func UpdateDir(dir string, change func(Files) (Files, error)) error {
+	if _, err := ReadDir(dir); err != nil {
+		return err
+	}
+	return locked(dir, func() error {
+		files, err := ReadDir(dir)
+		if err != nil {
+			return err
+		}
+		if files, err = change(files); err != nil {
+			return fmt.Errorf("%s: %w", dir, err)
+		}
+		return WriteDir(dir, files)
+	})
+}
+
+// locked keeps two commands from each writing half of the files.
+func locked(dir string, work func() error) error {
+	handle, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = handle.Close() }()
+	// A file system without locks is no reason to refuse.
+	if err := syscall.Flock(int(handle.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("another command is changing %s; wait for it to end", dir)
+	}
+	return work()
+}
+
+// WriteDir makes each file appear whole and durable. New keys are private to
+// their owner; a file that is replaced keeps its owner and mode, so that the
+// member that could read it still can.
+func WriteDir(dir string, files Files) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	// All are written before any is renamed, so a full disk changes nothing.
+	names := slices.Sorted(maps.Keys(files))
+	staged := make([]string, len(names))
+	for i, name := range names {
+		file, err := os.CreateTemp(dir, "."+name+".")
+		if err != nil {
+			return err
+		}
+		staged[i] = file.Name()
+		defer func() { _ = os.Remove(file.Name()) }()
+		_, err = file.Write(files[name])
+		if err = errors.Join(err, setAccess(file, filepath.Join(dir, name)), file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	for i, name := range names {
+		if err := os.Rename(staged[i], filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	handle, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(handle.Sync(), handle.Close())
+}
+
+func setAccess(file *os.File, replaces string) error {
+	old, err := os.Stat(replaces)
+	switch {
+	case err != nil && filepath.Ext(replaces) == ".key":
+		return file.Chmod(0o600)
+	case err != nil:
+		return file.Chmod(0o644)
+	}
+	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
+		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // only root may give a file away
+	}
+	if filepath.Ext(replaces) == ".key" {
+		return file.Chmod(old.Mode().Perm() &^ 0o007)
+	}
+	return file.Chmod(old.Mode().Perm())
+}
+
+// DirSource follows a CA directory. It is safe for concurrent use.
+type DirSource struct {
+	dir string
+
+	mu        sync.Mutex
+	files     Files
+	authority *Authority
+}
+
+// NewDirSource reads nothing until it is asked.
+func NewDirSource(dir string) *DirSource { return &DirSource{dir: dir} }
+
+// Authority returns the same pointer while the files are unchanged. With an
+// error it returns the last one that loaded, if any.
+func (d *DirSource) Authority() (*Authority, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	files, err := ReadDir(d.dir)
+	if err != nil || maps.EqualFunc(files, d.files, bytes.Equal) {
+		return d.authority, err
+	}
+	a, err := Parse(files)
+	if err != nil {
+		return d.authority, fmt.Errorf("%s: %w", d.dir, err)
+	}
+	d.files, d.authority = files, a
+	return a, nil
+}

@@ -1,0 +1,83 @@
+package pki
+
+import (
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	caLifetime   = 10 * 365 * 24 * time.Hour
+	keptEditions = 4
+)
+
+// New returns the files of a first edition.
+func New(now time.Time) (Files, error) {
+	first, err := newEdition(now)
+	if err != nil {
+		return nil, err
+	}
+	return encodeEditions([]edition{first})
+}
+
+// Rotate returns files with a new edition in front, even if the present one has
+// expired. Files that are not ours are carried over.
+func Rotate(files Files, now time.Time) (Files, error) {
+	a, err := load(files)
+	if err != nil {
+		return nil, err
+	}
+	next, err := newEdition(now)
+	if err != nil {
+		return nil, err
+	}
+	editions := slices.Concat([]edition{next}, a.editions[:min(len(a.editions), keptEditions-1)])
+	for _, s := range sides {
+		for depth, e := range editions {
+			if cert := e[s].cert; now.Before(cert.NotAfter) && cert.MaxPathLen >= 0 && cert.MaxPathLen < depth {
+				return nil, fmt.Errorf("the path length of %q in %s forbids it to sign a successor; reissue that CA with the same key and name and no path length", cert.Subject, s.certFile())
+			}
+		}
+		if next[s].cross, err = editions[1][s].sign(caTemplate(next[s].cert), next[s].cert.PublicKey); err != nil {
+			return nil, err
+		}
+	}
+	rotated, err := encodeEditions(editions)
+	if err != nil {
+		return nil, err
+	}
+	all := maps.Clone(files)
+	maps.Copy(all, rotated)
+	return all, nil
+}
+
+func newEdition(now time.Time) (e edition, err error) {
+	var tag [8]byte
+	_, _ = rand.Read(tag[:]) // it never fails
+	for _, s := range sides {
+		c := &ca{cert: caTemplate(&x509.Certificate{
+			Subject:   pkix.Name{CommonName: fmt.Sprintf("autoetcd %s CA %x", s, tag)},
+			NotBefore: now.Add(-clockSkew), NotAfter: now.Add(caLifetime),
+		})}
+		if c.key, err = newKey(); err != nil {
+			return e, err
+		}
+		if c.cert, err = c.sign(c.cert, c.key.Public()); err != nil {
+			return e, err
+		}
+		e[s] = c
+	}
+	return e, nil
+}
+
+// caTemplate describes a CA with the name and dates of like.
+func caTemplate(like *x509.Certificate) *x509.Certificate {
+	return &x509.Certificate{
+		Subject: like.Subject, SubjectKeyId: like.SubjectKeyId, NotBefore: like.NotBefore, NotAfter: like.NotAfter,
+		IsCA: true, BasicConstraintsValid: true, MaxPathLen: -1, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+	}
+}
