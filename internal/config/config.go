@@ -4,9 +4,11 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"go.etcd.io/etcd/pkg/v3/netutil"
 
 	"github.com/autoetcd/autoetcd/internal/etcdflags"
+	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -55,6 +58,15 @@ type Member struct {
 	Roster   roster.Source // if it lists this host, it does so under exactly Address
 	JoinOnly bool          // never found a cluster
 
+	KubeWitness string // NAMESPACE/NAME of a ConfigMap, or ""
+
+	// IssuePeer and IssueClient mark the sides whose certificates the member issues to itself,
+	// from the CAs in CADir or KubeCASecret. Their URLs are https, but Etcd names no files for them.
+	IssuePeer, IssueClient bool
+	CADir, KubeCASecret    string
+	CertLifetime           time.Duration
+	CertNames              []string // host names and IPs, beyond those of the URLs
+
 	MaxVoters                  int
 	ReplaceAfter, RecoverAfter time.Duration // 0 is never
 	EnableV2                   bool
@@ -72,6 +84,8 @@ type surroundings struct {
 	roster.Machine
 	hostname    string
 	defaultHost string // the IP on the default route, or ""
+	hostsFile   string // its path
+	nodeIPs     func(ctx context.Context, daemonSet string) ([]netip.Addr, error)
 }
 
 // Load reads a member's arguments (without the program and command names) and environment.
@@ -81,7 +95,7 @@ func Load(mode Mode, args, environ []string) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	here := surroundings{Machine: machine}
+	here := surroundings{Machine: machine, hostsFile: "/etc/hosts", nodeIPs: kube.NodeIPs}
 	// Both are only hints, and a machine may well have no default route.
 	here.hostname, _ = os.Hostname()
 	here.defaultHost, _ = netutil.GetDefaultHost()
@@ -115,13 +129,14 @@ func load(mode Mode, args, environ []string, here surroundings) (*Member, error)
 		return nil, err
 	}
 	for _, step := range []func() error{
-		l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
+		l.readCA, l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
 		l.checkPorts, l.checkExposure, l.followRoster, l.fillDirs, l.fillSettings,
 	} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
+	l.warnOfLonePod(environ)
 	return l.Member, nil
 }
 

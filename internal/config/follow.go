@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -16,8 +17,15 @@ const relookAfter = 10 * time.Second
 
 func (l *loader) followRoster() error {
 	scheme := l.Etcd.AdvertisePeerUrls[0].Scheme
-	if l.listed.flag == "" {
+	switch l.listed.flag {
+	case "":
 		l.Roster = roster.New(roster.Host{Name: l.Name, Scheme: scheme, Address: l.Address})
+		return nil
+	case daemonSet:
+		l.Roster = kube.DaemonSet(l.own.daemonSet, l.Address)
+		return nil
+	case statefulSet:
+		l.Roster = kube.StatefulSet(l.own.statefulSet, l.Address)
 		return nil
 	}
 	f := &follower{

@@ -23,18 +23,31 @@ type entry struct {
 	addresses []string
 }
 
-const initialCluster = "--initial-cluster"
+// The flags that give a roster.
+const (
+	peers          = "--peers"
+	initialCluster = "--initial-cluster"
+	daemonSet      = "--kube-daemonset"
+	statefulSet    = "--kube-statefulset"
+)
 
 func (l *loader) readRoster() error {
+	given := filter([]string{peers, daemonSet, statefulSet}, func(flag string) bool { return l.own.isSet(flag[2:]) })
+	if l.stock.IsSet("initial-cluster") {
+		given = append(given, initialCluster)
+	}
+	if len(given) > 1 {
+		return usagef("%s and %s both list the hosts; remove one of them", given[0], given[1])
+	} else if len(given) == 1 {
+		l.listed.flag = given[0]
+	}
+	l.fillWitness()
+
 	var err error
-	switch {
-	case l.own.isSet("peers") && l.stock.IsSet("initial-cluster"):
-		return usagef("--peers and --initial-cluster both list the hosts; remove one of them")
-	case l.own.isSet("peers"):
-		l.listed.flag = "--peers"
+	switch l.listed.flag {
+	case peers:
 		err = l.listed.readPeers(l.own.peers, l.peer.port)
-	case l.stock.IsSet("initial-cluster"):
-		l.listed.flag = initialCluster
+	case initialCluster:
 		err = l.listed.readInitialCluster(l.Etcd.InitialCluster, l.peer.port)
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcdflags"
+	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -34,12 +35,23 @@ type options struct {
 	clientPort, peerPort, maxVoters  int
 	insecure, enableV2               bool
 	replaceAfter, recoverAfter       time.Duration
+
+	daemonSet, statefulSet, witness string
+	caDir, caSecret                 string
+	certLifetime                    time.Duration
+	certNames                       names
 }
 
 func newOptions() *options {
 	o := &options{flags: flag.NewFlagSet("run", flag.ContinueOnError)}
 	declare(o, &o.peers, "peers", "", parseText,
 		"the `hosts` of the cluster: [name=][scheme://]host[:peer-port],... or @FILE (default this host alone)")
+	declare(o, &o.daemonSet, "kube-daemonset", "", kube.ParseRef,
+		"take the hosts from the Nodes that the DaemonSet `namespace/name` selects")
+	declare(o, &o.statefulSet, "kube-statefulset", "", kube.ParseRef,
+		"take the hosts from the ordinals of the StatefulSet `namespace/name`")
+	declare(o, &o.witness, "kube-witness", "", kube.ParseRef,
+		"the ConfigMap `namespace/name` that records that the cluster exists (default the workload's name plus -witness)")
 	declare(o, &o.address, "address", "", parseText,
 		"this host's `host[:port]`, to bind and advertise (default the entry of --peers that is local)")
 	declare(o, &o.dataDir, "data-dir", "", parseText, "the data `directory` (default NAME.etcd)")
@@ -47,6 +59,11 @@ func newOptions() *options {
 	declare(o, &o.peerPort, "peer-port", defaultPeerPort, roster.ParsePort,
 		"the `port` for peers; the next two are for status and for agents")
 	declare(o, &o.cluster, "cluster", "default", parseClusterName, "the cluster's `name`, the same on every host")
+	declare(o, &o.caDir, "ca-dir", "", parseText, "issue this member's certificates from the CAs in this `directory`")
+	declare(o, &o.caSecret, "kube-ca-secret", "", kube.ParseRef,
+		"issue this member's certificates from the CAs in the Secret `namespace/name`")
+	declare(o, &o.certLifetime, "cert-lifetime", 24*time.Hour, parseLifetime, "the `time` for which an issued certificate is valid")
+	declare(o, &o.certNames, "cert-names", nil, parseNames, "more host `names` and IPs for issued certificates, comma-separated")
 	declare(o, &o.insecure, "insecure", false, parseSwitch, "allow plain HTTP beyond loopback")
 	declare(o, &o.maxVoters, "max-voters", 5, parseCount, "hosts beyond this `number` wait as spares")
 	declare(o, &o.replaceAfter, "replace-after", 10*time.Minute, parseDelay,

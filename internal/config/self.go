@@ -27,6 +27,17 @@ func (l *loader) findSelf() error {
 			return usagef("--address %s: %w", roster.Quote(l.own.address), err)
 		}
 	}
+	if l.stock.IsSet("name") {
+		l.Name = l.Etcd.Name
+	}
+	if l.listed.flag == statefulSet {
+		return l.findOwnPod(host, port)
+	}
+	if l.listed.flag == daemonSet && host == "" && len(l.peer.advertise) == 0 {
+		if host, err = l.findOwnNode(); err != nil {
+			return err
+		}
+	}
 	l.locate(host)
 
 	switch {
@@ -43,8 +54,9 @@ func (l *loader) findSelf() error {
 		return err
 	}
 
-	if l.stock.IsSet("name") {
-		l.Name = l.Etcd.Name
+	if p := l.place(l.Address); l.listed.flag == daemonSet && p.IsLocal() {
+		l.Address = roster.Join(p.Local.String(), portOf(l.Address)) // Nodes are listed by IP
+		l.places[p.Local.String()] = p
 	}
 	switch mine := l.entriesAt(l.Address); len(mine) {
 	case 0:
@@ -93,6 +105,13 @@ func (l *loader) addressFromFlag(host string, port int) (string, error) {
 		return "", fmt.Errorf("--address %s does not resolve; give one of this machine's addresses (%s)", host, l.ownIPs())
 	case !p.IsLocal():
 		return "", fmt.Errorf("--address %s is not on this machine; give one of its addresses (%s)", host, l.ownIPs())
+	}
+	return l.withPort(host, port)
+}
+
+// withPort completes this member's address. The port is that of --address, or 0.
+func (l *loader) withPort(host string, port int) (string, error) {
+	switch {
 	case port != 0 && l.own.isSet("peer-port") && port != l.own.peerPort:
 		return "", usagef("--address %s and --peer-port %d disagree; remove one of the ports", l.own.address, l.own.peerPort)
 	case port != 0:
@@ -164,7 +183,7 @@ func (l *loader) choose(local []entry) (string, error) {
 // heard reports whether the peer listeners that were given, if any, take connections to host.
 // A name for 127.0.1.1, as Debian gives each machine, says nothing about that.
 func (l *loader) heard(host string) bool {
-	return len(l.peer.listen) == 0 || isLoopbackAlias(host, l.places[host]) ||
+	return len(l.peer.listen) == 0 || l.listed.flag == statefulSet || isLoopbackAlias(host, l.places[host]) ||
 		slices.ContainsFunc(l.peer.listen, func(u url.URL) bool { return l.covers(u, host) })
 }
 

@@ -13,8 +13,8 @@ import (
 type side struct {
 	name              string    // "peer" or "client"
 	listen, advertise []url.URL // stock URLs; none if not given
-	hasCert           bool
-	certFlags         string // for messages
+	hasCert           bool      // the user's own, or one to be issued
+	certFlags         string    // for messages
 
 	// For the URLs that were not given.
 	scheme    string
@@ -55,6 +55,7 @@ func (l *loader) readSides() error {
 		}
 		l.peer.advertise[i] = url.URL{Scheme: h.Scheme, Host: h.Address}
 	}
+	l.chooseIssued()
 	if err := l.peer.settle(); err != nil {
 		return err
 	}
@@ -67,8 +68,8 @@ func (s *side) settle() error {
 		s.scheme = "https"
 	}
 	for _, u := range s.listen {
-		if (u.Scheme == "https" || u.Scheme == "unixs") && !s.hasCert {
-			return usagef("listening on %s needs %s", u.Redacted(), s.certFlags)
+		if isTLS(u) && !s.hasCert {
+			return usagef("listening on %s needs --ca-dir, or %s", u.Redacted(), s.certFlags)
 		}
 	}
 	urls := filter(s.listen, isTCP)
@@ -87,7 +88,7 @@ func (s *side) settle() error {
 	}
 	u := outermost(urls)
 	if u.Scheme == "https" && !s.hasCert {
-		return usagef("serving %s needs %s", u.Redacted(), s.certFlags)
+		return usagef("serving %s needs --ca-dir, or %s", u.Redacted(), s.certFlags)
 	}
 	s.scheme, s.port, s.portGiven = u.Scheme, portOf(u.Host), true
 	return nil
@@ -130,6 +131,10 @@ func (l *loader) fillPeerURLs() error {
 		if l.own.isSet("address") && len(l.peer.advertise) == 0 && (!l.heard(hostOf(l.Address)) || !l.peer.hasPort(portOf(l.Address))) {
 			return usagef("--listen-peer-urls does not include --address %s; remove one of them", l.Address)
 		}
+		return nil
+	}
+	if l.listed.flag == statefulSet {
+		cfg.ListenPeerUrls = []url.URL{{Scheme: own.Scheme, Host: roster.Join(allInterfaces, portOf(l.Address))}}
 		return nil
 	}
 	cfg.ListenPeerUrls = nil
@@ -187,7 +192,7 @@ func (l *loader) checkExposure() error {
 	}
 	for _, u := range chosen {
 		if u.Scheme == "http" && !isLoopback(u.Hostname()) && !l.own.insecure {
-			return usagef("%s would be open to the network without TLS; give certificates (%s; %s), or accept that with --insecure",
+			return usagef("%s would be open to the network without TLS; give --ca-dir (autoetcd pki init makes one) or certificates (%s; %s), or accept that with --insecure",
 				&u, l.client.certFlags, l.peer.certFlags)
 		}
 	}

@@ -2,6 +2,7 @@
 package roster
 
 import (
+	"context"
 	"slices"
 	"strings"
 )
@@ -13,9 +14,21 @@ type Host struct {
 	Address string // host:peer-port, as ParseAddress spells it
 }
 
+// A Kind says what a roster is made of, and so what it means for a host to leave it.
+type Kind int
+
+// The kinds.
+const (
+	Listed   Kind = iota // by hand; a list only ever adds
+	Ordinals             // of a StatefulSet; empty at zero replicas
+	Nodes                // that a DaemonSet selects
+)
+
 // A Roster is a set of hosts, sorted by address. It is shared: callers must not change Hosts.
 type Roster struct {
-	Hosts []Host
+	Hosts    []Host
+	Kind     Kind
+	Warnings []string // faults of the set-up that leave the roster usable, each with its fix
 }
 
 // A Source supplies the current roster.
@@ -23,6 +36,12 @@ type Source interface {
 	// Roster never waits on the outside world. If the current roster cannot
 	// be had, it returns the last good one together with the error.
 	Roster() (Roster, error)
+}
+
+// A Refresher is a Source that lags behind the truth, and can be told to catch up.
+type Refresher interface {
+	// Refresh asks at once, and returns when Roster has the outcome or ctx ends.
+	Refresh(ctx context.Context)
 }
 
 // New returns the roster of hosts, whose addresses must be distinct.

@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/roster"
+)
+
+type statefulSet struct {
+	Metadata struct{ DeletionTimestamp string }
+	Spec     struct {
+		Replicas            int32
+		Ordinals            struct{ Start int32 }
+		PodManagementPolicy string
+	}
+}
+
+// StatefulSet follows the ordinals of the StatefulSet NAMESPACE/NAME. The pods' addresses are
+// self, the host:port of one of them, with the first label replaced.
+func StatefulSet(ref, self string) *Source {
+	o := statefulSets.at(ref)
+	return newSource(o, roster.Ordinals, pollInterval, func(ctx context.Context) (roster.Roster, error) {
+		var set statefulSet
+		if err := o.get(ctx, &set); err != nil {
+			return roster.Roster{}, err
+		}
+		return set.roster(o, self)
+	})
+}
+
+func (s statefulSet) roster(o object, self string) (roster.Roster, error) {
+	replicas := int(s.Spec.Replicas)
+	if s.Metadata.DeletionTimestamp != "" {
+		replicas = 0
+	}
+	if replicas > roster.MaxHosts {
+		return roster.Roster{}, fmt.Errorf("%s has more than %d replicas; scale it down", o, roster.MaxHosts)
+	}
+	host, port := roster.Split(self)
+	ownPod, _, _ := strings.Cut(host, ".")
+	var hosts []roster.Host
+	for i := range replicas {
+		pod := fmt.Sprint(o.name, "-", int(s.Spec.Ordinals.Start)+i)
+		hosts = append(hosts, roster.Host{Name: pod, Address: roster.Join(pod+host[len(ownPod):], port)})
+	}
+	r := roster.New(hosts...)
+	if s.Spec.PodManagementPolicy == "OrderedReady" {
+		r.Warnings = []string{fmt.Sprintf("%s has podManagementPolicy OrderedReady, which starts no pod until the one before is ready, "+
+			"while none is ready without a quorum; delete it with --cascade=orphan, and create it again with podManagementPolicy: Parallel", o)}
+	}
+	return r, nil
+}
