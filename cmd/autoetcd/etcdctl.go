@@ -2,6 +2,8 @@ package main
 
 import (
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/etcdctl/v3/ctlv3"
@@ -10,10 +12,36 @@ import (
 func newEtcdctlCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                "etcdctl",
-		Short:              "Run etcd's own client",
+		Short:              "Run etcd's own client, by default against the member beside it",
 		DisableFlagParsing: true,
-		RunE:               func(_ *cobra.Command, args []string) error { return runEtcdctl(args) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return runEtcdctl(append(localMemberFlags(args), args...))
+		},
 	}
+}
+
+// localMemberFlags points etcdctl at the member that runs beside it, unless the
+// user has said anything about where or as whom to connect.
+func localMemberFlags(args []string) []string {
+	for _, name := range []string{"endpoints", "cacert", "cert", "key", "discovery-srv"} {
+		given := func(arg string) bool { return arg == "--"+name || strings.HasPrefix(arg, "--"+name+"=") }
+		if slices.ContainsFunc(args, given) || os.Getenv(variableFor("ETCDCTL", name)) != "" {
+			return nil
+		}
+	}
+	card, ok := localMember()
+	if !ok || card.Endpoint == "" {
+		return nil
+	}
+	var flags []string
+	for name, value := range map[string]string{
+		"endpoints": card.Endpoint, "cacert": card.ClientCAFile, "cert": card.ClientCertFile, "key": card.ClientKeyFile,
+	} {
+		if value != "" {
+			flags = append(flags, "--"+name+"="+value)
+		}
+	}
+	return flags
 }
 
 func runEtcdctl(args []string) error {

@@ -58,7 +58,8 @@ func report(err error) (exitStatus int) {
 func newRoot() *cobra.Command {
 	cobra.EnablePrefixMatching = false // etcdctl's package turns it on
 	root := group("autoetcd", "etcd that runs itself",
-		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newEtcdctlCommand(), newVersionCommand())
+		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(),
+		newEtcdctlCommand(), newVersionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return readVariables(cmd) }
@@ -101,7 +102,7 @@ func takes(names ...string) cobra.PositionalArgs {
 // readVariables fills each flag --some-name that was not given from AUTOETCD_SOME_NAME.
 func readVariables(cmd *cobra.Command) (err error) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		name := "AUTOETCD_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		name := variableFor("AUTOETCD", f.Name)
 		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !f.Changed && err == nil {
 			if f.Value.Type() == "bool" {
 				value = config.NormalizeSwitch(value)
@@ -112,6 +113,10 @@ func readVariables(cmd *cobra.Command) (err error) {
 		}
 	})
 	return err
+}
+
+func variableFor(prefix, flag string) string {
+	return prefix + "_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // untilSignalled ends on SIGINT or SIGTERM.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -14,6 +15,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/contact"
+	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
 	"github.com/autoetcd/autoetcd/internal/status"
 )
@@ -25,11 +27,12 @@ const (
 
 // target is the member that an admin command talks to.
 type target struct {
-	address, cluster string
-	insecure         bool
-	files            transport.TLSInfo
+	address, cluster, caDir string
+	insecure                bool
+	files                   transport.TLSInfo
 
-	guard  *agent.Guard
+	// secure is nil for plain HTTP.
+	secure func() (*tls.Config, error)
 	client *agent.Client
 }
 
@@ -39,6 +42,7 @@ func newTarget(cmd *cobra.Command) *target {
 	flags.StringVar(&t.address, "member", "", "any running member, as `HOST[:PEER-PORT]` (default the one in this container, else 127.0.0.1)")
 	flags.StringVar(&t.cluster, "cluster", "", "refuse a member of any other cluster `name`")
 	flags.BoolVar(&t.insecure, "insecure", false, "allow plain HTTP beyond loopback")
+	flags.StringVar(&t.caDir, "ca-dir", "", "the cluster's CA `directory`")
 	flags.StringVar(&t.files.TrustedCAFile, "cacert", "", "with your own certificates: the CA `file` of the agent port")
 	flags.StringVar(&t.files.CertFile, "cert", "", "with your own certificates: a certificate `file` that the agent port accepts")
 	flags.StringVar(&t.files.KeyFile, "key", "", "with your own certificates: its key `file`")
@@ -47,31 +51,41 @@ func newTarget(cmd *cobra.Command) *target {
 
 // resolve settles the address and the credentials.
 func (t *target) resolve(cmd *cobra.Command) (err error) {
-	if !t.files.Empty() || t.files.TrustedCAFile != "" {
-		t.guard = &agent.Guard{TLSInfo: t.files}
+	card, local := localMember()
+	if local = local && t.address == ""; local {
+		t.address, t.insecure = card.Address, true
 	}
-	if t.address == "" {
-		t.useLocalMember()
+	switch {
+	case !t.files.Empty() || t.files.TrustedCAFile != "":
+		t.secure = (&agent.Guard{TLSInfo: t.files}).Dialer()
+	case t.caDir != "" && !local:
+		t.secure = func() (*tls.Config, error) { return adminTLS(t.caDir) }
+	case local && card.TLS:
+		files := transport.TLSInfo{CertFile: card.CertFile, KeyFile: card.KeyFile, TrustedCAFile: card.CAFile}
+		t.secure = (&agent.Guard{TLSInfo: files, Borrowed: card.SkipHostname}).Dialer()
 	}
 	if t.address, err = roster.ParseAddress(cmp.Or(t.address, defaultMember), 2380); err != nil {
 		return misuse(cmd, "--member: %w", err)
 	}
-	t.client = agent.NewClient(t.cluster, t.guard.Dialer())
+	t.client = agent.NewClient(t.cluster, t.secure)
 	return nil
 }
 
-// useLocalMember borrows the address and credentials of the member that runs beside this command.
-func (t *target) useLocalMember() {
+// localMember finds the member that runs beside this command, if there is just one.
+func localMember() (contact.Card, bool) {
 	cards, err := contact.Find()
 	if err != nil || len(cards) != 1 {
-		return
+		return contact.Card{}, false
 	}
-	card := cards[0]
-	t.address, t.insecure = card.Address, true
-	if card.TLS && t.guard == nil {
-		files := transport.TLSInfo{CertFile: card.CertFile, KeyFile: card.KeyFile, TrustedCAFile: card.CAFile}
-		t.guard = &agent.Guard{TLSInfo: files, Borrowed: card.SkipHostname}
+	return cards[0], true
+}
+
+func adminTLS(caDir string) (*tls.Config, error) {
+	authority, err := pki.NewDirSource(caDir).Authority()
+	if err != nil {
+		return nil, err
 	}
+	return authority.AdminTLS()
 }
 
 // connect prepares for a command that changes the cluster.
@@ -79,8 +93,8 @@ func (t *target) connect(ctx context.Context, cmd *cobra.Command) error {
 	if err := t.resolve(cmd); err != nil {
 		return err
 	}
-	if t.guard == nil && !t.insecure && !isLoopback(t.address) {
-		return misuse(cmd, "%s is not on loopback: pass --insecure for plain HTTP, or the cluster's certificates", t.address)
+	if t.secure == nil && !t.insecure && !isLoopback(t.address) {
+		return misuse(cmd, "%s is not on loopback: pass --insecure for plain HTTP, or --ca-dir", t.address)
 	}
 	s, err := t.status(ctx)
 	t.client.Cluster = s.Cluster

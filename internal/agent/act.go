@@ -35,7 +35,12 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Copy:
 		return a.copyFrom(ctx, action.From, self.Offer)
 	case plan.Record:
-		return a.saveRecord(datadir.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired})
+		return a.saveRecord(datadir.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired, TrustFloor: action.TrustFloor})
+	case plan.Testify:
+		return a.witnesses.testify(ctx, action.Witness, action.Generation)
+	case plan.TakeTurn, plan.EndTurn:
+		a.update(func() { a.hasTurn = action == plan.TakeTurn{} })
+		return nil
 	case plan.Reroute:
 		return e.Reroute(action.Member, action.PeerURLs)
 	case plan.AddLearner:
@@ -57,13 +62,12 @@ func (a *Agent) startEngine(self plan.Report) error {
 	if err := errors.Join(checkEtcdPorts(a.config), a.dir.PlaceWAL()); err != nil {
 		return err
 	}
+	loaded := a.credentials.trusted()
 	e, err := engine.Start(*a.config.Etcd, a.memberName(self), a.wake)
 	if err != nil {
 		return err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.engine = e
+	a.update(func() { a.engine, a.loaded = e, loaded })
 	return nil
 }
 
@@ -84,9 +88,7 @@ func (a *Agent) withdraw() error {
 	if err := a.dir.Withdraw(); err != nil {
 		return err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.offer, a.disk.Promise = randomID(), nil
+	a.update(func() { a.offer, a.disk.Promise = randomID(), nil })
 	return nil
 }
 
@@ -96,15 +98,13 @@ func (a *Agent) copyFrom(ctx context.Context, source plan.Report, id plan.ID) er
 		return err
 	}
 	defer snapshot.Close()
-	return a.dir.Copy(id, snapshot, datadir.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired})
+	return a.dir.Copy(id, snapshot, datadir.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, TrustFloor: source.Trust.Floor})
 }
 
 func (a *Agent) saveRecord(record datadir.Record) error {
 	if err := a.dir.SaveRecord(record); err != nil {
 		return err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.disk.Record = record
+	a.update(func() { a.disk.Record = record })
 	return nil
 }

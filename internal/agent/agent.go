@@ -12,28 +12,38 @@ import (
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/datadir"
 	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
 // Agent runs one host.
 type Agent struct {
-	config  *config.Member
-	log     *slog.Logger
-	dir     *datadir.Dir
-	client  *Client
-	survey  *survey
-	journal *journal
-	spare   *forwarder
+	config      *config.Member
+	log         *slog.Logger
+	dir         *datadir.Dir
+	client      *Client
+	survey      *survey
+	journal     *journal
+	spare       *forwarder
+	credentials *credentials
+	witnesses   *witnesses
 
 	wakeups chan struct{}
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
+	// obstacle is what keeps the agent from starting, until it has.
+	obstacle atomic.Pointer[string]
 
 	mu sync.Mutex
 	// disk is as last inspected; while etcd runs, only its record is kept current.
 	disk   datadir.Contents
 	engine *engine.Engine
-	offer  plan.ID
+	// loaded are the CA editions that the running etcd started with.
+	loaded  []string
+	offer   plan.ID
+	grant   plan.ID
+	hasTurn bool
 	// blankSince is when this host began to listen as a blank one.
 	blankSince time.Time
 	// asked are the retirements that operators have requested here.
@@ -49,14 +59,45 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 		config: cfg, log: log, journal: newJournal(log), spare: newForwarder(cfg, log),
 		wakeups: make(chan struct{}, 1), offer: randomID(), lastSign: map[plan.ID]time.Time{},
 	}
+	a.obstacle.Store(new("starting"))
+	a.witnesses = newWitnesses(witnessesOf(cfg), a.wake)
 	var resources held
 	defer resources.release()
-	if err := a.open(ctx, &resources); err != nil {
+	if err := a.open(ctx, &resources); err != nil || ctx.Err() != nil {
 		return err
 	}
 	defer a.stopEngine()
 	defer a.spare.stop()
-	return a.loop(ctx)
+
+	running, exit := context.WithCancel(context.WithoutCancel(ctx))
+	defer exit()
+	context.AfterFunc(ctx, func() {
+		a.lingerIfScaledAway(running)
+		exit()
+	})
+	a.witnesses.poll(running, func() bool { return a.report().Ready })
+	return a.loop(running)
+}
+
+func witnessesOf(cfg *config.Member) []Witness {
+	if cfg.KubeWitness == "" {
+		return nil
+	}
+	return []Witness{kube.NewWitness(cfg.KubeWitness)}
+}
+
+// lingerIfScaledAway finds out why this pod is being stopped, and holds its exit
+// for as long as plan asks, within the kubelet's grace period.
+func (a *Agent) lingerIfScaledAway(ctx context.Context) {
+	if source, ok := a.config.Roster.(roster.Refresher); ok && a.report().RosterKind == plan.Ordinals {
+		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		source.Refresh(asking)
+		a.wake()
+		if err := a.await(ctx, plan.MayExit); err != nil {
+			a.log.Warn("exit while still a member", "reason", err)
+		}
+	}
 }
 
 // wake makes the loop look again at once.
@@ -108,12 +149,25 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	a.survey.follow(ctx, a.report())
 	observation := a.observe()
 	decision := plan.Next(observation)
+	a.update(func() {
+		if a.grant != decision.Grant {
+			a.grant = decision.Grant
+			a.wake()
+		}
+	})
+	a.credentials.refresh(observation)
 	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
 	a.spare.follow(decision.Spare, observation)
 	if observation.Self.Serves() {
 		_ = a.dir.MarkServed(time.Now()) // a lost mark only means "unknown"
 	}
 	return decision
+}
+
+func (a *Agent) update(change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
 }
 
 func (a *Agent) runningEngine() *engine.Engine {

@@ -3,8 +3,6 @@ package agent
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 
@@ -44,24 +42,6 @@ func withPolicy(cfg *config.Member, info transport.TLSInfo) transport.TLSInfo {
 	info.MaxVersion, _ = tlsutil.GetTLSVersion(cfg.Etcd.TlsMaxVersion)
 	info.CipherSuites, _ = tlsutil.GetCipherSuites(cfg.Etcd.CipherSuites)
 	return info
-}
-
-// checkCertificates finds a bad file before the cluster comes to depend on this host.
-func checkCertificates(cfg *config.Member) error {
-	check := func(side, flags string, urls []url.URL, info transport.TLSInfo, automatic bool) error {
-		if !anySecure(urls) || automatic && info.Empty() {
-			return nil
-		}
-		if _, err := info.ServerConfig(); err != nil {
-			return fmt.Errorf("the %s certificate does not load: %w; check %s", side, err, flags)
-		}
-		return nil
-	}
-	etcd := cfg.Etcd
-	return errors.Join(
-		check("client port's", "--cert-file, --key-file and --trusted-ca-file", etcd.ListenClientUrls, etcd.ClientTLSInfo, etcd.ClientAutoTLS),
-		check("peer port's", "--peer-cert-file, --peer-key-file and --peer-trusted-ca-file", etcd.ListenPeerUrls, etcd.PeerTLSInfo, etcd.PeerAutoTLS),
-	)
 }
 
 func (g *Guard) serverConfig() *tls.Config {

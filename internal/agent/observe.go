@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
 // inspectAtRest reads the disk unless etcd is using it. It may have been wiped,
@@ -42,7 +44,7 @@ func (a *Agent) inspectAtRest() error {
 	if disk.Disk != a.disk.Disk {
 		a.blankSince = time.Now()
 	}
-	a.disk, a.engine = disk, nil
+	a.disk, a.engine, a.loaded = disk, nil, nil
 	return nil
 }
 
@@ -56,17 +58,18 @@ func (a *Agent) report() plan.Report {
 func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string) {
 	cfg, disk := a.config, a.disk
 	report = plan.Report{
-		Cluster: cfg.Cluster, Address: cfg.Address, Name: a.name(),
+		Cluster: cfg.Cluster, Address: cfg.Address,
 		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, JoinOnly: cfg.JoinOnly,
 		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Offer: a.offer, Promise: disk.Promise,
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired,
 		Members: disk.Members, Removed: disk.Removed,
+		Trust: a.credentials.trust(disk.Record.TrustFloor, a.loaded), Grant: a.grant, HasTurn: a.hasTurn,
 	}
-	roster, _ := cfg.Roster.Roster() // the error becomes a warning
-	for _, host := range roster.Hosts {
-		report.Roster = append(report.Roster, host.Address)
+	listed, err := cfg.Roster.Roster()
+	if err != nil {
+		report.RosterProblem = err.Error()
 	}
-	slices.Sort(report.Roster)
+	report.Name, report.Roster, report.RosterKind = a.name(listed), listed.Addresses(), rosterKinds[listed.Kind]
 	if a.engine != nil {
 		view := a.engine.View()
 		report.Running, report.Ready, report.Leader = true, view.Ready, view.Leader
@@ -76,12 +79,12 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 }
 
 // name is what this host asks to be called. It may get a suffix to be unique.
-func (a *Agent) name() string {
-	if a.config.Name != "" {
-		return a.config.Name
-	}
-	return strings.TrimSuffix(a.config.Address, ":2380")
+func (a *Agent) name(listed roster.Roster) string {
+	entry, _ := listed.Find(a.config.Address)
+	return cmp.Or(a.config.Name, entry.Name, strings.TrimSuffix(a.config.Address, ":2380"))
 }
+
+var rosterKinds = map[roster.Kind]plan.RosterKind{roster.Listed: plan.Listed, roster.Ordinals: plan.Ordinals, roster.Nodes: plan.Nodes}
 
 func (a *Agent) observe() plan.Observation {
 	peers, surveyed := a.survey.peers()
@@ -89,7 +92,7 @@ func (a *Agent) observe() plan.Observation {
 	defer a.mu.Unlock()
 	self, routes := a.reportLocked()
 	return plan.Observation{
-		Self: self, Peers: peers,
+		Self: self, Peers: peers, Witnesses: a.witnesses.latest(),
 		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter},
 		Surveyed: surveyed,
 		Listened: time.Since(a.blankSince) >= 3*callInterval,

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -35,7 +36,11 @@ func (h *held) release() {
 // open takes the ports and the directory, and starts to answer. Every check
 // that bad input can fail comes before the first write to the disk.
 func (a *Agent) open(ctx context.Context, resources *held) error {
-	if err := errors.Join(engine.Validate(a.config.Etcd), checkCertificates(a.config)); err != nil {
+	var err error
+	if a.credentials, err = newCredentials(a.config); err != nil {
+		return err
+	}
+	if err := engine.Validate(a.config.Etcd); err != nil {
 		return err
 	}
 	deadline := time.Now().Add(predecessorPatience)
@@ -52,25 +57,51 @@ func (a *Agent) open(ctx context.Context, resources *held) error {
 		return err
 	}
 
-	guard := guardOf(a.config)
-	a.client = NewClient(a.config.Cluster, guard.Dialer())
-	a.survey = newSurvey(a.config.Address, a.client, a.stamp, a.wake)
-	statusServer, agentServer := status.NewServer(a, a.log), a.newServer()
-	*resources = append(*resources, statusServer, agentServer)
+	statusServer := status.NewServer(a, a.log)
+	*resources = append(*resources, statusServer)
+	var secureStatus []net.Listener
 	for i, listener := range statusListeners {
 		if anySecure(a.config.StatusURLs[i : i+1]) {
-			serve(statusServer, listener, &Guard{TLSInfo: withPolicy(a.config, a.config.Etcd.ClientTLSInfo)})
+			secureStatus = append(secureStatus, listener)
 		} else {
-			serve(statusServer, listener, nil)
+			serve(statusServer, nil, listener)
 		}
 	}
-	for _, listener := range agentListeners {
-		serve(agentServer, listener, guard)
+	if !a.awaitCredentials(ctx) {
+		return nil
 	}
+
+	guard, agentServer := guardOf(a.config), a.newServer()
+	*resources = append(*resources, agentServer)
+	a.client = NewClient(a.config.Cluster, guard.Dialer())
+	a.survey = newSurvey(a.config.Address, a.client, a.stamp, a.wake)
+	a.update(func() { a.blankSince = time.Now() })
+	a.obstacle.Store(nil)
+	serve(statusServer, &Guard{TLSInfo: withPolicy(a.config, a.config.Etcd.ClientTLSInfo)}, secureStatus...)
+	serve(agentServer, guard, agentListeners...)
 	if card, err := contact.Publish(a.card(guard)); err == nil { // without it, admin commands need --member
 		*resources = append(*resources, card)
 	}
 	return nil
+}
+
+// awaitCredentials keeps a member with unusable certificates up, so that its
+// status can say so. It reports false if ctx ends first.
+func (a *Agent) awaitCredentials(ctx context.Context) bool {
+	for {
+		err := a.credentials.obtain(ctx, a.disk.Record.TrustFloor)
+		if err == nil {
+			return true
+		}
+		if reason := "it has no usable certificates: " + err.Error(); *a.obstacle.Swap(&reason) != reason {
+			a.log.Warn(status.Waiting, "reason", reason)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return false
+		}
+	}
 }
 
 func (a *Agent) take(resources *held) (statusListeners, agentListeners []net.Listener, err error) {
@@ -106,11 +137,13 @@ func endpointOf(u url.URL) (network, address string) {
 	return "unix", u.Host + u.Path
 }
 
-func serve(server *http.Server, listener net.Listener, guard *Guard) {
-	if guard != nil {
-		listener = tls.NewListener(listener, guard.serverConfig())
+func serve(server *http.Server, guard *Guard, listeners ...net.Listener) {
+	for _, listener := range listeners {
+		if guard != nil {
+			listener = tls.NewListener(listener, guard.serverConfig())
+		}
+		go func() { _ = server.Serve(listener) }() // it ends only when closed
 	}
-	go func() { _ = server.Serve(listener) }() // it ends only when closed
 }
 
 // card tells admin commands in this container how to reach this agent.
@@ -123,5 +156,19 @@ func (a *Agent) card(guard *Guard) contact.Card {
 			card.CertFile, card.KeyFile = guard.ClientCertFile, guard.ClientKeyFile
 		}
 	}
+	if i := slices.IndexFunc(a.config.Etcd.ListenClientUrls, isTCP); i >= 0 {
+		card.Endpoint = dialable(a.config.Etcd.ListenClientUrls[i])
+		if info := a.config.Etcd.ClientTLSInfo; strings.HasPrefix(card.Endpoint, "https:") {
+			card.ClientCertFile, card.ClientKeyFile, card.ClientCAFile = info.CertFile, info.KeyFile, info.TrustedCAFile
+		}
+	}
 	return card
+}
+
+// dialable turns a listen URL into one that a local client can use.
+func dialable(u url.URL) string {
+	if isWildcard(u) {
+		u.Host = net.JoinHostPort("127.0.0.1", u.Port())
+	}
+	return u.String()
 }

@@ -117,14 +117,15 @@ func (a *Agent) retire(ctx context.Context, request retirement) (plan.Member, er
 	if err != nil || !request.Confirm {
 		return member, err
 	}
-	a.mu.Lock()
-	a.asked = append(a.asked, member.ID)
-	a.mu.Unlock()
+	a.update(func() { a.asked = append(a.asked, member.ID) })
 	a.wake()
-	return member, a.await(ctx, func(o plan.Observation) bool { return plan.HasLeft(o, member) })
+	if err := a.await(ctx, func(o plan.Observation) bool { return plan.HasLeft(o, member) }); err != nil {
+		return member, fmt.Errorf("the request stands but has not taken effect yet: %w; follow it with `autoetcd status --watch`", err)
+	}
+	return member, nil
 }
 
-// await waits for an operator's request to take effect.
+// await waits for the loop to bring something about. Its error is the reason why it has not.
 func (a *Agent) await(ctx context.Context, done func(plan.Observation) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
@@ -132,7 +133,7 @@ func (a *Agent) await(ctx context.Context, done func(plan.Observation) bool) err
 		select {
 		case <-time.After(20 * time.Millisecond):
 		case <-ctx.Done():
-			return fmt.Errorf("the request stands but has not taken effect yet: %s; follow it with `autoetcd status --watch`", plan.Next(a.observe()).Reason)
+			return errors.New(plan.Next(a.observe()).Reason)
 		}
 	}
 	return nil

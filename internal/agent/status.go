@@ -21,6 +21,12 @@ const (
 
 // Status says how the cluster stands now.
 func (a *Agent) Status(ctx context.Context) status.Status {
+	if obstacle := a.obstacle.Load(); obstacle != nil {
+		return status.Status{
+			Cluster: a.config.Cluster, Name: a.config.Name, Address: a.config.Address,
+			State: status.Waiting, Reason: *obstacle, Next: "mend that; this host keeps trying",
+		}
+	}
 	a.survey.refresh(ctx, statusPatience)
 	observation := a.observe()
 	decision, summary := plan.Next(observation), plan.Summarize(observation)
@@ -51,8 +57,9 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 }
 
 func (a *Agent) warnings(summary plan.Summary) []string {
-	warnings := slices.Concat(a.config.Warnings, summary.Warnings, a.spare.warnings())
-	if _, err := a.config.Roster.Roster(); err != nil {
+	listed, err := a.config.Roster.Roster()
+	warnings := slices.Concat(a.config.Warnings, listed.Warnings, summary.Warnings, a.credentials.warnings(), a.spare.warnings())
+	if err != nil {
 		warnings = append(warnings, "the last good roster stays in force: "+err.Error())
 	}
 	return warnings
@@ -68,6 +75,9 @@ func (a *Agent) Live() error {
 
 // Ready succeeds if this host's client port serves linearizable reads (rule 11).
 func (a *Agent) Ready(ctx context.Context) error {
+	if obstacle := a.obstacle.Load(); obstacle != nil {
+		return errors.New(*obstacle)
+	}
 	e := a.runningEngine()
 	if e != nil && a.report().Serves() {
 		return e.Check(ctx)

@@ -20,19 +20,27 @@ const (
 
 // Card says how to reach a member. It holds paths, never secrets.
 type Card struct {
-	Version      int    `json:"version"` // set by Publish
-	Cluster      string `json:"cluster"`
+	Version int    `json:"version"` // set by Publish
+	Cluster string `json:"cluster"`
+
+	// For the agent port.
 	Address      string `json:"address"`
-	StatusURL    string `json:"status_url"`
-	CADir        string `json:"ca_dir"`
+	TLS          bool   `json:"tls"`
+	SkipHostname bool   `json:"skip_hostname"`
 	CertFile     string `json:"cert_file"`
 	KeyFile      string `json:"key_file"`
 	CAFile       string `json:"ca_file"`
-	TLS          bool   `json:"tls"`
-	SkipHostname bool   `json:"skip_hostname"`
+
+	// For the client port.
+	Endpoint       string `json:"endpoint"`
+	ClientCertFile string `json:"client_cert_file"`
+	ClientKeyFile  string `json:"client_key_file"`
+	ClientCAFile   string `json:"client_ca_file"`
 }
 
-func (c *Card) paths() []*string { return []*string{&c.CADir, &c.CertFile, &c.KeyFile, &c.CAFile} }
+func (c *Card) paths() []*string {
+	return []*string{&c.CertFile, &c.KeyFile, &c.CAFile, &c.ClientCertFile, &c.ClientKeyFile, &c.ClientCAFile}
+}
 
 // Publish shows the card to Find until it is closed or the process ends. Its
 // paths may be relative or those of memory files: Find returns paths that the

@@ -74,11 +74,11 @@ func publisher(t *testing.T, attributes *syscall.SysProcAttr) (cluster string, k
 }
 
 func TestCardIsFoundUntilClosed(t *testing.T) {
-	card := Card{Cluster: rand.Text(), Address: "[::1]:2380", StatusURL: "http://[::1]:2381", CADir: "pki", TLS: true, SkipHostname: true}
+	card := Card{Cluster: rand.Text(), Address: "[::1]:2380", Endpoint: "http://[::1]:2379", ClientCAFile: "pki", TLS: true, SkipHostname: true}
 	published, err := Publish(card)
 	must(t, err)
 	card.Version = version
-	card.CADir, err = filepath.Abs("pki")
+	card.ClientCAFile, err = filepath.Abs("pki")
 	must(t, err)
 	if got := find(t, card.Cluster); !slices.Equal(got, []Card{card}) {
 		t.Errorf("found %+v, want %+v", got, card)

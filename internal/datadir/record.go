@@ -32,6 +32,8 @@ type Record struct {
 	Cluster    string          `json:"cluster"`
 	Generation plan.Generation `json:"generation"`
 	Retired    []plan.ID       `json:"retired,omitempty"`
+	// TrustFloor is the oldest edition of the CAs that is still trusted.
+	TrustFloor string `json:"trust_floor,omitempty"`
 	// Left means that this host itself is retired.
 	Left bool `json:"left,omitempty"`
 }

@@ -41,7 +41,18 @@ type (
 		action
 		Generation Generation
 		Retired    []ID
+		TrustFloor string
 	}
+	// Testify writes the lineage to a witness that is empty.
+	Testify struct {
+		action
+		Witness    string
+		Generation Generation
+	}
+	// TakeTurn tells the others that this host is about to do planned work.
+	TakeTurn struct{ action }
+	// EndTurn tells them that it is over.
+	EndTurn struct{ action }
 	// Reroute sends this host's Raft traffic for a member to other URLs. It
 	// changes no membership, so it needs no quorum.
 	Reroute struct {
@@ -96,3 +107,6 @@ func (a Promote) String() string    { return "promote " + a.Member.Address }
 func (a Remove) String() string     { return "remove " + a.Member.Address }
 func (a Readdress) String() string  { return "move " + a.Member.Name + " to " + list(a.PeerURLs) }
 func (a HandOver) String() string   { return "hand leadership to " + a.To.Address }
+func (a Testify) String() string    { return "record the cluster in " + a.Witness }
+func (TakeTurn) String() string     { return "take a turn" }
+func (EndTurn) String() string      { return "end the turn" }

@@ -94,6 +94,11 @@ func keepPromise(o Observation) Decision {
 		}
 		return wait(Joining, "", "waiting for %s to start etcd", holder.Address)
 	}
+	// Once a witness has the lineage, no other attempt can succeed.
+	testified := slices.ContainsFunc(o.Witnesses, func(w Witness) bool { return w.attests(attempt.Generation) })
+	if testified && attempt.proposer() == o.Self.Address {
+		return build(o, attempt)
+	}
 	if why := o.broken(attempt); why != "" {
 		return do(Waiting, Withdraw{}, "%s", why)
 	}
@@ -111,13 +116,27 @@ func keepPromise(o Observation) Decision {
 	if attempt.proposer() != o.Self.Address {
 		return wait(Waiting, "", "waiting for %s to write the first copy", attempt.proposer())
 	}
+	return build(o, attempt)
+}
+
+// build writes the witnesses first, so that no cluster serves without them.
+func build(o Observation, attempt Attempt) Decision {
+	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.contradicts(attempt.Generation) }); ok {
+		return do(Waiting, Withdraw{}, "%s records another cluster", w.Name)
+	}
+	if waiting, ok := o.awaitWitness(); ok {
+		return waiting
+	}
+	if w, ok := first(o.Witnesses, Witness.empty); ok {
+		return do(Waiting, Testify{Witness: w.Name, Generation: attempt.Generation}, "every host has promised")
+	}
 	return do(Waiting, Build{}, "every host has promised")
 }
 
 // broken says why an attempt can no longer succeed, if that is so.
 func (o Observation) broken(attempt Attempt) string {
 	seated := each(attempt.Seats, func(s Seat) string { return s.Address })
-	if !slices.Equal(seated, o.Self.Roster) || !attempt.seats(o.Self) {
+	if o.Self.RosterProblem == "" && !slices.Equal(seated, o.Self.Roster) || !attempt.seats(o.Self) {
 		return "the roster has changed since this host promised"
 	}
 	if holder, ok := first(o.others(), Report.HoldsData); ok {

@@ -15,7 +15,7 @@ func (c cluster) nextChange() *Decision {
 		return step
 	}
 	for _, unasked := range []func() *Decision{
-		c.followMoves, c.removeLost, c.promoteLearner, c.replaceSilent, c.admitCandidate,
+		c.followMoves, c.removeLost, c.promoteLearner, c.replaceSilent, c.admitCandidate, c.removeScaledAway,
 	} {
 		if step := unasked(); step != nil {
 			return c.unlessUnsure(step)
@@ -47,7 +47,7 @@ func (c cluster) remove(m Member, format string, args ...any) *Decision {
 			"cannot %s (%s): too few of the other voters are ready", step.Action, step.Why))
 	}
 	if m.ID == c.view.Leader {
-		if heir, ok := first(c.view.voters(), func(v Member) bool { return v.ID != m.ID && c.ready(v) }); ok {
+		if heir, ok := c.heir(); ok {
 			return new(do(Degraded, HandOver{To: heir}, "the leader is about to be removed"))
 		}
 	}
@@ -97,12 +97,14 @@ func (c cluster) overdue(m Member) bool {
 }
 
 func (c cluster) replaceSilent() *Decision {
-	m, ok := first(c.view.voters(), c.overdue)
-	if !ok {
-		return nil
-	}
-	if spares := c.candidates(); len(spares) > 0 {
-		return c.remove(m, "it has been silent for %s, and %s can take its seat", c.Policy.ReplaceAfter, spares[0].Address)
+	spares := c.candidates()
+	for _, m := range filter(c.view.voters(), c.overdue) {
+		switch {
+		case c.view.excludes(Nodes, m.Address):
+			return c.remove(m, "it has been silent for %s, and its Node is gone", c.Policy.ReplaceAfter)
+		case len(spares) > 0:
+			return c.remove(m, "it has been silent for %s, and %s can take its seat", c.Policy.ReplaceAfter, spares[0].Address)
+		}
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func (c cluster) canSpare(m Member) bool {
 func (c cluster) candidates() []Report {
 	candidates := filter(c.everyone(), func(r Report) bool {
 		used := c.view.lists(r.Offer) || c.view.removed(r.Offer) || c.view.retired(r.Offer)
-		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && c.host(r.Address).Reachable
+		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !r.scaledAway() && c.host(r.Address).Reachable
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates

@@ -11,6 +11,8 @@ type Decision struct {
 	Why string
 	// Spare means that this host forwards its clients to the voters.
 	Spare bool
+	// Grant goes into this host's next report.
+	Grant ID
 }
 
 // Verdict is how things stand, in words for a person (rule 12).

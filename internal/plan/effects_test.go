@@ -11,7 +11,7 @@ import (
 func (w *world) apply(h *host, action plan.Action) {
 	switch a := action.(type) {
 	case plan.Start:
-		h.running = true
+		h.running, h.loaded = true, h.trusted()
 	case plan.Stop:
 		h.running, h.routes = false, map[plan.ID][]string{}
 		if h.vanished {
@@ -38,7 +38,16 @@ func (w *world) apply(h *host, action plan.Action) {
 		w.install(h, a.From.Generation, w.hosts[a.From.Name].disk.raftState)
 		h.disk.retired = a.From.Retired
 	case plan.Record:
-		h.disk.generation, h.disk.retired = a.Generation, a.Retired
+		h.disk.generation, h.disk.retired, h.disk.trustFloor = a.Generation, a.Retired, a.TrustFloor
+	case plan.Testify:
+		w.witness.Generation = &a.Generation
+	case plan.TakeTurn:
+		if slices.ContainsFunc(w.sorted(), func(other *host) bool { return other.hasTurn }) {
+			w.fail("%s took a turn beside another", h.name)
+		}
+		h.hasTurn = true
+	case plan.EndTurn:
+		h.hasTurn = false
 	case plan.Reroute:
 		h.routes[a.Member.ID] = a.PeerURLs
 	default:

@@ -36,6 +36,8 @@ func (o Observation) objectionToFounding() (Decision, bool) {
 	}
 
 	switch {
+	case self.RosterProblem != "":
+		return wait(Waiting, "mend that; this host keeps asking", "a new cluster needs the roster, but %s", self.RosterProblem), true
 	case self.JoinOnly || !slices.Contains(self.Roster, self.Address):
 		return o.waitToBeJoined(silent), true
 	case len(silent) > 0:
@@ -49,7 +51,7 @@ func (o Observation) objectionToFounding() (Decision, bool) {
 	if !o.Listened || !o.Surveyed {
 		return wait(Waiting, "", "listening for a cluster that already counts this host as a member"), true
 	}
-	return Decision{}, false
+	return o.witnessObjects()
 }
 
 func (o Observation) waitToBeJoined(silent []string) Decision {

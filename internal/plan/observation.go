@@ -10,8 +10,9 @@ type Observation struct {
 	Self Report
 	// Peers are the other hosts that this one calls, sorted by address: its
 	// roster, its cluster's members, and whoever it has heard from or of.
-	Peers  []Peer
-	Policy Policy
+	Peers     []Peer
+	Witnesses []Witness
+	Policy    Policy
 
 	// Surveyed means that every peer has been called at least once.
 	Surveyed bool

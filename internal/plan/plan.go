@@ -15,7 +15,11 @@ func Next(o Observation) Decision {
 	case self.Promise != nil:
 		return keepPromise(o)
 	case self.Running:
-		return serve(o)
+		decision := serve(o)
+		decision.Grant = o.cluster(self).grant()
+		return decision
+	case self.scaledAway():
+		return awaitExit(o)
 	case self.Disk == Intact:
 		return resume(o)
 	case self.Disk == Damaged:

@@ -44,7 +44,10 @@ type Report struct {
 	PeerURLs   []string `json:"peer_urls"`
 	ClientURLs []string `json:"client_urls"`
 	// Roster is sorted.
-	Roster []string `json:"roster"`
+	Roster     []string   `json:"roster"`
+	RosterKind RosterKind `json:"roster_kind,omitempty"`
+	// RosterProblem is why the roster may be out of date.
+	RosterProblem string `json:"roster_problem,omitempty"`
 	// JoinOnly hosts never found a cluster.
 	JoinOnly bool `json:"join_only,omitempty"`
 
@@ -68,6 +71,11 @@ type Report struct {
 	// Ready means that etcd has just answered a linearizable read here.
 	Ready  bool `json:"ready,omitempty"`
 	Leader ID   `json:"leader,omitempty"`
+
+	Trust Trust `json:"trust,omitzero"`
+	// Grant is the member that this leader lets do planned work.
+	Grant   ID   `json:"grant,omitempty"`
+	HasTurn bool `json:"has_turn,omitempty"`
 }
 
 // Member is one entry of the Raft membership.

@@ -60,6 +60,14 @@ var hostCommands = map[string]func(*world, *host){
 	"join-only": func(_ *world, h *host) { h.joinOnly = true },
 	"wipe":      func(w *world, h *host) { h.disk = disk{state: plan.Blank}; w.boot(h) },
 	"damage":    func(w *world, h *host) { h.disk.state = plan.Damaged; w.boot(h) },
+	"rotate": func(_ *world, h *host) {
+		h.editions = append([]string{fmt.Sprint("ca", len(h.editions))}, h.editions...)
+	},
+	"elect":       func(w *world, h *host) { w.groups[h.disk.generation.ClusterID].leader = h.disk.id },
+	"old-clients": func(_ *world, h *host) { h.oldClients = !h.oldClients },
+	"may-exit": func(w *world, h *host) {
+		w.log = append(w.log, fmt.Sprintf("%s may exit: %t", h.name, plan.MayExit(w.observe(h))))
+	},
 	// delete-files empties the directory under a running etcd.
 	"delete-files": func(_ *world, h *host) { h.vanished = true },
 	"lose-record": func(w *world, h *host) {
@@ -96,6 +104,22 @@ var commands = map[string]func(*world, []string){
 		w.quietly()
 	},
 	"quietly": func(w *world, _ []string) { w.quietly() },
+	// witness [PROBLEM] adds a witness, or says why it does not answer.
+	"witness": func(w *world, args []string) {
+		if w.witness == nil {
+			w.witness = &plan.Witness{Name: "the witness"}
+		}
+		w.witness.Problem = strings.Join(args, " ")
+	},
+	// kubernetes KIND A B C is a workload's roster, as every host sees it.
+	"kubernetes": func(w *world, args []string) {
+		w.rosterKind, w.rosterProblem = plan.RosterKind(args[0]), ""
+		w.list(args[1:])
+		for _, h := range w.hosts {
+			h.roster = args[1:]
+		}
+	},
+	"api-down": func(w *world, _ []string) { w.rosterProblem = "the API server does not answer" },
 	// roster HOST ADDRESS... sets one host's roster.
 	"roster": func(w *world, args []string) { w.host(args[0]).roster = slices.Sorted(slices.Values(args[1:])) },
 	// move HOST ADDRESS takes a host down and gives it another address.

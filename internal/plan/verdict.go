@@ -1,9 +1,6 @@
 package plan
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // verdict says how the cluster stands, as seen from a host that is part of it.
 func (c cluster) verdict() Verdict {
@@ -103,85 +100,4 @@ func (c cluster) ailment(m Member) string {
 		return "does not answer (" + host.Problem + ")"
 	}
 	return "does not answer"
-}
-
-// Summary is the cluster at a glance.
-type Summary struct {
-	Generation Generation
-	Hosts      []Standing
-	// CanLose is how many more voters can fail before quorum does.
-	CanLose  int
-	Warnings []string
-}
-
-// Standing is how one host stands in the cluster.
-type Standing struct {
-	Member
-	// Role is leader, voter, learner or spare.
-	Role    string
-	Healthy bool
-	// Note says why it is not healthy.
-	Note       string
-	ClientURLs []string
-}
-
-// Votes reports whether the host is the leader or another voter.
-func (s Standing) Votes() bool { return s.ID != 0 && !s.Learner }
-
-// Summarize lists the members and spares, whatever this host's own part.
-func Summarize(o Observation) Summary {
-	c, ok := o.visibleCluster()
-	if !ok {
-		return Summary{}
-	}
-	s := Summary{Generation: c.view.Generation, Warnings: c.warnings()}
-	for _, m := range c.view.Members {
-		s.Hosts = append(s.Hosts, c.standing(m))
-	}
-	for _, host := range filter(c.candidates(), c.isSpare) {
-		spare := Member{Name: host.Name, Address: host.Address}
-		s.Hosts = append(s.Hosts, Standing{Member: spare, Role: "spare", Healthy: true, ClientURLs: host.ClientURLs})
-	}
-	s.CanLose = max(0, c.readyVotersBut(0)-quorum(len(c.view.voters())))
-	return s
-}
-
-func (o Observation) visibleCluster() (cluster, bool) {
-	if o.Self.Running {
-		return o.cluster(o.Self), true
-	}
-	view, ok := o.bestView()
-	if o.Self.Disk == Intact && (!ok || o.Self.kinshipOf(view) == stranger || !view.Running) {
-		return o.cluster(o.Self), true
-	}
-	return o.cluster(view), ok
-}
-
-func (c cluster) standing(m Member) Standing {
-	s := Standing{Member: m, Role: "voter", Note: c.ailment(m)}
-	s.Healthy = s.Note == ""
-	if host, ok := c.claimant(m); ok {
-		s.Address, s.ClientURLs = host.Address, host.ClientURLs
-	}
-	switch {
-	case m.Learner:
-		s.Role = "learner"
-	case m.ID == c.view.Leader:
-		s.Role = "leader"
-	}
-	return s
-}
-
-func (c cluster) warnings() []string {
-	var warnings []string
-	if len(c.view.voters()) == 2 {
-		warnings = append(warnings, "two voters tolerate no loss; add a third host")
-	}
-	for _, address := range c.Self.Roster {
-		seated := slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == address })
-		if host := c.host(address); !seated && !host.answers() {
-			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.silence()))
-		}
-	}
-	return warnings
 }

@@ -16,8 +16,12 @@ type world struct {
 	hosts  map[string]*host
 	groups map[plan.ID]*group
 	policy plan.Policy
-	now    time.Time
-	lastID plan.ID
+	// witness is nil if there is none.
+	witness       *plan.Witness
+	rosterKind    plan.RosterKind
+	rosterProblem string
+	now           time.Time
+	lastID        plan.ID
 	// usedIDs are the Raft identities that some disk has had.
 	usedIDs map[plan.ID]bool
 	log     []string
@@ -30,14 +34,18 @@ type host struct {
 	joinOnly      bool
 	up, cut       bool
 	disk          disk
+	editions      []string
+	oldClients    bool
 
 	// The rest is lost when the process ends.
-	running, vanished bool
-	offer             plan.ID
-	routes            map[plan.ID][]string
-	heldData          map[string]bool
-	asked             []plan.ID
-	silence           map[plan.ID]time.Duration
+	running, vanished, hasTurn bool
+	grant                      plan.ID
+	loaded                     []string
+	offer                      plan.ID
+	routes                     map[plan.ID][]string
+	heldData                   map[string]bool
+	asked                      []plan.ID
+	silence                    map[plan.ID]time.Duration
 }
 
 type disk struct {
@@ -47,6 +55,7 @@ type disk struct {
 	promise    *plan.Promise
 	retired    []plan.ID
 	served     time.Time
+	trustFloor string
 	raftState
 }
 
@@ -104,7 +113,7 @@ func (w *world) boot(h *host) {
 
 func (w *world) halt(h *host) {
 	*h = host{
-		name: h.name, address: h.address, roster: h.roster, joinOnly: h.joinOnly, cut: h.cut, disk: h.disk,
+		name: h.name, address: h.address, roster: h.roster, joinOnly: h.joinOnly, cut: h.cut, disk: h.disk, editions: h.editions,
 		routes: map[plan.ID][]string{}, heldData: map[string]bool{}, silence: map[plan.ID]time.Duration{},
 	}
 }
@@ -198,11 +207,25 @@ func (w *world) runRaft() {
 	}
 }
 
+func (h *host) trusted() []string {
+	if i := slices.Index(h.editions, h.disk.trustFloor); i >= 0 {
+		return h.editions[:i+1]
+	}
+	return h.editions
+}
+
 func (w *world) report(h *host) plan.Report {
 	r := plan.Report{
 		Address: h.address, Name: h.name, PeerURLs: urlsOf(h.address), Roster: h.roster, JoinOnly: h.joinOnly,
 		Disk: h.disk.state, ID: h.disk.id, Offer: h.offer, Generation: h.disk.generation, Promise: h.disk.promise,
 		Members: slices.Clone(h.disk.members), Removed: h.disk.removed, Retired: h.disk.retired, Running: h.running,
+		RosterKind: w.rosterKind, RosterProblem: w.rosterProblem, Grant: h.grant, HasTurn: h.hasTurn,
+	}
+	if len(h.editions) > 0 {
+		r.Trust = plan.Trust{
+			Editions: h.editions, Issuer: h.editions[0], Floor: h.disk.trustFloor,
+			Reload: h.running && !slices.Equal(h.loaded, h.trusted()), OldClients: h.oldClients,
+		}
 	}
 	if r.Disk == plan.Damaged {
 		r.Damage = "bad WAL"
@@ -236,6 +259,9 @@ func (w *world) observe(h *host) plan.Observation {
 		Position: plan.Position{Index: h.disk.index}, LastServed: h.disk.served, DiskVanished: h.vanished,
 		Fresh: plan.Fresh{Lineage: fmt.Sprint("lineage", w.lastID), ClusterID: 0xc1 + plan.ID(len(w.groups))},
 	}
+	if w.witness != nil {
+		o.Witnesses = []plan.Witness{*w.witness}
+	}
 	for _, address := range slices.Sorted(maps.Keys(peers)) {
 		o.Peers = append(o.Peers, peers[address])
 	}
@@ -263,8 +289,9 @@ func (w *world) step(h *host) bool {
 	if decision.State == "" || decision.Reason == "" {
 		w.fail("%s decided without a state or a reason: %+v", h.name, decision)
 	}
-	if decision.Action == nil {
-		return false
+	granted := h.grant != decision.Grant
+	if h.grant = decision.Grant; decision.Action == nil {
+		return granted
 	}
 	w.log = append(w.log, fmt.Sprintf("%s: %s (%s)", h.name, decision.Action, decision.Why))
 	w.apply(h, decision.Action)

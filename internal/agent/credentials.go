@@ -1,0 +1,198 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/kube"
+	"github.com/autoetcd/autoetcd/internal/pki"
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// recheckFiles is how often users' own certificate files are looked at.
+const recheckFiles = 5 * time.Second
+
+// credentials keeps this member's certificates fresh, and watches those that
+// the user supplies.
+type credentials struct {
+	config *config.Member
+	dir    *pki.DirSource
+	// fromAPI stands in until the kubelet has mounted the filled Secret.
+	fromAPI *pki.Authority
+	// identity is nil if this member issues no certificates.
+	identity *pki.Identity
+	// names are what this host is reached by.
+	names []string
+	// own are the user's files.
+	own []ownFiles
+
+	mu           sync.Mutex
+	issueProblem error
+	fileWarnings []string
+	filesChecked time.Time
+}
+
+type ownFiles struct {
+	transport.TLSInfo
+	hosts []string
+}
+
+// newCredentials fails for what is missing altogether, which is a mistake in the command line.
+func newCredentials(cfg *config.Member) (*credentials, error) {
+	c := &credentials{config: cfg, names: namesOf(cfg)}
+	if anySecure(cfg.Etcd.ListenPeerUrls) && !cfg.Etcd.PeerTLSInfo.Empty() {
+		c.own = append(c.own, ownFiles{cfg.Etcd.PeerTLSInfo, hostsOf(cfg.Etcd.AdvertisePeerUrls)})
+	}
+	if anySecure(cfg.Etcd.ListenClientUrls) && !cfg.Etcd.ClientTLSInfo.Empty() {
+		c.own = append(c.own, ownFiles{cfg.Etcd.ClientTLSInfo, hostsOf(cfg.Etcd.AdvertiseClientUrls)})
+	}
+	for _, files := range c.own {
+		if _, err := files.ServerConfig(); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			return nil, fmt.Errorf("a certificate file does not load: %w; check the --*cert-file, --*key-file and --*trusted-ca-file flags", err)
+		}
+	}
+	if cfg.CADir != "" {
+		c.dir = pki.NewDirSource(cfg.CADir)
+		if _, err := c.dir.Authority(); errors.Is(err, pki.ErrNoCA) && cfg.KubeCASecret == "" {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// obtain makes the first certificates, and points etcd's settings at them.
+func (c *credentials) obtain(ctx context.Context, floor string) error {
+	for _, files := range c.own {
+		if _, err := files.ServerConfig(); err != nil {
+			return fmt.Errorf("%s and %s do not load: %w; replace them with a certificate and key that match", files.CertFile, files.KeyFile, err)
+		}
+	}
+	cfg := c.config
+	if !cfg.IssuePeer && !cfg.IssueClient {
+		return nil
+	}
+	authority, err := c.authority()
+	if errors.Is(err, pki.ErrNoCA) && cfg.KubeCASecret != "" {
+		c.fromAPI, err = fillSecret(ctx, cfg.KubeCASecret)
+		authority = c.fromAPI
+	}
+	if err != nil {
+		return err
+	}
+	if c.identity, err = pki.NewIdentity(authority, cfg.CertLifetime, c.hosts(nil)); err != nil {
+		return err
+	}
+	if cfg.IssuePeer {
+		use(&cfg.Etcd.PeerTLSInfo, c.identity.Peer)
+		// The peer CA signs only members, so the source address and its reverse DNS prove nothing more.
+		cfg.Etcd.PeerTLSInfo.SkipClientSANVerify = true
+	}
+	if cfg.IssueClient {
+		use(&cfg.Etcd.ClientTLSInfo, c.identity.Client)
+		cfg.Etcd.GRPCAdditionalServerOptions = append(cfg.Etcd.GRPCAdditionalServerOptions, c.identity.ServerOptions()...)
+	}
+	return c.identity.Refresh(authority, c.hosts(nil), floor, time.Now())
+}
+
+func use(info *transport.TLSInfo, paths pki.Paths) {
+	info.CertFile, info.KeyFile, info.TrustedCAFile, info.ClientCertAuth = paths.Cert, paths.Key, paths.CA, true
+}
+
+// fillSecret creates the CAs unless another pod has; either way all get the same.
+func fillSecret(ctx context.Context, ref string) (*pki.Authority, error) {
+	var files pki.Files
+	err := kube.UpdateSecret(ctx, ref, func(present map[string][]byte) (_ map[string][]byte, err error) {
+		if files = present; len(present) > 0 {
+			return nil, nil
+		}
+		files, err = pki.New(time.Now())
+		return files, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return pki.Parse(files)
+}
+
+func (c *credentials) authority() (*pki.Authority, error) {
+	authority, err := (*pki.Authority)(nil), pki.ErrNoCA
+	if c.dir != nil {
+		authority, err = c.dir.Authority()
+	}
+	if errors.Is(err, pki.ErrNoCA) && authority == nil && c.fromAPI != nil {
+		return c.fromAPI, nil
+	}
+	return authority, err
+}
+
+// refresh renews what is due. Clients may reach this member through any blank
+// peer, which may be a spare, so the certificates name those too.
+func (c *credentials) refresh(o plan.Observation) {
+	if c.identity == nil {
+		return
+	}
+	authority, err := c.authority()
+	if authority != nil {
+		err = errors.Join(err, c.identity.Refresh(authority, c.hosts(o.Peers), o.Self.Trust.Floor, time.Now()))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.issueProblem = err
+}
+
+func (c *credentials) hosts(peers []plan.Peer) []string {
+	hosts := slices.Clone(c.names)
+	for _, p := range peers {
+		if host, _, err := net.SplitHostPort(p.Address); err == nil && p.Report != nil && p.Report.Disk == plan.Blank {
+			hosts = append(hosts, host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// trusted returns the editions that an etcd started now would trust.
+func (c *credentials) trusted() []string {
+	if c.identity == nil {
+		return nil
+	}
+	return c.identity.State().Trusted
+}
+
+func (c *credentials) trust(floor string, loaded []string) plan.Trust {
+	if c.identity == nil {
+		return plan.Trust{}
+	}
+	state := c.identity.State()
+	return plan.Trust{
+		Editions: state.Editions, Issuer: state.Issuer, Floor: floor, OldClients: state.OldClients,
+		Reload: loaded != nil && !slices.Equal(loaded, state.Trusted),
+	}
+}
+
+func (c *credentials) warnings() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.filesChecked) > recheckFiles {
+		c.filesChecked, c.fileWarnings = time.Now(), nil
+		for _, files := range c.own {
+			warnings, err := pki.CheckFiles(files.CertFile, files.KeyFile, files.TrustedCAFile, files.hosts, time.Now())
+			if c.fileWarnings = append(c.fileWarnings, warnings...); err != nil {
+				c.fileWarnings = append(c.fileWarnings, err.Error())
+			}
+		}
+	}
+	if c.issueProblem != nil {
+		return append(slices.Clone(c.fileWarnings), "certificates may not be renewed: "+c.issueProblem.Error())
+	}
+	return c.fileWarnings
+}

@@ -1,0 +1,55 @@
+package plan
+
+import "slices"
+
+// missingFromRecord brings this host's record up to what its fellows know (rule 4).
+func (c cluster) missingFromRecord() (record Record, why string, ok bool) {
+	self := c.Self
+	record = Record{Retired: c.retirements(), TrustFloor: c.trustFloor()}
+	record.Generation, why = c.recordedGeneration()
+	switch {
+	case why != "":
+	case len(record.Retired) > len(self.Retired):
+		why = "an operator has retired a host"
+	case record.TrustFloor != self.Trust.Floor:
+		why = "all have moved to the new CAs, so the old ones are no longer trusted"
+	}
+	return record, why, why != ""
+}
+
+// recordedGeneration gives a reason if the generation differs from this host's.
+// Where nobody has a record, the leader starts a lineage for the data.
+func (c cluster) recordedGeneration() (g Generation, why string) {
+	self := c.Self
+	fellows := c.kin(self, fellow)
+	informed := filter(fellows, func(r Report) bool { return r.Generation.known() })
+	if leader, ok := first(informed, Report.leads); ok && leader.Generation.Lineage != self.Generation.Lineage {
+		return leader.Generation, "the leader supplied the lineage"
+	}
+	if self.Generation.known() {
+		return self.Generation, ""
+	}
+	if len(informed) > 0 {
+		return informed[0].Generation, informed[0].Address + " supplied the lineage"
+	}
+	for _, w := range c.Witnesses {
+		if w.Generation != nil && w.Generation.ClusterID == self.Generation.ClusterID {
+			return *w.Generation, w.Name + " supplied the lineage"
+		}
+	}
+	if !self.leads() || len(fellows)+1 < len(self.Members) || slices.ContainsFunc(c.Witnesses, Witness.silent) {
+		return self.Generation, ""
+	}
+	return Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage, Number: 1},
+		"no member has a record of this data's lineage, so it starts one"
+}
+
+// retirements returns every retired ID that this host or a fellow knows of.
+func (o Observation) retirements() []ID {
+	retired := slices.Concat(o.Self.Retired, o.Asked)
+	for _, r := range o.kin(o.Self, fellow) {
+		retired = append(retired, r.Retired...)
+	}
+	slices.Sort(retired)
+	return slices.Compact(retired)
+}

@@ -1,0 +1,84 @@
+package plan
+
+import "slices"
+
+// Planned work takes turns (rule 9). The leader grants one in its report; the
+// member takes it, says so in its own, and ends it when it is ready again. So a
+// turn outlives a leader change, and needs no key.
+
+// chore is planned work that interrupts one member.
+type chore struct {
+	action Action
+	why    string
+}
+
+func (r Report) chore() (chore, bool) {
+	if r.Running && r.Trust.Reload {
+		return chore{Stop{}, "it reads its CAs only when it starts, and they have changed"}, true
+	}
+	return chore{}, false
+}
+
+func (r Report) hasChore() bool {
+	_, ok := r.chore()
+	return ok
+}
+
+// calm means that every member is a ready voter and no repair is due.
+func (c cluster) calm() bool {
+	return all(c.view.Members, func(m Member) bool { return !m.Learner && c.ready(m) }) && c.nextChange() == nil
+}
+
+// grant returns the member whose turn it is, or zero.
+func (c cluster) grant() ID {
+	self := c.Self
+	if !self.leads() {
+		return 0
+	}
+	hosts := append(c.kin(self, fellow), self) // the leader goes last
+	if holder, ok := first(hosts, func(r Report) bool { return r.ID == self.Grant }); ok && (holder.HasTurn || holder.hasChore()) {
+		return self.Grant
+	}
+	// A member that follows this leader can no longer take a turn that the last one granted.
+	if !c.calm() || !all(hosts, func(r Report) bool { return !r.HasTurn && (r.Leader == self.ID || !self.lists(r.ID)) }) {
+		return 0
+	}
+	next, _ := first(hosts, Report.hasChore)
+	return next.ID
+}
+
+// takeTurns returns this host's next step of planned work, if it has one.
+func (c cluster) takeTurns() (Action, string) {
+	self := c.Self
+	work, due := self.chore()
+	fellows := c.kin(self, fellow)
+	safe := c.calm() && !slices.ContainsFunc(fellows, func(r Report) bool { return r.HasTurn })
+
+	switch {
+	case !self.HasTurn:
+		granted := slices.ContainsFunc(append(fellows, self), func(r Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
+		if due && granted && safe {
+			return TakeTurn{}, "planned work is due, and every voter is ready"
+		}
+	case !self.Ready:
+	case !due:
+		return EndTurn{}, "this member is ready again"
+	case !safe:
+		return EndTurn{}, "the cluster cannot spare this member now"
+	default:
+		if heir, ok := c.heir(); ok && self.leads() {
+			return HandOver{To: heir}, "the leader is about to pause"
+		}
+		return work.action, work.why
+	}
+	return nil, ""
+}
+
+// heir picks a ready voter to lead next, if possible one that is staying.
+func (c cluster) heir() (Member, bool) {
+	heirs := filter(c.view.voters(), func(m Member) bool { return m.ID != c.view.Leader && c.ready(m) })
+	if heir, ok := first(heirs, func(m Member) bool { return !c.scaledAway(m) && !c.view.retired(m.ID) }); ok {
+		return heir, true
+	}
+	return first(heirs, func(Member) bool { return true })
+}

@@ -1,0 +1,51 @@
+package plan
+
+import "fmt"
+
+// Witness is a create-only record of the lineage, away from the disks. It is
+// what tells a wiped cluster from a first boot.
+type Witness struct {
+	Name string
+	// Problem is why it has not answered; empty if it has.
+	Problem string
+	// Generation is nil if the witness is empty.
+	Generation *Generation
+}
+
+func (w Witness) silent() bool { return w.Problem != "" }
+
+func (w Witness) empty() bool { return !w.silent() && w.Generation == nil }
+
+func (w Witness) attests(g Generation) bool {
+	return w.Generation != nil && w.Generation.Lineage == g.Lineage
+}
+
+func (w Witness) contradicts(g Generation) bool { return w.Generation != nil && !w.attests(g) }
+
+func (o Observation) awaitWitness() (Decision, bool) {
+	w, ok := first(o.Witnesses, Witness.silent)
+	return wait(Waiting, "restore this host's access to it", "%s must say whether a cluster existed before, but %s", w.Name, w.Problem), ok
+}
+
+// witnessObjects keeps blank hosts from founding where a cluster has been (rule 1).
+func (o Observation) witnessObjects() (Decision, bool) {
+	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
+		return wait(NoQuorum, "if the volumes are not mounted, mount them; to begin again with no data, empty the witness",
+			"every host (%s) is blank, but %s records that the cluster %s existed", list(o.Self.Roster), w.Name, w.Generation.Lineage), true
+	}
+	return o.awaitWitness()
+}
+
+func (o Observation) witnessWarnings(g Generation) []string {
+	var warnings []string
+	for _, w := range o.Witnesses {
+		switch {
+		case w.silent():
+			warnings = append(warnings, fmt.Sprintf("%s does not answer: %s", w.Name, w.Problem))
+		case g.known() && w.contradicts(g):
+			warnings = append(warnings, fmt.Sprintf("%s records another cluster, %s, than this one, %s; if that one is gone for good, empty the witness",
+				w.Name, w.Generation.Lineage, g.Lineage))
+		}
+	}
+	return warnings
+}
