@@ -14,13 +14,23 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
 // testMachine is 10.0.0.1 and fd00::1, known to DNS as a.example.
 func testMachine() surroundings {
 	dns := map[string]string{"a.example": "10.0.0.1", "b.example": "10.0.0.2", "debian": "127.0.1.1"}
-	return surroundings{hostname: "a", defaultHost: "10.0.0.1", Machine: roster.Machine{
+	nodeIPs := func(_ context.Context, daemonSet string) ([]netip.Addr, error) {
+		switch daemonSet {
+		case "ns/here":
+			return []netip.Addr{netip.MustParseAddr("fd00::2"), netip.MustParseAddr("fd00::1")}, nil
+		case "ns/elsewhere":
+			return []netip.Addr{netip.MustParseAddr("10.0.0.2")}, nil
+		}
+		return nil, errors.New("the API is down")
+	}
+	return surroundings{hostname: "a", defaultHost: "10.0.0.1", hostsFile: "hosts", nodeIPs: nodeIPs, Machine: roster.Machine{
 		IPs: []netip.Addr{netip.MustParseAddr("127.0.0.1"), netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("fd00::1")},
 		Resolve: func(_ context.Context, name string) ([]netip.Addr, error) {
 			ip, err := netip.ParseAddr(dns[name])
@@ -50,7 +60,7 @@ func TestScripts(t *testing.T) {
 			}
 			var args, environ []string
 			for word := range strings.FieldsSeq(d.Input) {
-				if strings.HasPrefix(word, "ETCD_") || strings.HasPrefix(word, "AUTOETCD_") {
+				if strings.HasPrefix(word, "ETCD_") || strings.HasPrefix(word, "AUTOETCD_") || strings.HasPrefix(word, "KUBERNETES_") {
 					environ = append(environ, word)
 				} else {
 					args = append(args, word)
@@ -99,12 +109,22 @@ func summarize(m *Member, settings bool) string {
 			m.Cluster, m.DataDir, m.WALDir, m.MaxVoters, m.ReplaceAfter, m.RecoverAfter, m.JoinOnly, m.EnableV2,
 			m.Etcd.AutoCompactionRetention, m.Etcd.LogLevel)
 	} else {
+		if source, ok := m.Roster.(*kube.Source); ok {
+			source.Close() // before it has begun to poll
+		}
 		r, _ := m.Roster.Roster()
 		_, listed := r.Find(m.Address)
 		fmt.Fprintf(&b, "name=%q listed=%v roster=%s\n", m.Name, listed, strings.Join(r.Addresses(), ","))
 		fmt.Fprintf(&b, "peer   %s on %s\n", strings.Join(m.PeerURLs, ","), list(m.Etcd.ListenPeerUrls))
 		fmt.Fprintf(&b, "client %s on %s\n", strings.Join(m.ClientURLs, ","), list(m.Etcd.ListenClientUrls))
 		fmt.Fprintf(&b, "status %s, agent %s\n", list(m.StatusURLs), strings.Join(m.AgentListen, ","))
+	}
+	if m.KubeWitness != "" {
+		fmt.Fprintf(&b, "witness %s\n", m.KubeWitness)
+	}
+	if m.IssuePeer || m.IssueClient {
+		fmt.Fprintf(&b, "issue  peer=%v client=%v dir=%s secret=%s lifetime=%v names=%v\n",
+			m.IssuePeer, m.IssueClient, m.CADir, m.KubeCASecret, m.CertLifetime, m.CertNames)
 	}
 	for _, w := range m.Warnings {
 		fmt.Fprintf(&b, "warning: %s\n", w)
@@ -177,12 +197,24 @@ func FuzzLoad(f *testing.F) {
 	f.Add("--insecure --peers a.example,x=b.example:1 --address 10.0.0.1 --peer-port 2390")
 	f.Add("--name a --initial-cluster a=http://c:1,a=http://[fd00::1]:1 --listen-peer-urls http://0.0.0.0:1 --listen-client-urls unix://s")
 	f.Add("--initial-advertise-peer-urls http://debian:5 --advertise-client-urls http://a:1 --listen-metrics-urls http://[::]:9")
+	f.Add("--kube-statefulset ns/etcd --address etcd-1.peers:7 --ca-dir ca --cert-names *.a,::1 --cert-lifetime 1h")
+	f.Add("--kube-daemonset ns/here --kube-ca-secret ns/ca --listen-client-urls http://0.0.0.0:1")
 	f.Fuzz(func(t *testing.T, line string) {
 		if strings.Contains(line, "@") || strings.Contains(line, "config-file") {
 			t.Skip("would read a file")
 		}
 		if m, err := load(Run, strings.Fields(line), nil, testMachine()); err == nil {
 			checkInvariants(t, m)
+		}
+	})
+}
+
+func FuzzHostsFile(f *testing.F) {
+	f.Add("# Kubernetes-managed hosts file.\r\n10.0.0.1\tEtcd-0.peers.ns.svc.\tetcd-0\r\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		name := qualify("etcd-0", strings.NewReader(text))
+		if host, _, _ := roster.ParseHostPort(name); host != name || name != "" && !strings.HasPrefix(name, "etcd-0.") {
+			t.Errorf("got %q", name)
 		}
 	})
 }

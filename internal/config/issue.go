@@ -18,15 +18,17 @@ const (
 func (l *loader) readCA() error {
 	l.CADir, l.KubeCASecret = l.own.caDir, l.own.caSecret
 	l.CertLifetime, l.CertNames = l.own.certLifetime, l.own.certNames
-	if l.CADir != "" && l.own.insecure {
-		return usagef("--ca-dir asks for TLS and --insecure for plain HTTP; remove one of them")
+	if given := l.caFlags(); len(given) > 0 && l.own.insecure {
+		return usagef("--%s asks for TLS and --insecure for plain HTTP; remove one of them", given[0])
 	}
 	return nil
 }
 
+func (l *loader) caFlags() []string { return filter([]string{"ca-dir", "kube-ca-secret"}, l.own.isSet) }
+
 // chooseIssued gives TLS to each side for which the user has not chosen otherwise.
 func (l *loader) chooseIssued() {
-	if l.CADir != "" || l.KubeCASecret != "" {
+	if len(l.caFlags()) > 0 {
 		l.IssuePeer, l.IssueClient = l.peer.needsCert(), l.client.needsCert()
 		l.peer.hasCert = l.peer.hasCert || l.IssuePeer
 		l.client.hasCert = l.client.hasCert || l.IssueClient
@@ -34,7 +36,7 @@ func (l *loader) chooseIssued() {
 	if l.IssuePeer || l.IssueClient {
 		return
 	}
-	for _, flag := range filter([]string{"ca-dir", "kube-ca-secret"}, l.own.isSet) {
+	for _, flag := range l.caFlags() {
 		l.warnf("--%s issues nothing: peers and clients each have their own certificates or only http URLs", flag)
 	}
 	for _, flag := range filter([]string{"cert-lifetime", "cert-names"}, l.own.isSet) {
