@@ -58,7 +58,8 @@ func report(err error) (exitStatus int) {
 func newRoot() *cobra.Command {
 	cobra.EnablePrefixMatching = false // etcdctl's package turns it on
 	root := group("autoetcd", "etcd that runs itself",
-		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(),
+		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newPKICommand(),
+
 		newEtcdctlCommand(), newVersionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })

@@ -1,0 +1,230 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/autoetcd/autoetcd/internal/kube"
+	"github.com/autoetcd/autoetcd/internal/pki"
+)
+
+const secretTimeout = 30 * time.Second
+
+func newPKICommand() *cobra.Command {
+	return group("pki", "Make the cluster's CAs and its clients' certificates",
+		newPKIInitCommand(), newPKIIssueCommand(), newPKIRotateCommand())
+}
+
+func newPKIInitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "init",
+		Short:   "Make the CAs of a new cluster",
+		Example: "  autoetcd pki init --ca-dir /etc/autoetcd/ca",
+		Args:    takes(),
+	}
+	dir := cmd.Flags().String("ca-dir", "", "the `directory` to make them in")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *dir == "" {
+			return misuse(cmd, "--ca-dir is missing")
+		}
+		if err := pki.InitDir(*dir, time.Now()); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), `Made a client CA and a peer CA in %s. Whoever can read it can join the cluster.
+Next, copy it to every host, and pass it to "autoetcd run" as --ca-dir.
+Give each client a certificate with "autoetcd pki issue".
+`, *dir)
+		return nil
+	}
+	return cmd
+}
+
+func newPKIIssueCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "issue",
+		Short: "Issue a client's ca.crt, tls.crt and tls.key",
+		Example: "  autoetcd pki issue --ca-dir /etc/autoetcd/ca --name app --out app-tls\n" +
+			"  kubectl exec POD -- autoetcd pki issue --name app --out - | kubectl apply -f -",
+	}
+	store, flags := newCAStore(cmd), cmd.Flags()
+	name := flags.String("name", "", "the client's common `name`, which is its user when etcd's auth is on")
+	out := flags.String("out", "", "the `directory` to write to, or - to print a Kubernetes Secret")
+	lifetime := flags.Duration("lifetime", 365*24*time.Hour, "how long the certificate is valid")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		name := strings.TrimSpace(*name)
+		if err := pki.CheckName(name); err != nil {
+			return misuse(cmd, "--name: %w", err)
+		}
+		switch _, err := os.Lstat(filepath.Join(*out, "ca.key")); {
+		case *out == "":
+			return misuse(cmd, "--out is missing")
+		case *out != "-" && err == nil:
+			return misuse(cmd, "--out: %s holds a CA, whose ca.crt would be overwritten; choose another directory", *out)
+		case *lifetime <= 0:
+			return misuse(cmd, "--lifetime must be above zero")
+		}
+		authority, err := store.load(cmd)
+		if err != nil {
+			return err
+		}
+		now := time.Now()
+		files, err := authority.IssueClient(name, *lifetime, now)
+		if err != nil {
+			return err
+		}
+		for _, warning := range authority.Warnings(now) {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+		}
+		if *out == "-" {
+			return printSecret(cmd.OutOrStdout(), name, files)
+		}
+		if err := pki.WriteDir(*out, files); err != nil {
+			return fmt.Errorf("%w; check --out", err)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Wrote ca.crt, tls.crt and tls.key for %q to %s.\n", name, *out)
+		return nil
+	}
+	return cmd
+}
+
+var notInObjectNames = regexp.MustCompile(`[^a-z0-9]+`)
+
+// printSecret names no namespace, since the client's need not be the cluster's.
+func printSecret(out io.Writer, client string, files pki.Files) error {
+	name := strings.Trim(notInObjectNames.ReplaceAllString(strings.ToLower(client), "-"), "-")
+	manifest, err := yaml.Marshal(map[string]any{
+		"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls",
+		"metadata": map[string]string{"name": cmp.Or(name, "client") + "-etcd-tls"},
+		"data":     files,
+	})
+	if err == nil {
+		_, err = out.Write(manifest)
+	}
+	return err
+}
+
+func newPKIRotateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "rotate",
+		Short:   "Add new CAs, to which the cluster moves by itself",
+		Example: "  autoetcd pki rotate --ca-dir /etc/autoetcd/ca",
+	}
+	store := newCAStore(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		var rotated *pki.Authority
+		err := store.update(cmd, func(files pki.Files) (_ pki.Files, err error) {
+			if files, err = pki.Rotate(files, time.Now()); err == nil {
+				rotated, err = pki.Parse(files)
+			}
+			return files, err
+		})
+		if err != nil {
+			return err
+		}
+		out := cmd.OutOrStdout()
+		fmt.Fprintf(out, "Added CA edition %s to %s. Next:\n", rotated.Editions()[0], store)
+		if store.dir != "" {
+			fmt.Fprintln(out, "- Copy the directory to every host. Do not rotate there too.")
+		}
+		fmt.Fprint(out, `- Reissue every client with "autoetcd pki issue". Members drop the old CAs once all
+  of them have the new ones and no old client is connected; an idle client is then shut out.
+- Follow it with "autoetcd status".
+`)
+		return nil
+	}
+	return cmd
+}
+
+// caStore is where a command finds the CAs: a directory or a Secret.
+type caStore struct {
+	dir, secret string
+	// The flags that were typed, and did not come from variables.
+	typedDir, typedSecret bool
+}
+
+func newCAStore(cmd *cobra.Command) *caStore {
+	s, flags := &caStore{}, cmd.Flags()
+	flags.StringVar(&s.dir, "ca-dir", "", "the `directory` that holds the CAs")
+	flags.StringVar(&s.secret, "kube-ca-secret", "", "the Secret that holds them, as `NAMESPACE/NAME` (set in the chart's pods)")
+	cmd.Args = func(cmd *cobra.Command, args []string) error { // runs before variables are read
+		s.typedDir, s.typedSecret = flags.Changed("ca-dir"), flags.Changed("kube-ca-secret")
+		return takes()(cmd, args)
+	}
+	return s
+}
+
+func (s *caStore) String() string { return cmp.Or(s.dir, "the Secret "+s.secret) }
+
+// choose leaves one of the two. If both are variables the directory is taken for
+// a read-only mount of the Secret.
+func (s *caStore) choose(cmd *cobra.Command) error {
+	switch {
+	case s.typedDir && s.typedSecret:
+		return misuse(cmd, "pass either --ca-dir or --kube-ca-secret")
+	case s.typedDir:
+		s.secret = ""
+	case s.secret != "":
+		s.dir = ""
+	}
+	if s.dir == "" && s.secret == "" {
+		return misuse(cmd, "--ca-dir is missing")
+	}
+	return nil
+}
+
+func (s *caStore) load(cmd *cobra.Command) (*pki.Authority, error) {
+	if err := s.choose(cmd); err != nil {
+		return nil, err
+	}
+	if s.dir != "" {
+		return pki.NewDirSource(s.dir).Authority()
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), secretTimeout)
+	defer cancel()
+	files, err := kube.ReadSecret(ctx, s.secret)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) == 0 {
+		return nil, s.notFilled()
+	}
+	authority, err := pki.Parse(files)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s, err)
+	}
+	return authority, nil
+}
+
+func (s *caStore) update(cmd *cobra.Command, change func(pki.Files) (pki.Files, error)) error {
+	if err := s.choose(cmd); err != nil {
+		return err
+	}
+	if s.dir != "" {
+		return pki.UpdateDir(s.dir, change)
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), secretTimeout)
+	defer cancel()
+	return kube.UpdateSecret(ctx, s.secret, func(files map[string][]byte) (map[string][]byte, error) {
+		if len(files) == 0 {
+			return nil, s.notFilled()
+		}
+		return change(files)
+	})
+}
+
+func (s *caStore) notFilled() error {
+	return fmt.Errorf("%s is empty; wait for the first member to start and fill it", s)
+}
