@@ -83,7 +83,9 @@ func witnessesOf(cfg *config.Member) []Witness {
 	if cfg.KubeWitness == "" {
 		return nil
 	}
-	return []Witness{kube.NewWitness(cfg.KubeWitness)}
+	witness := kube.NewWitness(cfg.KubeWitness)
+	witness.Cluster = cfg.Cluster
+	return []Witness{witness}
 }
 
 // lingerIfScaledAway finds out why this pod is being stopped, and holds its exit
