@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [system, bench]
+  build-tags: [system, bench, kube]
   tests: true
 
 linters:

@@ -1,10 +1,10 @@
 export CGO_ENABLED := 0
 
-# Where .ci/run installs golangci-lint and kube-apiserver.
+# Where .ci/run installs golangci-lint, helm and kube-apiserver.
 AUTOETCD_TOOLS ?= /var/tmp/autoetcd-tools
 export PATH := $(PATH):$(AUTOETCD_TOOLS)/conda/bin
 
-TAGS := system,bench
+TAGS := system,bench,kube
 # More flags for go test, such as TESTFLAGS='-v -run Wiped'.
 TESTFLAGS ?=
 # The benchmark's rows, as a regular expression, and its runs of each.
@@ -13,22 +13,63 @@ RUNS ?= 5
 # How long each fuzz target runs.
 FUZZTIME ?= 10s
 
-.PHONY: build test test-system vet lint bench fuzz
+# The architecture of image and image-compat.
+ARCH ?= $(shell go env GOARCH)
+# Where push sends TAG and TAG-compat, such as IMAGE=registry.example.com/autoetcd TAG=v1.
+IMAGE ?=
+TAG ?=
+# A static busybox to use instead of Debian's. {arch} in the path stands for the architecture.
+BUSYBOX ?=
+
+busybox = $(or $(BUSYBOX),dist/linux-{arch}/busybox)
+fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
+pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
+
+.PHONY: build image image-compat push manifests test test-system test-kube vet lint bench fuzz always
 
 build:
 	go build -o bin/autoetcd ./cmd/autoetcd
 	ln -sf autoetcd bin/etcd
 	ln -sf autoetcd bin/etcdctl
 
+image: dist/linux-$(ARCH)/autoetcd
+	$(pack) -arch $(ARCH) -name localhost/autoetcd:dev -output dist/autoetcd-image.tar
+
+image-compat: dist/linux-$(ARCH)/autoetcd $(call fetched-busybox,$(ARCH))
+	$(pack) -arch $(ARCH) -busybox '$(busybox)' -name localhost/autoetcd:dev-compat -output dist/autoetcd-compat-image.tar
+
+ifneq ($(filter push,$(MAKECMDGOALS)),)
+$(if $(and $(IMAGE),$(TAG)),,$(error say where to push: make push IMAGE=registry.example.com/autoetcd TAG=v1))
+endif
+push: dist/linux-amd64/autoetcd dist/linux-arm64/autoetcd $(call fetched-busybox,amd64 arm64)
+	$(pack) -arch amd64,arm64 -push -name '$(IMAGE):$(TAG)'
+	$(pack) -arch amd64,arm64 -push -name '$(IMAGE):$(TAG)-compat' -busybox '$(busybox)'
+
+# The flags are those of test/harness, so the two share Go's build cache.
+dist/linux-%/autoetcd: always
+	GOOS=linux GOARCH=$* go build -buildvcs=false -ldflags='-s -w' -o $@ ./cmd/autoetcd
+
+dist/linux-%/busybox:
+	tools/image/fetch-busybox $* $@
+
+# Renders deploy/ again after a change to the chart or a profile. Needs helm.
+manifests:
+	go test -tags system -count 1 ./test/chart -update
+
 # Needs only Go.
 test:
 	go test -timeout 20m ./... $(TESTFLAGS)
 
-# Needs Linux, root, iproute2, util-linux, kube-apiserver and ../shared. The tests
+# Needs Linux, root, iproute2, util-linux, kube-apiserver, helm and ../shared. The tests
 # have no network, so the modules are fetched first.
 test-system:
 	go mod download
-	go test -tags system -count 1 -timeout 20m ./test/system $(TESTFLAGS)
+	go test -tags system -count 1 -timeout 20m ./test/system ./test/chart $(TESTFLAGS)
+
+# Needs root, helm and ../shared/kubelab. docs/images.md has the command for another cluster.
+test-kube: image image-compat
+	go test -tags kube -c -o dist/kube.test ./test/kube
+	test/kube/run-in-lab dist/kube.test $(TESTFLAGS)
 
 vet:
 	go vet -tags $(TAGS) ./...

@@ -1,0 +1,72 @@
+//go:build kube
+
+package kube
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/autoetcd/autoetcd/test/harness"
+)
+
+// helmInstall installs the chart as the release "demo" in a new namespace, and returns its notes.
+func helmInstall(t *testing.T, namespace string, args ...string) (m members, notes string) {
+	t.Helper()
+	createNamespace(t, namespace)
+	chart := filepath.Join(harness.Root(t), "deploy", "chart")
+	out := run(t, append(append([]string{"helm", "install", "demo", chart, "-n", namespace}, imageValues()...), args...)...)
+	undo(t, "", "helm", "uninstall", "demo", "-n", namespace)
+	m = members{namespace: namespace, selector: "app.kubernetes.io/name=autoetcd", statusPort: 2381}
+	m.explainFailure(t)
+	_, notes, _ = strings.Cut(out, "NOTES:\n")
+	return m, notes
+}
+
+// find returns the first group of a pattern.
+func find(t *testing.T, pattern, text string) string {
+	t.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
+	if match == nil {
+		t.Fatalf("%s does not match:\n%s", pattern, text)
+	}
+	return match[1]
+}
+
+func TestHelmInstallGivesMutualTLSAndNotesThatWork(t *testing.T) {
+	t.Parallel()
+	m, notes := helmInstall(t, "autoetcd-test-helm")
+
+	// The commands follow the install at once, as they do when pasted.
+	var printed string
+	for line := range strings.Lines(notes) {
+		if strings.HasPrefix(line, "  kubectl ") {
+			printed += run(t, "bash", "-o", "pipefail", "-c", line)
+		}
+	}
+	find(t, `(greeting\nhello)`, printed)
+	before := m.awaitHealthy(t, 3)
+
+	endpoint := find(t, `Clients connect to (https://\S+)`, notes)
+	c := startClient(t, m.namespace, endpoint, find(t, `secret/(\S+) created`, printed))
+	const etcdctl = "etcdctl --cacert /tls/ca.crt --cert /tls/tls.crt --key /tls/tls.key"
+	c.awaitRoutes(t, etcdctl, 3)
+	for who, command := range map[string]string{
+		"with no certificate": "etcdctl --cacert /tls/ca.crt",
+		"without TLS":         "ETCDCTL_ENDPOINTS=" + strings.Replace(endpoint, "https", "http", 1) + " etcdctl",
+	} {
+		if out, err := c.try(command + " --command-timeout=2s get greeting"); err == nil {
+			t.Errorf("a client %s was served: %s", who, out)
+		}
+	}
+	c.expect(t, etcdctl+" get greeting --print-value-only", "hello")
+	c.expect(t, etcdctl+" member list | cut -d, -f4 | grep -c https://", "3")
+
+	// The pods have filled the Secret and the witness, which Helm must leave as they are.
+	chart := filepath.Join(harness.Root(t), "deploy", "chart")
+	run(t, "helm", "upgrade", "demo", chart, "-n", m.namespace, "--reuse-values", "--set", "replicas=4")
+	m.awaitChange(t, before, 4, 1)
+	c.awaitRoutes(t, etcdctl, 4)
+	c.expect(t, etcdctl+" get greeting --print-value-only", "hello")
+}
