@@ -36,7 +36,7 @@ type credentials struct {
 	own []ownFiles
 
 	mu           sync.Mutex
-	issueProblem error
+	caWarnings   []string
 	fileWarnings []string
 	filesChecked time.Time
 }
@@ -141,12 +141,17 @@ func (c *credentials) refresh(o plan.Observation) {
 		return
 	}
 	authority, err := c.authority()
+	var warnings []string
 	if authority != nil {
+		warnings = authority.Warnings(time.Now())
 		err = errors.Join(err, c.identity.Refresh(authority, c.hosts(o.Peers), o.Self.Trust.Floor, time.Now()))
+	}
+	if err != nil {
+		warnings = append(warnings, "certificates may not be renewed: "+err.Error())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.issueProblem = err
+	c.caWarnings = warnings
 }
 
 func (c *credentials) hosts(peers []plan.Peer) []string {
@@ -175,7 +180,8 @@ func (c *credentials) trust(floor string, loaded []string) plan.Trust {
 	state := c.identity.State()
 	return plan.Trust{
 		Editions: state.Editions, Issuer: state.Issuer, Floor: floor, OldClients: state.OldClients,
-		Reload: loaded != nil && !slices.Equal(loaded, state.Trusted),
+		// A new edition needs no restart: it is cross-signed by the one that etcd has loaded.
+		Reload: slices.ContainsFunc(loaded, func(edition string) bool { return !slices.Contains(state.Trusted, edition) }),
 	}
 }
 
@@ -191,8 +197,5 @@ func (c *credentials) warnings() []string {
 			}
 		}
 	}
-	if c.issueProblem != nil {
-		return append(slices.Clone(c.fileWarnings), "certificates may not be renewed: "+c.issueProblem.Error())
-	}
-	return c.fileWarnings
+	return slices.Concat(c.fileWarnings, c.caWarnings)
 }

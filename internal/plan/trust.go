@@ -15,7 +15,7 @@ type Trust struct {
 	Issuer string `json:"issuer"`
 	// Floor is the oldest edition that is still trusted; empty for all.
 	Floor string `json:"floor,omitempty"`
-	// Reload means that etcd started with other CAs than it should now trust.
+	// Reload means that etcd started with CAs that it should no longer trust.
 	Reload bool `json:"reload,omitempty"`
 	// OldClients means that clients with older certificates are connected.
 	OldClients bool `json:"old_clients,omitempty"`

@@ -224,7 +224,7 @@ func (w *world) report(h *host) plan.Report {
 	if len(h.editions) > 0 {
 		r.Trust = plan.Trust{
 			Editions: h.editions, Issuer: h.editions[0], Floor: h.disk.trustFloor,
-			Reload: h.running && !slices.Equal(h.loaded, h.trusted()), OldClients: h.oldClients,
+			Reload: h.running && len(h.loaded) > 0 && !slices.Contains(h.trusted(), h.loaded[len(h.loaded)-1]), OldClients: h.oldClients,
 		}
 	}
 	if r.Disk == plan.Damaged {
