@@ -78,6 +78,7 @@ func (a api) call(method, path, body string, into any) error {
 type object struct {
 	Metadata struct{ Name, DeletionTimestamp string }
 	Spec     struct {
+		NodeName   string
 		Containers []struct{ Image string }
 		Taints     []struct{ Key string }
 	}
@@ -142,8 +143,14 @@ func apply(t *testing.T, manifest string) {
 	if existing != "" {
 		t.Fatalf("the cluster already has these; use one that does not:\n%s", existing)
 	}
+	applyOver(t, manifest)
+}
+
+// applyOver is apply for a manifest that takes over objects of the same test.
+func applyOver(t *testing.T, manifest string) {
+	t.Helper()
 	undo(t, manifest, "kubectl", "delete", "-f", "-", "--ignore-not-found", "--cascade=foreground")
-	_, err = try(manifest, "kubectl", "apply", "-f", "-")
+	_, err := try(manifest, "kubectl", "apply", "-f", "-")
 	harness.Must(t, err)
 }
 

@@ -59,6 +59,15 @@ func TestCalicosOldManifestServesOnOneMasterAndWarns(t *testing.T) {
 	if log := calico.kubectl(t, "logs", pods[0].Metadata.Name); !strings.Contains(log, "profile") {
 		t.Errorf("the log lacks the warning %q", s.Warnings[i])
 	}
+
+	t.Run("the move to the profile keeps its keys", func(t *testing.T) {
+		calico.kubectl(t, "delete", "daemonset", "calico-etcd", "--cascade=foreground")
+		applyOver(t, profile(t, "calico"))
+		calico.explainFailure(t)
+		calico.awaitChange(t, before, len(masters), len(masters)-1)
+		c.awaitRoutes(t, "etcdctl", len(masters))
+		c.expect(t, "etcdctl get /calico/old --print-value-only", "value")
+	})
 }
 
 func TestCalicoProfileFollowsItsMasters(t *testing.T) {

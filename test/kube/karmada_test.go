@@ -4,13 +4,17 @@ package kube
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/autoetcd/autoetcd/test/harness"
 )
 
 const (
 	karmadaSecret   = "karmada-cert-secret"
 	karmadaEndpoint = "https://etcd-client.karmada-system.svc.cluster.local:2379"
+	karmadaHostPath = "/var/lib/karmada-etcd"
 	karmadaEtcdctl  = "etcdctl --cacert /tls/etcd-ca.crt --cert /tls/etcd-client.crt --key /tls/etcd-client.key"
 )
 
@@ -30,16 +34,35 @@ func TestKarmada(t *testing.T) {
 
 func testKarmadasOldManifest(t *testing.T, c client) {
 	manifest := legacy(t, "karmada-etcd", "k8s.gcr.io/etcd:3.5.3-0", compatImage())
-	clearAfterwards(t, "/var/lib/karmada-etcd")
+	clearAfterwards(t, karmadaHostPath)
 	apply(t, manifest)
 	karmada.explainFailure(t)
 
-	karmada.awaitHealthy(t, 1)
+	before := karmada.awaitHealthy(t, 1)
 	c.awaitRoutes(t, karmadaEtcdctl, 1)
 	c.expect(t, karmadaEtcdctl+" put /registry/key value", "OK")
 	// The kubelet would first run the liveness probe after ten minutes.
 	probe := find(t, `'(etcdctl get .*)'`, manifest)
 	find(t, `(/registry/key)`, karmada.kubectl(t, "exec", "etcd-0", "--", "/bin/sh", "-ec", probe))
+
+	t.Run("the manual's move to the profile keeps its keys", func(t *testing.T) {
+		l := needLab(t, "change a host path's owner")
+		pods, err := karmada.pods()
+		harness.Must(t, err)
+		node := pods[0].Spec.NodeName
+		karmada.kubectl(t, "delete", "statefulset", "etcd", "--cascade=foreground")
+		run(t, "chown", "-R", "65532:65532", l.path(t, node, karmadaHostPath))
+
+		manual := edit(t, filepath.Join(harness.Root(t), "docs", "migrating.md"), "[NODE]", "["+node+"]", "\n   ", "\n")
+		apply(t, find(t, "(?s)```yaml\n(.*?)```", manual))
+		undo(t, "", "kubectl", "-n", karmada.namespace, "delete", "persistentvolumeclaims", "--all")
+		karmada.kubectl(t, "wait", "pvc/data-etcd-0", "--for=jsonpath={.status.phase}=Bound")
+		applyOver(t, profile(t, "karmada"))
+		karmada.explainFailure(t)
+		karmada.awaitChange(t, before, 3, 2)
+		c.awaitRoutes(t, karmadaEtcdctl, 3)
+		c.expect(t, karmadaEtcdctl+" get /registry/key --print-value-only", "value")
+	})
 }
 
 func testKarmadaProfile(t *testing.T, c client, files string) {
