@@ -45,6 +45,7 @@ func Start(config embed.Config, name string, changed func()) (*Engine, error) {
 	// Were the data to vanish just now, this keeps etcd from founding a cluster.
 	config.ClusterState = embed.ClusterStateFlagExisting
 	config.InitialCluster = config.InitialClusterFromName(name)
+	config.GRPCAdditionalServerOptions = slices.Concat(config.GRPCAdditionalServerOptions, e.gateOptions())
 	config.ServiceRegister = func(s *grpc.Server) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
