@@ -18,6 +18,8 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	switch action := decision.Action.(type) {
 	case plan.Start:
 		return a.startEngine(self)
+	case plan.Adopt:
+		return a.adopt(ctx, action)
 	case plan.Stop:
 		e.Stop()
 		return nil

@@ -29,6 +29,8 @@ type Agent struct {
 	credentials *credentials
 	witnesses   *witnesses
 
+	adopter adopter
+
 	wakeups chan struct{}
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
@@ -158,6 +160,7 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 		}
 	})
 	a.credentials.refresh(observation)
+	a.followAdoption(ctx, observation)
 	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
 	a.spare.follow(decision.Spare, observation)
 	if observation.Self.Serves() {

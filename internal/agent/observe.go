@@ -102,6 +102,7 @@ func (a *Agent) observe() plan.Observation {
 
 		Position:     a.disk.Position,
 		LastServed:   a.disk.LastServed,
+		Adoption:     a.adoptionLocked(),
 		DiskVanished: self.Running && a.dir.Vanished(),
 		Fresh:        plan.Fresh{Lineage: randomID().String(), ClusterID: randomID()},
 	}

@@ -29,6 +29,7 @@ type Contents struct {
 	Removed    []plan.ID
 	Position   plan.Position
 	LastServed time.Time
+	Stock      Stock
 }
 
 // Inspect reads the directory and changes nothing in it. An error means that it
@@ -92,6 +93,11 @@ func (d *Dir) inspect() (Contents, error) {
 		contents.Record = *record
 	}
 
+	if contents.Disk == plan.Intact {
+		if contents.Stock, err = d.inspectStock(contents); err != nil {
+			return Contents{}, err
+		}
+	}
 	promise, err := readSideFile[plan.Promise](filepath.Join(d.next(), promiseFile))
 	if promise != nil && promise.Valid() {
 		contents.Promise = promise

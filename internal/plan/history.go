@@ -31,6 +31,13 @@ type Position struct {
 	Revision int64  `json:"revision,omitempty"`
 }
 
+// Head is where a copy of a generation ends, on a disk or in the backup.
+type Head struct {
+	Generation Generation `json:"generation"`
+	Position   Position   `json:"position"`
+	Time       time.Time  `json:"time,omitzero"`
+}
+
 func (g Generation) known() bool { return g.Lineage != "" }
 
 func (g Generation) forkFrom(ancestor Generation) (Fork, bool) {

@@ -30,6 +30,7 @@ type Observation struct {
 	Position Position
 	// LastServed is when this disk last served clients; zero if unknown.
 	LastServed time.Time
+	Adoption   Adoption
 	// DiskVanished means that the running etcd's files have been deleted.
 	DiskVanished bool
 

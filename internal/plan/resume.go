@@ -20,6 +20,9 @@ func resume(o Observation) Decision {
 	if rivals := o.rivals(self); len(rivals) > 0 && !o.rosterSharesHistory() {
 		return Decision{Verdict: conflict(self, rivals)}
 	}
+	if step, ok := o.beforeAdopting(); ok {
+		return step
+	}
 	return do(Waiting, Start{}, "the disk holds member %s of %s", self.ID, self.Generation)
 }
 
