@@ -67,6 +67,11 @@ type Member struct {
 	CertLifetime           time.Duration
 	CertNames              []string // host names and IPs, beyond those of the URLs
 
+	Backup, BackupKey   string // a store's URL and a file's path, or ""
+	BackupRetention     time.Duration
+	BackupSnapshotEvery time.Duration
+	BackupVerifyEvery   time.Duration // 0 is never
+
 	MaxVoters                  int
 	ReplaceAfter, RecoverAfter time.Duration // 0 is never
 	EnableV2                   bool
@@ -130,7 +135,7 @@ func load(mode Mode, args, environ []string, here surroundings) (*Member, error)
 	}
 	for _, step := range []func() error{
 		l.readCA, l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
-		l.checkPorts, l.checkExposure, l.followRoster, l.fillDirs, l.fillSettings,
+		l.checkPorts, l.checkExposure, l.followRoster, l.fillDirs, l.fillBackup, l.fillSettings,
 	} {
 		if err := step(); err != nil {
 			return nil, err

@@ -40,6 +40,9 @@ type options struct {
 	caDir, caSecret                 string
 	certLifetime                    time.Duration
 	certNames                       names
+
+	backup, backupKey                                       string
+	backupRetention, backupSnapshotEvery, backupVerifyEvery span
 }
 
 func newOptions() *options {
@@ -70,6 +73,12 @@ func newOptions() *options {
 		"give a silent voter's seat to a spare after this `time`; 0 is never")
 	declare(o, &o.recoverAfter, "recover-after", 5*time.Minute, parseDelay,
 		"the `time` to wait before rebuilding a lost quorum; 0 is never")
+	declare(o, &o.backup, "backup", "", parseText, "back up continuously to this `URL`: file:///dir or s3://bucket/prefix")
+	declare(o, &o.backupKey, "backup-key", "", parseText, "encrypt the backup with the age identity in this `file`")
+	declare(o, &o.backupRetention, "backup-retention", span(7*day), parsePositiveSpan, "the `time` for which a revision stays restorable")
+	declare(o, &o.backupSnapshotEvery, "backup-snapshot-every", span(time.Hour), parsePositiveSpan,
+		"the `time` between the backup's snapshots, while keys change")
+	declare(o, &o.backupVerifyEvery, "backup-verify-every", span(day), parseSpan, "the `time` between trial restores; 0 is never")
 	declare(o, &o.enableV2, "enable-v2", false, parseSwitch, "accepted, but this build does not serve the v2 API")
 	return o
 }

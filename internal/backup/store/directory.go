@@ -1,0 +1,222 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// incoming is where objects are written before they get their names.
+	incoming = ".incoming"
+	// abandonedAfter is how long a file may lie there unchanged before it counts as left by a crash.
+	abandonedAfter = time.Hour
+)
+
+// A directory is a Store in which each object is a file.
+type directory struct{ root string }
+
+func (d *directory) String() string { return location{dir: d.root}.String() }
+
+func (d *directory) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+func (d *directory) Put(ctx context.Context, name string, body io.Reader) error {
+	return d.write(ctx, name, body, os.Rename)
+}
+
+func (d *directory) Create(ctx context.Context, name string, body []byte) error {
+	// Unlike O_EXCL, a link never shows a reader half a file.
+	return d.write(ctx, name, bytes.NewReader(body), func(from, to string) error {
+		err := os.Link(from, to)
+		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) {
+			return fmt.Errorf("the backup directory needs a file system with hard links: %w", err)
+		}
+		return err
+	})
+}
+
+func (d *directory) write(ctx context.Context, name string, body io.Reader, publish func(from, to string) error) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	d.sweep()
+	if err := makeDir(d.path(incoming)); err != nil {
+		return d.explain(err)
+	}
+	f, err := os.CreateTemp(d.path(incoming), "")
+	if err != nil {
+		return d.explain(err)
+	}
+	defer func() { _ = os.Remove(f.Name()) }() // else a later sweep takes it
+
+	if _, err = io.Copy(f, contextReader{ctx, body}); err == nil {
+		err = f.Sync()
+	}
+	if closeErr := f.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		return d.explain(err)
+	}
+
+	// A Delete may remove the directory between its making and its use.
+	parent := filepath.Dir(d.path(name))
+	for range 100 {
+		if err = makeDir(parent); err == nil {
+			err = publish(f.Name(), d.path(name))
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if err != nil {
+		return d.explain(err)
+	}
+	return d.explain(syncDir(parent))
+}
+
+// sweep removes what crashed writers have left, as far as it can.
+func (d *directory) sweep() {
+	entries, _ := os.ReadDir(d.path(incoming))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.Remove(d.path(incoming + "/" + entry.Name()))
+		}
+	}
+}
+
+func (d *directory) Get(ctx context.Context, name string) (io.ReadCloser, error) {
+	if err := errors.Join(checkName(name), ctx.Err()); err != nil {
+		return nil, err
+	}
+	f, err := os.Open(d.path(name))
+	if err != nil {
+		return nil, d.explain(err)
+	}
+	return readCloser{contextReader{ctx, f}, f.Close}, nil
+}
+
+func (d *directory) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
+	return func(yield func(Object, error) bool) {
+		d.walk(ctx, prefix[:strings.LastIndex(prefix, "/")+1], prefix, after, yield)
+	}
+}
+
+// walk lists dir, which is empty or ends in a slash, and reports whether to go on.
+func (d *directory) walk(ctx context.Context, dir, prefix, after string, yield func(Object, error) bool) bool {
+	fail := func(err error) bool {
+		yield(Object{}, err)
+		return false
+	}
+	names, err := d.children(ctx, dir)
+	if err != nil {
+		return fail(err)
+	}
+	for _, name := range names {
+		isDir := strings.HasSuffix(name, "/")
+		switch {
+		case !strings.HasPrefix(name, prefix):
+		case isDir && (name > after || strings.HasPrefix(after, name)):
+			if !d.walk(ctx, name, prefix, after, yield) {
+				return false
+			}
+		case !isDir && name > after:
+			info, err := os.Stat(d.path(name))
+			if errors.Is(err, fs.ErrNotExist) {
+				continue // deleted meanwhile
+			} else if err != nil {
+				return fail(d.explain(err))
+			}
+			if !yield(Object{Name: name, Size: info.Size()}, nil) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// children returns the sorted full names in dir. Those of directories end in a slash,
+// which puts them where their objects sort.
+func (d *directory) children(ctx context.Context, dir string) ([]string, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(d.path(dir))
+	if err = d.explain(err); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	names := make([]string, 0, len(entries))
+	for _, entry := range entries {
+		switch name := dir + entry.Name(); {
+		case hidden(entry.Name()):
+		case entry.IsDir(), entry.Type() == fs.ModeSymlink && isDir(d.path(name)):
+			names = append(names, name+"/")
+		default:
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (d *directory) Dirs(ctx context.Context, prefix string) ([]string, error) {
+	prefix = asDir(prefix)
+	names, err := d.children(ctx, prefix)
+	if err != nil {
+		return nil, err
+	}
+	var dirs []string
+	for _, name := range names {
+		if !strings.HasSuffix(name, "/") {
+			continue
+		}
+		if used, err := holdsObject(d.path(name)); err != nil {
+			return nil, d.explain(err)
+		} else if used {
+			dirs = append(dirs, name[len(prefix):len(name)-1])
+		}
+	}
+	slices.Sort(dirs)
+	return dirs, nil
+}
+
+func (d *directory) Delete(ctx context.Context, name string) error {
+	if err := errors.Join(checkName(name), ctx.Err()); err != nil {
+		return err
+	}
+	path := d.path(name)
+	if err := d.explain(os.Remove(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for dir := filepath.Dir(path); dir != d.root && syscall.Rmdir(dir) == nil; {
+		dir = filepath.Dir(dir)
+	}
+	return nil
+}
+
+// explain adds the next step to an error of the file system.
+func (d *directory) explain(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && isDanglingLink(d.root):
+		return fmt.Errorf("the backup directory %s is a link to nothing; mount or create its target", d.root)
+	case errors.Is(err, syscall.EACCES):
+		return fmt.Errorf("%w; let user %d read and write %s", err, os.Geteuid(), d.root)
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; make room, or shorten --backup-retention", err)
+	case errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; mount a writable volume at %s", err, d.root)
+	case errors.Is(err, syscall.ENOTDIR):
+		return fmt.Errorf("%w; --backup must name a directory", err)
+	}
+	return err
+}

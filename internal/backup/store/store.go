@@ -1,0 +1,77 @@
+// Package store keeps named objects in a directory or an S3 bucket.
+package store
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"strings"
+)
+
+// An Object is an entry of a listing.
+type Object struct {
+	Name string // in full, as given to Put
+	Size int64
+}
+
+// A Store holds objects under slash-separated names, no part of which starts with a dot.
+// It is safe for concurrent use, also from several hosts. A store that cannot be read
+// gives errors, and never looks empty.
+type Store interface {
+	// String is the store's URL, which holds no credentials.
+	fmt.Stringer
+
+	// Put streams body into an object, in bounded memory. The object appears, or replaces
+	// the old one, whole and durable or not at all. An error of body is passed on.
+	Put(ctx context.Context, name string, body io.Reader) error
+
+	// Create is Put for a name that is free. Otherwise its error is fs.ErrExist, which
+	// may also be about this very call, if an answer was lost: read the object to know.
+	Create(ctx context.Context, name string, body []byte) error
+
+	// Get opens an object. Its error is fs.ErrNotExist if the store has none of that name.
+	Get(ctx context.Context, name string) (io.ReadCloser, error)
+
+	// List yields, in byte order, the objects at any depth whose full names start with
+	// prefix and sort after after. An error ends it.
+	List(ctx context.Context, prefix, after string) iter.Seq2[Object, error]
+
+	// Dirs returns the sorted names of the directories that hold objects directly under
+	// the directory prefix. With the object a/b/c, Dirs of "a" or "a/" is "b".
+	Dirs(ctx context.Context, prefix string) ([]string, error)
+
+	// Delete removes an object, if there is one.
+	Delete(ctx context.Context, name string) error
+}
+
+// Open returns the store at file:///dir or s3://bucket/prefix[?endpoint=URL&region=NAME].
+// It checks only the URL, and does no I/O.
+func Open(url string) (Store, error) {
+	at, err := parseLocation(url)
+	if err != nil {
+		return nil, err
+	}
+	return &directory{root: at.dir}, nil
+}
+
+// hidden reports whether a part of a path belongs to the store or the file system itself.
+func hidden(part string) bool { return strings.HasPrefix(part, ".") || part == "lost+found" }
+
+func checkName(name string) error {
+	for part := range strings.SplitSeq(name, "/") {
+		if hidden(part) || !fs.ValidPath(part) {
+			return fmt.Errorf("%.200q is not a valid object name", name)
+		}
+	}
+	return nil
+}
+
+// asDir turns a directory's name into the prefix of the objects in it.
+func asDir(name string) string {
+	if name == "" {
+		return ""
+	}
+	return strings.TrimSuffix(name, "/") + "/"
+}
