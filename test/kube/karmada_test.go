@@ -96,18 +96,18 @@ func testKarmadaProfile(t *testing.T, c client, files string) {
 		survives(fmt.Sprintf("scaling from %d to %d", from, replicas), replicas, max(replicas-from, 0), func(t *testing.T) { scale(t, replicas) })
 	}
 	survives("scaling to 0 and back", 3, 0, func(t *testing.T) {
-		scale(t, 0)
+		karmada.expectCleanStops(t, func() { scale(t, 0) })
 		karmada.awaitHealthy(t, 0)
 		scale(t, 3)
 	})
 	survives("deleting all pods at once", 3, 0, func(t *testing.T) {
-		karmada.kubectl(t, "delete", "pods", "-l", karmada.selector)
+		karmada.expectCleanStops(t, func() { karmada.kubectl(t, "delete", "pods", "-l", karmada.selector) })
 	})
 	survives("deleting one volume", 3, 1, func(t *testing.T) {
 		karmada.kubectl(t, "delete", "persistentvolumeclaim/data-etcd-0", "pod/etcd-0")
 	})
 	survives("a rolling image change", 3, 0, func(t *testing.T) {
-		karmada.kubectl(t, "set", "image", "statefulset/etcd", "etcd="+compatImage())
+		karmada.expectCleanStops(t, func() { karmada.kubectl(t, "set", "image", "statefulset/etcd", "etcd="+compatImage()) })
 		eventually(t, "every pod to have the new image", func() error {
 			pods, err := karmada.pods()
 			if err != nil {

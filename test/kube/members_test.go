@@ -4,10 +4,14 @@ package kube
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/test/harness"
 )
 
 // members are the pods of one etcd cluster.
@@ -108,6 +112,30 @@ func (m members) identify(pod string) (identity, error) {
 	}
 	slices.Sort(seen.voters)
 	return seen, nil
+}
+
+// expectCleanStops runs stop, which ends every pod, and fails if a member had to be killed.
+func (m members) expectCleanStops(t *testing.T, stop func()) {
+	t.Helper()
+	pods, err := m.pods()
+	harness.Must(t, err)
+	streaming := &http.Client{Transport: cluster.client.Transport, Timeout: 2 * patience}
+	logs := make([]io.Reader, len(pods))
+	for i, pod := range pods {
+		response, err := streaming.Get(cluster.url + m.podsPath() + "/" + pod.Metadata.Name + "/log?follow=true")
+		harness.Must(t, err)
+		defer response.Body.Close()
+		harness.Must(t, unless(response.StatusCode == http.StatusOK, "the log of %s: %s", pod.Metadata.Name, response.Status))
+		logs[i] = response.Body
+	}
+	stop()
+	for i, pod := range pods {
+		log, err := io.ReadAll(logs[i])
+		harness.Must(t, err)
+		if strings.Contains(string(log), "did not stop") {
+			t.Errorf("%s did not stop by itself:\n%s", pod.Metadata.Name, log)
+		}
+	}
 }
 
 // explainFailure prints the pods' state and logs if the test fails. Call it
