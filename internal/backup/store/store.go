@@ -53,7 +53,10 @@ func Open(url string) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &directory{root: at.dir}, nil
+	if at.dir != "" {
+		return &directory{root: at.dir}, nil
+	}
+	return &bucket{location: at, stall: stallLimit}, nil
 }
 
 // hidden reports whether a part of a path belongs to the store or the file system itself.
