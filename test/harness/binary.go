@@ -47,6 +47,12 @@ func StockEtcd(t testing.TB) string {
 	return program(t, "stock-etcd", func(path string) error { return build("./test/stock", path) })
 }
 
+// StockEtcdutl returns the path of a program with upstream's `etcdutl snapshot` commands.
+func StockEtcdutl(t testing.TB) string {
+	t.Helper()
+	return program(t, "stock-etcdutl", func(path string) error { return build("./test/harness/etcdutl", path) })
+}
+
 // Root returns the root of the repository.
 func Root(t testing.TB) string {
 	t.Helper()

@@ -19,8 +19,9 @@ type Cluster struct {
 	TLS      *tls.Config
 	User     string
 	Password string
-	// AdminFlags are added to every Host.Admin command.
+	// AdminFlags and AdminEnv are added to every Host.Admin command.
 	AdminFlags []string
+	AdminEnv   []string
 
 	t     testing.TB
 	flags []string
@@ -118,6 +119,17 @@ func (c *Cluster) Kill(hosts ...*Host) {
 		h.Wait()
 	}
 	AwaitGone(c.t, members...)
+}
+
+// Wipe empties the data directories of hosts; given none, of all.
+func (c *Cluster) Wipe(hosts ...*Host) {
+	c.t.Helper()
+	if len(hosts) == 0 {
+		hosts = c.Hosts
+	}
+	for _, h := range hosts {
+		h.Wipe()
+	}
 }
 
 // Running returns the hosts that have been started, and not ended or frozen.

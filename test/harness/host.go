@@ -177,7 +177,15 @@ func (h *Host) MemberPID() int {
 // Admin runs an autoetcd command with --member naming this host.
 func (h *Host) Admin(args ...string) Result {
 	h.t.Helper()
-	return Run(h.t, slices.Concat(args, []string{"--member", h.Address()}, h.cluster.AdminFlags)...)
+	return h.StartAdmin(args...).Wait()
+}
+
+// StartAdmin is Admin, without the wait.
+func (h *Host) StartAdmin(args ...string) *Process {
+	h.t.Helper()
+	cmd := Command(slices.Concat([]string{Binary(h.t)}, args, []string{"--member", h.Address()}, h.cluster.AdminFlags)...)
+	cmd.Env = append(cmd.Env, h.cluster.AdminEnv...)
+	return Spawn(h.t, "command", cmd)
 }
 
 func (h *Host) mustBeAlive() {

@@ -93,6 +93,14 @@ func (w *Writer) Stop() {
 // Verify stops the writer, and checks that each host has every acknowledged put
 // at the revision that was acknowledged.
 func (w *Writer) Verify(hosts ...*Host) {
+	w.cluster.t.Helper()
+	w.Stop()
+	w.VerifyUntil(time.Now(), hosts...)
+}
+
+// VerifyUntil is Verify, but lets the puts that were acknowledged after a moment
+// be missing. Those that are there must still be exact, and have no hole among them.
+func (w *Writer) VerifyUntil(moment time.Time, hosts ...*Host) {
 	t := w.cluster.t
 	t.Helper()
 	w.Stop()
@@ -101,7 +109,14 @@ func (w *Writer) Verify(hosts ...*Host) {
 		for _, kv := range h.Get(w.prefix, clientv3.WithPrefix()).Kvs {
 			stored[string(kv.Key)] = Write{Value: string(kv.Value), Revision: kv.ModRevision}
 		}
+		var newest int64
+		for _, kv := range stored {
+			newest = max(newest, kv.Revision)
+		}
 		for _, put := range w.acked {
+			if put.Time.After(moment) && put.Revision > newest {
+				break
+			}
 			if got := stored[put.Key]; got.Value != put.Value || got.Revision != put.Revision {
 				t.Fatalf("%s was acknowledged as %q at revision %d, but %s has %q at revision %d",
 					put.Key, put.Value, put.Revision, h, got.Value, got.Revision)
