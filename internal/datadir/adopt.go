@@ -1,7 +1,178 @@
 package datadir
 
-// Stock is what matters about a directory that stock etcd wrote.
-type Stock struct{}
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// workingRoom is what etcd needs beside the copy: two segments of its WAL.
+const workingRoom = 128 << 20
+
+// Stock is what matters about a directory that stock etcd wrote. It is empty
+// once the data has a lineage, which takes an agent on every member.
+type Stock struct {
+	plan.Stock
+	// Members and Removed are as last committed, which the database may not say.
+	Members []plan.Member
+	Removed []plan.ID
+	// Room is the free space that Adopt needs.
+	Room int64
+}
 
 // inspectStock is called for an intact directory, once its record has been read.
-func (d *Dir) inspectStock(Contents) (Stock, error) { return Stock{}, nil }
+func (d *Dir) inspectStock(contents Contents) (Stock, error) {
+	if contents.Record.Generation.Lineage != "" {
+		return Stock{}, nil
+	}
+	pending := contents.Record.Cluster == ""
+	// The copy is made once the v2 store has been found empty. After that, the
+	// requests that emptied it may be gone from the log.
+	uncopied := pending && !d.hasCopy(contents)
+	stock, err := d.describeStock(pending, uncopied)
+	switch {
+	case isAccessError(err) && !errors.Is(err, fs.ErrNotExist):
+		return Stock{}, err
+	case err != nil && pending:
+		return Stock{Stock: plan.Stock{Pending: true, Problem: err.Error()}}, nil
+	case err != nil:
+		return Stock{}, nil // etcd 3.7 has been at work here, and is the judge
+	}
+	if uncopied {
+		stock.Room = sizeOf(d.member()) + workingRoom
+		if d.hasDedicatedWAL() {
+			stock.Room += sizeOf(d.wal())
+		}
+	}
+	return stock, nil
+}
+
+func (d *Dir) describeStock(pending, uncopied bool) (Stock, error) {
+	data, err := d.readStock(!pending)
+	if err != nil {
+		return Stock{}, err
+	}
+	committed, err := data.seats.after(data.between(data.applied, data.commit))
+	if err != nil {
+		return Stock{}, err
+	}
+	proposed, err := committed.after(data.between(data.commit, data.lastIndex()))
+	if err != nil {
+		return Stock{}, err
+	}
+	stock := Stock{Members: committed.list(), Removed: committed.removed}
+	stock.Pending, stock.Version, stock.Seats = pending, data.version, committed.list()
+	for _, m := range proposed.list() {
+		if !slices.ContainsFunc(stock.Members, func(known plan.Member) bool { return known.ID == m.ID }) {
+			stock.Seats = append(stock.Seats, m)
+		}
+	}
+	if uncopied && plan.OlderThan(data.version, 7) { // a 3.7 cluster has no v2 store left to lose
+		stock.V2Keys, err = data.v2Keys()
+	}
+	return stock, err
+}
+
+// Adopt keeps a copy of stock data, and then makes it fit for etcd 3.7. Each
+// step is atomic and can be repeated; the record comes last.
+func (d *Dir) Adopt(cluster string) error {
+	contents, err := d.Inspect()
+	if err != nil || !contents.Stock.Pending {
+		return err
+	}
+	if len(contents.Stock.V2Keys) > 0 {
+		return errors.New("the directory holds v2 keys, which adoption would drop")
+	}
+	data, err := d.readStock(false)
+	if err != nil {
+		return err
+	}
+	if !d.hasCopy(contents) {
+		if err := d.keepCopy(data.walDir, copyReason(contents)); err != nil {
+			return fmt.Errorf("copying %s: %w", d.member(), errors.Join(err, os.RemoveAll(d.partialCopy())))
+		}
+	}
+	if err := data.convertDatabase(dbPath(d.member())); err != nil {
+		return err
+	}
+	if err := data.emptyV2Entries(); err != nil {
+		return err
+	}
+	return d.SaveRecord(Record{Cluster: cluster, Generation: contents.Record.Generation})
+}
+
+// FreeRoom is the space that Adopt could use. It may be called at any time.
+func (d *Dir) FreeRoom() (int64, error) {
+	var stat unix.Statfs_t
+	err := unix.Statfs(d.path, &stat)
+	return int64(stat.Bavail*uint64(stat.Bsize)) + sizeOf(d.partialCopy()), err
+}
+
+// copyReason tells one state of the data from another, and conversion does not change it.
+func copyReason(c Contents) string {
+	return fmt.Sprintf("a copy of member %s as stock etcd left it, at revision %d and log index %d", c.ID, c.Position.Revision, c.Position.Index)
+}
+
+func (d *Dir) hasCopy(contents Contents) bool {
+	return slices.ContainsFunc(d.ListAside(), func(aside Aside) bool {
+		_, err := os.Stat(dbPath(filepath.Join(aside.Path, "member")))
+		return err == nil && aside.Reason == copyReason(contents)
+	})
+}
+
+func (d *Dir) partialCopy() string { return filepath.Join(d.path, "autoetcd", "copying") }
+
+func (d *Dir) hasDedicatedWAL() bool { return filepath.Clean(d.wal()) != walPath(d.member()) }
+
+// keepCopy lists the copy as set aside only once it is whole.
+func (d *Dir) keepCopy(walDir, reason string) error {
+	partial := d.partialCopy()
+	member := filepath.Join(partial, "member")
+	if err := os.RemoveAll(partial); err != nil {
+		return err
+	}
+	if err := copyEtcdFiles(filepath.Dir(dbPath(d.member())), filepath.Dir(dbPath(member))); err != nil {
+		return err
+	}
+	if err := copyEtcdFiles(walDir, walPath(member)); err != nil {
+		return err
+	}
+	now := time.Now().UTC()
+	if err := writeSideFile(filepath.Join(partial, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(partial)}); err != nil {
+		return err
+	}
+	if err := makeDir(d.aside()); err != nil {
+		return err
+	}
+	return rename(partial, filepath.Join(d.aside(), now.Format("20060102T150405.000000Z")))
+}
+
+// copyEtcdFiles leaves out the empty segment that etcd keeps at hand.
+func copyEtcdFiles(from, to string) error {
+	entries, err := os.ReadDir(from)
+	if err := errors.Join(err, makeDir(to)); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() || strings.HasSuffix(entry.Name(), ".tmp") {
+			continue
+		}
+		source, err := os.Open(filepath.Join(from, entry.Name()))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(writeFile(filepath.Join(to, entry.Name()), source), source.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

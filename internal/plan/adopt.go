@@ -1,12 +1,128 @@
 package plan
 
+import (
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+const (
+	// oldestPeer is the minor version of the oldest etcd that survives beside 3.7.
+	oldestPeer = 5
+	// shownV2Keys is how many keys a refusal names.
+	shownV2Keys = 3
+)
+
+// Stock is what a disk says of data that stock etcd wrote.
+type Stock struct {
+	// Pending means that the data has not been copied and converted yet.
+	Pending bool
+	// Problem is why it cannot be.
+	Problem string
+	// V2Keys is the top level of the users' v2 tree.
+	V2Keys []string
+	// Version is the cluster's, which is that of its oldest member. It is empty
+	// if etcd 3.5 or later wrote the data and never recorded one.
+	Version string
+	// Seats are the members, with any whose addition may have been committed.
+	Seats []Member
+}
+
 // Adoption is what a host knows of data that stock etcd wrote (rule 8).
-type Adoption struct{}
+type Adoption struct {
+	Stock
+	// Versions has what each seat's peer port said when last asked: "" for nothing.
+	Versions map[ID]string
+	// Shortfall is how many bytes the disk lacks for the copy.
+	Shortfall int64
+}
 
 // Adopt prepares stock data for its first start.
 type Adopt struct{ action }
 
 func (Adopt) String() string { return "keep a copy of the stock data" }
 
+// OlderThan reports whether an etcd version is before 3.minor. One that does not parse is.
+func OlderThan(version string, minor int) bool {
+	var theirMajor, theirMinor int
+	_, err := fmt.Sscanf(version, "%d.%d", &theirMajor, &theirMinor)
+	return err != nil || slices.Compare([]int{theirMajor, theirMinor}, []int{3, minor}) < 0
+}
+
 // beforeAdopting returns what must come before etcd starts on this disk, if anything.
-func (o Observation) beforeAdopting() (Decision, bool) { return Decision{}, false }
+// Every wait comes before the first write, so the old etcd can still be put back.
+func (o Observation) beforeAdopting() (Decision, bool) {
+	if refusal, ok := o.refuseStock(); ok {
+		return refusal, true
+	}
+	if step, ok := o.awaitOldPeers(); ok {
+		return step, true
+	}
+	return o.prepareStock()
+}
+
+// prepareStock returns what must come before etcd 3.7 reads this disk, if anything.
+func (o Observation) prepareStock() (Decision, bool) {
+	if refusal, ok := o.refuseStock(); ok || !o.Adoption.Pending {
+		return refusal, ok
+	}
+	if lack := o.Adoption.Shortfall; lack > 0 {
+		return wait(Waiting, "free that much on the data directory's disk, or enlarge it; adoption then goes on by itself",
+			"%s has no room for a copy of stock etcd's data: it lacks %d MiB", o.Self.Address, (lack-1)>>20+1), true
+	}
+	return do(Waiting, Adopt{}, "autoetcd has no record of this data, and etcd 3.7 will change it"), true
+}
+
+func (o Observation) refuseStock() (Decision, bool) {
+	stock := o.Adoption
+	if stock.Problem != "" {
+		return wait(Waiting, "start the old etcd on it once and stop it cleanly; if that fails and the other members are sound, empty the directory",
+			"the data on %s cannot be adopted, and is untouched: %s", o.Self.Address, stock.Problem), true
+	}
+	if len(stock.V2Keys) == 0 {
+		return Decision{}, false
+	}
+	keys := each(stock.V2Keys[:min(len(stock.V2Keys), shownV2Keys)], func(key string) string { return fmt.Sprintf("%.64q", key) })
+	if more := len(stock.V2Keys) - len(keys); more > 0 {
+		keys = append(keys, "and "+strconv.Itoa(more)+" more")
+	}
+	return wait(Waiting, "this build cannot import v2 keys yet: start the old etcd again, with --enable-v2; if the keys are needed, stay on it; "+
+		"if not, save them with GET /v2/keys/?recursive=true, delete each with `ETCDCTL_API=2 etcdctl rm --recursive KEY`, and start autoetcd again",
+		"the data on %s holds v2 keys (%s), which etcd 3.7 would drop; it is untouched", o.Self.Address, list(keys)), true
+}
+
+// awaitOldPeers keeps Raft away from etcd 3.4 and older, which panics at the
+// first entry that 3.7 proposes, and again at every restart.
+func (o Observation) awaitOldPeers() (Decision, bool) {
+	fellows := o.kin(o.Self, fellow)
+	var old []string
+	var unasked, silent []Member
+	for _, m := range o.Adoption.Seats {
+		version, asked := o.Adoption.Versions[m.ID]
+		accounted := slices.ContainsFunc(fellows, func(r Report) bool { return r.ID == m.ID || r.removed(m.ID) })
+		switch {
+		case m.ID == o.Self.ID || accounted || o.host(m.Address).Report != nil:
+		case !asked:
+			unasked = append(unasked, m)
+		case version == "":
+			silent = append(silent, m)
+		case OlderThan(version, oldestPeer):
+			old = append(old, fmt.Sprintf("%s runs etcd %s", m.Address, version))
+		}
+	}
+	// A running fellow has already found every member accounted for.
+	mayBeOld := o.Adoption.Version != "" && OlderThan(o.Adoption.Version, oldestPeer) &&
+		!slices.ContainsFunc(fellows, func(r Report) bool { return r.Running })
+	switch {
+	case len(old) > 0:
+		return wait(Waiting, "stop etcd on every member and start autoetcd in its place; or first upgrade them all to 3.5",
+			"%s, which etcd 3.7 would crash", list(old)), true
+	case len(unasked) > 0:
+		return wait(Waiting, "", "asking %s for etcd's version", memberAddresses(unasked)), true
+	case len(silent) > 0 && mayBeOld:
+		return wait(Waiting, "start autoetcd there, even on an empty disk; if a host is gone for good, run `etcdctl member remove` under the old etcd first",
+			"the data is of an etcd %s cluster, and no agent answers for %s: the old etcd may come back there, and 3.7 would crash it",
+			o.Adoption.Version, memberAddresses(silent)), true
+	}
+	return Decision{}, false
+}
