@@ -1,0 +1,199 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/datadir"
+)
+
+const (
+	// After a failure, snapshots take at most about a tenth of the time.
+	restFactor = 10
+	maxRest    = 5 * time.Minute
+	// The store is pruned after each snapshot, and this often besides.
+	pruneEvery = time.Hour
+)
+
+// snapshots is a shift's state for taking them, one at a time, beside the log.
+type snapshots struct {
+	// base is the newest in the store.
+	base object
+	// wanted asks for one although it is not time.
+	wanted bool
+	// taking delivers the one under way; it is nil if there is none.
+	taking chan outcome
+	// Callers of Now are waiting for the next one, or served by the one under way.
+	waiting, served []chan outcome
+	began, rested   time.Time
+	snapshotErr     error
+}
+
+type outcome struct {
+	object
+	sideSum string
+	err     error
+}
+
+func answer(callers []chan outcome, result outcome) []chan outcome {
+	for _, reply := range callers {
+		reply <- result
+	}
+	return nil
+}
+
+func (s *shift) snapshotDue() bool {
+	every := s.options.SnapshotEvery
+	stale := every > 0 && time.Since(s.base.when()) >= every && inOrder(s.end, s.base) > 0
+	return s.taking == nil && (len(s.waiting) > 0 || time.Now().After(s.rested) && (s.end.name == "" || s.wanted || stale))
+}
+
+// startSnapshot returns once the snapshot's instant is fixed, between two
+// segments. The next one states the side in full, so that it can follow either.
+func (s *shift) startSnapshot(ctx context.Context) {
+	taking := make(chan outcome, 1)
+	s.taking, s.served, s.waiting, s.began = taking, s.waiting, nil, time.Now()
+	look, err := s.feed.Look()
+	if err != nil {
+		taking <- outcome{err: err}
+		return
+	}
+	// The job owns the shift until it calls release.
+	fixed := make(chan struct{})
+	release := sync.OnceFunc(func() { close(fixed) })
+	result := outcome{object: object{snapshot: true, Position: look.Position, after: s.end.Revision}}
+	s.jobs.Go(func() {
+		defer release()
+		result.err = s.takeSnapshot(ctx, &result, func() {
+			result.time, s.side = s.stamp(), nil
+			release()
+		})
+		taking <- result
+	})
+	<-fixed
+}
+
+// takeSnapshot spools to a local file first: a slow store must not keep a
+// transaction of etcd's open.
+func (s *shift) takeSnapshot(ctx context.Context, result *outcome, fixed func()) error {
+	// A store that is down fails here, before the database is read.
+	if err := s.archive.record(ctx); err != nil {
+		return err
+	}
+	dir, err := makeScratch(s.options.Scratch)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	spool, err := os.OpenFile(filepath.Join(dir, "db"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	err = s.feed.Snapshot(spool, func(size int64) error {
+		fixed()
+		return checkRoom(dir, size)
+	})
+	if err != nil {
+		return err
+	}
+	look, err := datadir.LookAt(spool.Name())
+	if err != nil {
+		return fmt.Errorf("the copy of etcd's database does not open: %w", err)
+	}
+	result.Revision, result.sideSum = look.Revision, look.Side.Sum()
+	result.name = s.archive.nameOf(result.object)
+	if _, err := spool.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return s.repo.write(ctx, header{Name: result.name, Tip: look.Tip, Side: result.sideSum}, func(w *frameWriter) error {
+		_, err := io.Copy(w, interruptible{ctx, spool})
+		return err
+	})
+}
+
+func (s *shift) finishSnapshot(ctx context.Context, result outcome) {
+	defer func() { s.served = answer(s.served, result) }()
+	s.taking, s.snapshotErr = nil, result.err
+	if result.err != nil {
+		s.rested = time.Now().Add(min(maxRest, flushEvery/2+restFactor*time.Since(s.began)))
+		if s.end.name != "" && ctx.Err() == nil {
+			s.warn("snapshot", fmt.Sprintf("the backup's log goes on, but a snapshot failed: %v", result.err))
+		}
+		return
+	}
+	s.warn("snapshot", "")
+	s.log.Info(fmt.Sprintf("backed up a snapshot of revision %d to %s", result.Revision, s.repo))
+	s.base, s.wanted = result.object, false
+	if s.end.name == "" {
+		s.end, s.side, s.sideSum = result.object, nil, result.sideSum
+	}
+	s.holds(result.Revision, s.began)
+	select {
+	case s.stored <- struct{}{}:
+	default:
+	}
+}
+
+// upkeep prunes and verifies, in turn, so that neither trips the other.
+func (s *shift) upkeep(ctx context.Context) {
+	pruning := time.NewTicker(pruneEvery)
+	defer pruning.Stop()
+	for verifying := s.nextVerification(); ; {
+		select {
+		case <-s.stored:
+			s.prune(ctx)
+		case <-pruning.C:
+			s.prune(ctx)
+		case <-verifying:
+			s.verify(ctx)
+			verifying = s.nextVerification()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// nextVerification goes by the calendar, so that leader changes cannot put it
+// off for ever, and by the cluster ID, so that clusters do not all come at once.
+func (s *shift) nextVerification() <-chan time.Time {
+	every := s.options.VerifyEvery
+	if every <= 0 {
+		return nil
+	}
+	elapsed := (uint64(time.Now().UnixNano()) + uint64(s.generation.ClusterID)%uint64(every)) % uint64(every)
+	return time.After(every - time.Duration(elapsed))
+}
+
+func (s *shift) prune(ctx context.Context) {
+	if s.options.Retention > 0 {
+		s.conclude(ctx, "pruning", s.repo.prune(ctx, s.generation, time.Now().Add(-s.options.Retention)))
+	}
+}
+
+func (s *shift) verify(ctx context.Context) {
+	if s.State().Revision == 0 {
+		return
+	}
+	verdict, err := s.repo.Verify(ctx, s.generation.Lineage, s.options.Scratch, nil)
+	s.conclude(ctx, "verification", err)
+	if err == nil {
+		s.log.Info(fmt.Sprintf("verified the backup: %d objects, restored to %s", verdict.Objects, verdict.Latest))
+	} else if _, broken := unreachable(err); broken {
+		_, _ = s.Now(ctx) // makes the latest state restorable again; a failure is a warning of its own
+	}
+}
+
+func (s *shift) conclude(ctx context.Context, topic string, err error) {
+	switch {
+	case err == nil:
+		s.warn(topic, "")
+	case ctx.Err() == nil:
+		s.warn(topic, fmt.Sprintf("%s of the backup failed: %v", topic, err))
+	}
+}

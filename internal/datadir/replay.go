@@ -1,0 +1,258 @@
+package datadir
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"os"
+	"runtime/debug"
+
+	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/server/v3/lease/leasepb"
+	"go.etcd.io/etcd/server/v3/storage/backend"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"go.etcd.io/etcd/server/v3/storage/schema"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	// replayBatch is about how much memory a transaction holds.
+	replayBatch = 16 << 20
+	// recordOverhead is what bbolt keeps in memory for a record besides its data.
+	recordOverhead = 150
+	// replayMapSize is address space, reserved so that growth needs no remapping.
+	replayMapSize = 10 << 30
+)
+
+// Replay brings a copy of an etcd database forward, with no etcd running. The
+// file is of no use unless Finish succeeds.
+type Replay struct {
+	db       *bbolt.DB
+	tx       *bbolt.Tx
+	keys     *bbolt.Bucket
+	pending  int
+	revision int64
+}
+
+// OpenReplay opens a database that has no trailing hash.
+func OpenReplay(path string) (_ *Replay, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer recoverAs(&err)
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout: lockPatience, NoSync: true, NoGrowSync: true, NoFreelistSync: true,
+		FreelistType: bbolt.FreelistMapType, InitialMmapSize: replayMapSize,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &Replay{db: db}
+	if err := r.begin(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	r.revision = storedRevision(r.tx)
+	return r, nil
+}
+
+func (r *Replay) begin() (err error) {
+	if r.tx, err = r.db.Begin(true); err != nil {
+		return err
+	}
+	if r.keys = r.tx.Bucket(schema.Key.Name()); r.keys == nil {
+		return errNoKeys
+	}
+	r.keys.FillPercent, r.pending = 0.9, 0 // as etcd, which also only appends
+	return nil
+}
+
+var errNoKeys = errors.New("it is not an etcd v3 database")
+
+// Revision is that of the last change.
+func (r *Replay) Revision() int64 { return r.revision }
+
+// Append adds the next change, and keeps its data.
+func (r *Replay) Append(c Change) error {
+	if continues := c.Revision == r.revision && c.Sub > 0 || c.Revision == r.revision+1 && c.Sub == 0; !continues {
+		return fmt.Errorf("change %d of revision %d cannot follow revision %d", c.Sub, c.Revision, r.revision)
+	}
+	r.revision = c.Revision
+	if err := r.keys.Put(c.Key(), c.Data); err != nil {
+		return err
+	}
+	if r.pending += len(c.Data) + recordOverhead; r.pending < replayBatch {
+		return nil
+	}
+	if err := r.tx.Commit(); err != nil {
+		return err
+	}
+	return r.begin()
+}
+
+// ClearSide removes every lease, user and role.
+func (r *Replay) ClearSide() error {
+	for _, bucket := range sideBuckets {
+		if err := r.clear(bucket); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Replay) clear(bucket backend.Bucket) error {
+	if r.tx.Bucket(bucket.Name()) != nil {
+		if err := r.tx.DeleteBucket(bucket.Name()); err != nil {
+			return err
+		}
+	}
+	_, err := r.tx.CreateBucket(bucket.Name())
+	return err
+}
+
+// SetSide sets an entry of the side state, or removes it if value is nil.
+func (r *Replay) SetSide(key string, value []byte) error {
+	if len(key) < 2 || sideBuckets[key[0]] == nil {
+		return fmt.Errorf("%.40q is not a lease, user or role", key)
+	}
+	bucket, err := r.tx.CreateBucketIfNotExists(sideBuckets[key[0]].Name())
+	if err != nil {
+		return err
+	}
+	if value == nil {
+		return bucket.Delete([]byte(key[1:]))
+	}
+	return bucket.Put([]byte(key[1:]), value)
+}
+
+// Look describes the database as it now stands.
+func (r *Replay) Look() (Look, error) { return lookAt(r.tx) }
+
+// Finish makes the database durable and closes it. Alarms are dropped: they
+// belong to members that the restored cluster does not have.
+func (r *Replay) Finish() error {
+	defer r.Close()
+	if err := r.clear(schema.Alarm); err != nil {
+		return err
+	}
+	if err := r.tx.Commit(); err != nil {
+		return err
+	}
+	return r.db.Sync()
+}
+
+// Close abandons the work, unless it is finished.
+func (r *Replay) Close() {
+	if r.tx != nil {
+		_ = r.tx.Rollback() // fails if it is over already
+	}
+	_ = r.db.Close()
+}
+
+// StandInLease returns the side entry for the lease that a change attaches its
+// key to, with the given TTL. The key is empty if there is no lease.
+func StandInLease(c Change, ttl int64) (key string, value []byte, err error) {
+	var kv mvccpb.KeyValue
+	if err := proto.Unmarshal(c.Data, &kv); err != nil || kv.Lease == 0 {
+		return "", nil, err
+	}
+	value, err = proto.Marshal(&leasepb.Lease{ID: kv.Lease, TTL: ttl})
+	return string(binary.BigEndian.AppendUint64([]byte{leaseTag}, uint64(kv.Lease))), value, err
+}
+
+// LookAt describes a database file, which may have a trailing hash.
+func LookAt(path string) (look Look, err error) {
+	err = viewFile(path, func(tx *bbolt.Tx) error {
+		look, err = lookAt(tx)
+		return err
+	})
+	return look, err
+}
+
+func lookAt(tx *bbolt.Tx) (look Look, err error) {
+	look.Revision = storedRevision(tx)
+	first := Change{Revision: look.Revision}.Key()
+	if key, data := tx.Bucket(schema.Key.Name()).Cursor().Seek(first); bytes.HasPrefix(key, first) {
+		look.Tip = TipOf(data)
+	}
+	look.Side, err = ReadSide(func(bucket backend.Bucket, visit func(key, value []byte) error) error {
+		return forEach(tx, bucket, visit)
+	})
+	return look, err
+}
+
+// storedRevision is the revision at which etcd would start on this database.
+func storedRevision(tx *bbolt.Tx) int64 {
+	last, _ := tx.Bucket(schema.Key.Name()).Cursor().Last()
+	marks := [][]byte{last}
+	if meta := tx.Bucket(schema.Meta.Name()); meta != nil {
+		marks = append(marks, meta.Get(schema.ScheduledCompactKeyName), meta.Get(schema.FinishedCompactKeyName))
+	}
+	revision := int64(1)
+	for _, mark := range marks {
+		if mark != nil {
+			revision = max(revision, mvcc.BytesToRev(mark).Main)
+		}
+	}
+	return revision
+}
+
+// Keyspace sums up the keys that exist, with their values, revisions, versions
+// and leases. Compaction does not change it.
+type Keyspace struct {
+	Keys int
+	Sum  string
+}
+
+// ReadKeyspace reads every record of a database file.
+func ReadKeyspace(path string) (space Keyspace, err error) {
+	var sum setSum
+	seeds := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+	seen := map[[2]uint64]struct{}{}
+	err = viewFile(path, func(tx *bbolt.Tx) error {
+		var kv mvccpb.KeyValue
+		cursor := tx.Bucket(schema.Key.Name()).Cursor()
+		for key, data := cursor.Last(); key != nil; key, data = cursor.Prev() {
+			if err := proto.Unmarshal(data, &kv); err != nil {
+				return err
+			}
+			id := [2]uint64{maphash.Bytes(seeds[0], kv.Key), maphash.Bytes(seeds[1], kv.Key)}
+			// A record with no key only marks a raised revision.
+			if _, superseded := seen[id]; !superseded && !mvcc.IsTombstone(key) && len(kv.Key) > 0 {
+				space.Keys++
+				sum.add(data)
+			}
+			seen[id] = struct{}{}
+		}
+		return nil
+	})
+	space.Sum = sum.String()
+	return space, err
+}
+
+func viewFile(path string, view func(*bbolt.Tx) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer recoverAs(&err)
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if info.Size() == 0 {
+		return errors.New("it is empty")
+	}
+	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bbolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return fmt.Errorf("it is cut short, at %d of %d bytes", info.Size(), tx.Size())
+		}
+		if tx.Bucket(schema.Key.Name()) == nil {
+			return errNoKeys
+		}
+		return view(tx)
+	})
+}
