@@ -3,7 +3,6 @@ package backup
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"path"
@@ -171,17 +170,9 @@ func (a *archive) describe(ctx context.Context) error {
 	return err
 }
 
-func (r *Repository) subdirs(ctx context.Context, prefix string) ([]string, error) {
-	dirs, err := r.store.Dirs(ctx, prefix)
-	for i, dir := range dirs {
-		dirs[i] = path.Base(dir)
-	}
-	return slices.DeleteFunc(dirs, func(dir string) bool { return dir == "lost+found" }), err
-}
-
 // generations names a lineage's archives, the newest first, and loads nothing.
 func (r *Repository) generations(ctx context.Context, lineage string) ([]*archive, error) {
-	dirs, err := r.subdirs(ctx, lineage+"/")
+	dirs, err := r.store.Dirs(ctx, lineage+"/")
 	var all []*archive
 	for _, dir := range dirs {
 		g := plan.Generation{Lineage: lineage}
@@ -238,7 +229,7 @@ func (r *Repository) lineage(ctx context.Context, name string, newestOnly bool) 
 
 // lineages loads each that holds anything, the one written last first.
 func (r *Repository) lineages(ctx context.Context, newestOnly bool) ([][]held, error) {
-	names, err := r.subdirs(ctx, "")
+	names, err := r.store.Dirs(ctx, "")
 	if err != nil {
 		return nil, err
 	}
@@ -278,6 +269,10 @@ func (r *Repository) Highest(ctx context.Context) (revision int64, err error) {
 	return revision, err
 }
 
-var errEmpty = errors.New("holds no backup")
-
-func (r *Repository) empty() error { return fmt.Errorf("%s %w; check --backup", r, errEmpty) }
+// empty says that the store has nothing, or nothing of the lineage if one is named.
+func (r *Repository) empty(lineage string) error {
+	if lineage != "" {
+		return fmt.Errorf("%s holds no backup of the lineage %.40q; see `autoetcd backup list`", r, lineage)
+	}
+	return fmt.Errorf("%s holds no backup; check --backup", r)
+}

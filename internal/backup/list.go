@@ -28,19 +28,26 @@ type Range struct {
 	To   Point `json:"to"`
 }
 
-// List describes every generation, the newest first, from the objects' names alone.
-func (r *Repository) List(ctx context.Context) ([]Holding, error) {
+// List describes the generations of a lineage, or of all if it is empty, the
+// newest first. It goes by the objects' names alone.
+func (r *Repository) List(ctx context.Context, lineage string) ([]Holding, error) {
 	lineages, err := r.lineages(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	holdings := []Holding{}
+	var holdings []Holding
 	for _, h := range slices.Concat(lineages...) {
+		if lineage != "" && h.generation.Lineage != lineage {
+			continue
+		}
 		holding, err := h.survey(ctx)
 		if err != nil {
 			return nil, err
 		}
 		holdings = append(holdings, holding)
+	}
+	if len(holdings) == 0 {
+		return nil, r.empty(lineage)
 	}
 	return holdings, nil
 }

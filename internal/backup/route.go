@@ -109,9 +109,6 @@ func (r *Repository) find(ctx context.Context, t Target) (*archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(lineages) == 0 {
-		return nil, r.empty()
-	}
 	for _, generations := range lineages {
 		generations = slices.DeleteFunc(generations, func(h held) bool {
 			return t.Lineage != "" && h.generation.Lineage != t.Lineage || t.ClusterID != 0 && h.generation.ClusterID != t.ClusterID
@@ -126,7 +123,10 @@ func (r *Repository) find(ctx context.Context, t Target) (*archive, error) {
 			}
 		}
 	}
-	return nil, fmt.Errorf("%s %w of that lineage or generation; see `autoetcd backup list`", r, errEmpty)
+	if t.ClusterID != 0 {
+		return nil, fmt.Errorf("%s holds no backup of cluster ID %s; see `autoetcd backup list`", r, t.ClusterID)
+	}
+	return nil, r.empty(t.Lineage)
 }
 
 // plan finds a route to the target that avoids the objects known to be bad.

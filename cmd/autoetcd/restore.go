@@ -1,0 +1,201 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/autoetcd/autoetcd/internal/backup"
+)
+
+func newRestoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore",
+		Short: "Roll the cluster back to a point in its backup, or write that point to a file",
+		Example: "  autoetcd restore --backup s3://bucket/prefix --to-time 10m --member 10.0.0.1 --insecure\n" +
+			"  autoetcd restore --backup file:///backup --to-revision 4711 --output snapshot.db",
+		Args: takes(),
+	}
+	r := &restoration{cmd: cmd, source: newBackupSource(cmd, storeUsage+", or the path of a snapshot file")}
+	member, consent := newTarget(cmd), newConsent(cmd)
+	flags := cmd.Flags()
+	flags.Int64Var(&r.target.Revision, "to-revision", 0, "restore this `revision` (default the latest)")
+	toTime := flags.String("to-time", "", "restore the state at this `time`: 2026-01-31T14:05:00Z, \"2026-01-31 14:05\" in local time, or 10m for that long ago")
+	output := flags.String("output", "", "write a snapshot `file` for etcdutl, and leave the cluster alone")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		switch {
+		case flags.Changed("to-revision") && flags.Changed("to-time"):
+			return misuse(cmd, "give --to-revision or --to-time, not both")
+		case flags.Changed("to-revision") && r.target.Revision < 1:
+			return misuse(cmd, "--to-revision must be 1 or more")
+		case flags.Changed("output") && flags.Changed("member"):
+			return misuse(cmd, "give --output or --member, not both")
+		case flags.Changed("output") && *output == "":
+			return misuse(cmd, "--output is empty")
+		case flags.Changed("to-time"):
+			if r.target.Time, err = parseMoment(*toTime, time.Now()); err != nil {
+				return misuse(cmd, "--to-time: %w", err)
+			}
+		}
+		if err := r.locate(member.cluster); err != nil {
+			return err
+		}
+		if *output != "" {
+			return r.toFile(*output)
+		}
+		return r.toCluster(member, consent)
+	}
+	return cmd
+}
+
+// restoration turns a backup or a snapshot file into a snapshot file.
+type restoration struct {
+	cmd    *cobra.Command
+	source *backupSource
+	target backup.Target
+
+	// One of these is set by locate.
+	repo *backup.Repository
+	file string
+}
+
+func (r *restoration) locate(cluster string) (err error) {
+	path, local := localPath(strings.TrimSpace(r.source.url))
+	if info, err := os.Stat(path); local && err == nil && info.Mode().IsRegular() {
+		if r.file = path; r.target != (backup.Target{}) {
+			return misuse(r.cmd, "%s is a single snapshot: --to-revision and --to-time need a backup store", path)
+		}
+		return nil
+	}
+	r.repo, err = r.source.open(r.cmd, cluster)
+	r.target.Lineage = r.source.lineage
+	return err
+}
+
+// write returns the snapshot's revision.
+func (r *restoration) write(ctx context.Context, path string) (int64, error) {
+	if r.repo == nil {
+		revision, hashed, err := backup.CopyStock(r.file, path)
+		if err != nil {
+			return 0, err
+		}
+		if !hashed {
+			fmt.Fprintf(r.cmd.ErrOrStderr(), "%s is a raw database with no checksum, and may lack writes that were only in the WAL.\n", r.file)
+		}
+		return revision, backup.AppendHash(path)
+	}
+	point, err := r.repo.Restore(ctx, r.target, path, progressTo(r.cmd))
+	if err != nil {
+		return 0, err
+	}
+	fmt.Fprintf(r.cmd.OutOrStdout(), "Read %s of generation %d from %s.\n", point, point.Generation.Number, r.repo)
+	if err := backup.AppendHash(path); err != nil {
+		return 0, fmt.Errorf("%w; once that is put right, the backup is restorable to %s", err, point)
+	}
+	return point.Revision, nil
+}
+
+func (r *restoration) toFile(output string) error {
+	taken := fmt.Errorf("%s exists already; name another --output, or move it away", output)
+	if _, err := os.Lstat(output); err == nil {
+		return taken
+	}
+	ctx, stop := untilSignalled()
+	defer stop()
+	dir, err := os.MkdirTemp(filepath.Dir(output), ".autoetcd-restore-")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w; name an --output in a directory that you can write", output, errors.Unwrap(err))
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "db")
+	revision, err := r.write(ctx, path)
+	if err != nil {
+		return err
+	}
+	// Unlike a rename, a link never replaces a file. Not every file system has them.
+	if err := os.Link(path, output); errors.Is(err, fs.ErrExist) {
+		return taken
+	} else if err != nil {
+		if err := os.Rename(path, output); err != nil {
+			return err
+		}
+	}
+	parent, err := os.Open(filepath.Dir(output))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(parent.Sync(), parent.Close()); err != nil {
+		return err
+	}
+	fmt.Fprintf(r.cmd.OutOrStdout(), "Wrote revision %d to %s.\n", revision, output)
+	return nil
+}
+
+// toCluster restores to a file first, so that errors come before the cluster is touched.
+func (r *restoration) toCluster(member *target, consent *consent) error {
+	dir, err := os.MkdirTemp("", "autoetcd-restore-")
+	if err != nil {
+		return fmt.Errorf("%w; point TMPDIR at a directory with room for the database", err)
+	}
+	defer os.RemoveAll(dir)
+	ctx, stop := untilSignalled()
+	defer stop()
+	path := filepath.Join(dir, "db")
+	revision, err := r.write(ctx, path)
+	highest := revision
+	if err == nil && r.repo != nil {
+		highest, err = r.repo.Highest(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	stop() // an interrupt must end the question that follows
+	return rollBack(r.cmd, member, consent, path, revision, highest)
+}
+
+// localPath reads a bare path or a file URL.
+func localPath(location string) (path string, ok bool) {
+	if u, err := url.Parse(location); err == nil && u.Scheme == "file" && u.Host == "" {
+		return u.Path, true
+	}
+	return location, !strings.Contains(location, "://")
+}
+
+func fileURL(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
+
+// parseMoment reads a time in the past, which is local unless it names a zone.
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	text = strings.TrimSpace(text)
+	if ago, err := time.ParseDuration(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "ago"))); err == nil {
+		return now.Add(-ago.Abs()), nil
+	}
+	tidy := strings.Replace(strings.Join(strings.Fields(strings.ToUpper(text)), " "), " UTC", "Z", 1)
+	if len(tidy) > len(time.DateOnly) && tidy[len(time.DateOnly)] == ' ' {
+		tidy = strings.Replace(tidy, " ", "T", 1)
+	}
+	for _, clock := range []string{"T15:04:05", "T15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", ""} {
+			moment, err := time.ParseInLocation(time.DateOnly+clock+zone, strings.ReplaceAll(tidy, " ", ""), now.Location())
+			switch {
+			case err != nil:
+			case moment.IsZero():
+				return moment, fmt.Errorf("%q is before any backup", text)
+			case moment.After(now.Add(time.Minute)):
+				// Most likely the wrong zone, which would quietly restore the mistake too.
+				return moment, fmt.Errorf("%s is in the future; check the time zone", moment.Format(time.RFC3339))
+			default:
+				return moment, nil
+			}
+		}
+	}
+	return time.Time{}, fmt.Errorf("%.60q is not a time like 2026-01-31T14:05:00Z, nor a duration like 10m", text)
+}
