@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 	cobra.EnablePrefixMatching = false // etcdctl's package turns it on
 	root := group("autoetcd", "etcd that runs itself",
 		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newPKICommand(),
+		newRecoverCommand(), newBackupCommand(), newRestoreCommand(),
 
 		newEtcdctlCommand(), newVersionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true

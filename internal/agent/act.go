@@ -21,19 +21,19 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Adopt:
 		return a.adopt(ctx, action)
 	case plan.Stop:
-		e.Stop()
+		a.stopEngine()
 		return nil
 	case plan.SetAside:
 		return a.dir.SetAside(decision.Why)
 	case plan.Retire:
 		return a.dir.SaveRecord(datadir.Record{Cluster: self.Cluster, Generation: self.Generation, Left: true})
 	case plan.Pledge:
-		return a.dir.SavePromise(plan.Promise{Attempt: action.Attempt, Offer: self.Offer})
+		a.update(func() { a.failure = nil })
+		return a.dir.SavePromise(action.Promise)
 	case plan.Withdraw:
 		return a.withdraw()
 	case plan.Build:
-		attempt := self.Promise.Attempt
-		return a.dir.Found(self.Offer, attempt.Voters(), datadir.Record{Cluster: self.Cluster, Generation: attempt.Generation})
+		return a.build(ctx, *self.Promise, action)
 	case plan.Copy:
 		return a.copyFrom(ctx, action.From, self.Offer)
 	case plan.Record:

@@ -28,6 +28,7 @@ type Agent struct {
 	spare       *forwarder
 	credentials *credentials
 	witnesses   *witnesses
+	backups     *backups
 
 	adopter adopter
 
@@ -36,6 +37,9 @@ type Agent struct {
 	turned atomic.Pointer[time.Time]
 	// obstacle is what keeps the agent from starting, until it has.
 	obstacle atomic.Pointer[string]
+
+	// ordering admits one recovery or restore at a time.
+	ordering sync.Mutex
 
 	mu sync.Mutex
 	// disk is as last inspected; while etcd runs, only its record is kept current.
@@ -49,9 +53,13 @@ type Agent struct {
 	// blankSince is when this host began to listen as a blank one.
 	blankSince time.Time
 	// asked are the retirements that operators have requested here.
-	asked    []plan.ID
-	lastSign map[plan.ID]time.Time
-	sequence uint64
+	asked      []plan.ID
+	order      *plan.Order
+	failure    *plan.Failure
+	timer      string
+	timerSince time.Time
+	lastSign   map[plan.ID]time.Time
+	sequence   uint64
 }
 
 // Run looks after this host until ctx ends. An error is one that a restart
@@ -62,7 +70,11 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 		wakeups: make(chan struct{}, 1), offer: randomID(), lastSign: map[plan.ID]time.Time{},
 	}
 	a.obstacle.Store(new("starting"))
-	a.witnesses = newWitnesses(witnessesOf(cfg), a.wake)
+	var err error
+	if a.backups, err = newBackups(cfg, log); err != nil {
+		return err
+	}
+	a.witnesses = newWitnesses(a.listWitnesses(), a.wake)
 	var resources held
 	defer resources.release()
 	if err := a.open(ctx, &resources); err != nil || ctx.Err() != nil {
@@ -81,13 +93,16 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	return a.loop(running)
 }
 
-func witnessesOf(cfg *config.Member) []Witness {
-	if cfg.KubeWitness == "" {
-		return nil
+func (a *Agent) listWitnesses() (all []Witness) {
+	if a.config.KubeWitness != "" {
+		configMap := kube.NewWitness(a.config.KubeWitness)
+		configMap.Cluster = a.config.Cluster
+		all = append(all, configMap)
 	}
-	witness := kube.NewWitness(cfg.KubeWitness)
-	witness.Cluster = cfg.Cluster
-	return []Witness{witness}
+	if a.backups.repository != nil {
+		all = append(all, a.backups.repository)
+	}
+	return all
 }
 
 // lingerIfScaledAway finds out why this pod is being stopped, and holds its exit
@@ -154,12 +169,16 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	observation := a.observe()
 	decision := plan.Next(observation)
 	a.update(func() {
+		if a.timer != decision.Timer {
+			a.timer, a.timerSince = decision.Timer, time.Now()
+		}
 		if a.grant != decision.Grant {
 			a.grant = decision.Grant
 			a.wake()
 		}
 	})
 	a.credentials.refresh(observation)
+	a.backups.follow(observation, a.runningEngine())
 	a.followAdoption(ctx, observation)
 	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
 	a.spare.follow(decision.Spare, observation)
@@ -183,6 +202,8 @@ func (a *Agent) runningEngine() *engine.Engine {
 
 func (a *Agent) stopEngine() {
 	if e := a.runningEngine(); e != nil {
+		e.Drain()
+		a.backups.stop()
 		e.Stop()
 	}
 }

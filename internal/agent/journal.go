@@ -34,6 +34,8 @@ type journal struct {
 
 	mu        sync.Mutex
 	decisions []status.Decision
+	// step is how far the running action has come.
+	step string
 }
 
 func newJournal(log *slog.Logger) *journal { return &journal{log: log} }
@@ -96,7 +98,7 @@ func (j *journal) end(err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	last := j.last()
-	if err == nil {
+	if j.step = ""; err == nil {
 		last.Error = ""
 		return
 	}
@@ -120,4 +122,18 @@ func (j *journal) recent() []status.Decision {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return slices.Clone(j.decisions)
+}
+
+// progress lets a long action say how far it has come.
+func (j *journal) progress(step string) {
+	j.log.Info(step)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.step = step
+}
+
+func (j *journal) latestProgress() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.step
 }

@@ -19,10 +19,13 @@ func (a *Agent) inspectAtRest() error {
 	if e := a.runningEngine(); e != nil {
 		select {
 		case <-e.Stopped():
-			e.Stop()
+			a.stopEngine()
 		default:
 			return nil
 		}
+	}
+	if err := a.dir.FinishInstall(); err != nil {
+		return err
 	}
 	disk, err := a.dir.Inspect()
 	if err != nil {
@@ -38,7 +41,8 @@ func (a *Agent) inspectAtRest() error {
 	switch {
 	case disk.Promise != nil:
 		a.offer = disk.Promise.Offer
-	case disk.ID == a.offer:
+	case disk.ID != a.disk.ID || disk.Disk != a.disk.Disk || a.disk.Promise != nil:
+		// The offer has been used, or it was made for a disk that is no longer there.
 		a.offer = randomID()
 	}
 	if disk.Disk != a.disk.Disk {
@@ -64,6 +68,8 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired,
 		Members: disk.Members, Removed: disk.Removed,
 		Trust: a.credentials.trust(disk.Record.TrustFloor, a.loaded), Grant: a.grant, HasTurn: a.hasTurn,
+		Position: disk.Position, LastServed: disk.LastServed, Failure: a.failure,
+		Backups: a.witnesses.backups(), Shipping: a.backups.shipping(),
 	}
 	listed, err := cfg.Roster.Roster()
 	if err != nil {
@@ -74,6 +80,9 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		view := a.engine.View()
 		report.Running, report.Ready, report.Leader = true, view.Ready, view.Leader
 		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
+		if view.Position.Index > report.Position.Index {
+			report.Position = view.Position
+		}
 	}
 	return report, routes
 }
@@ -93,15 +102,17 @@ func (a *Agent) observe() plan.Observation {
 	self, routes := a.reportLocked()
 	return plan.Observation{
 		Self: self, Peers: peers, Witnesses: a.witnesses.latest(),
-		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter},
+		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter, RecoverAfter: a.config.RecoverAfter},
 		Surveyed: surveyed,
 		Listened: time.Since(a.blankSince) >= 3*callInterval,
 		Silence:  a.measureSilence(self, peers),
 		Routes:   routes,
 		Asked:    slices.Clone(a.asked),
 
-		Position:     a.disk.Position,
-		LastServed:   a.disk.LastServed,
+		Order:        a.order,
+		Now:          time.Now(),
+		Timer:        a.timer,
+		Elapsed:      time.Since(a.timerSince),
 		Adoption:     a.adoptionLocked(),
 		DiskVanished: self.Running && a.dir.Vanished(),
 		Fresh:        plan.Fresh{Lineage: randomID().String(), ClusterID: randomID()},

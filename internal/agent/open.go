@@ -126,7 +126,7 @@ func (a *Agent) take(resources *held) (statusListeners, agentListeners []net.Lis
 	if a.dir, err = datadir.Open(a.config.DataDir, a.config.WALDir); err != nil {
 		return nil, nil, err
 	}
-	*resources = append(*resources, a.dir)
+	*resources, a.backups.options.Scratch = append(*resources, a.dir), a.dir.Scratch()
 	return statusListeners, agentListeners, a.inspectAtRest()
 }
 

@@ -17,6 +17,10 @@ const (
 	exchangePath = "/v1/exchange"
 	snapshotPath = "/v1/snapshot"
 	retirePath   = "/v1/retire"
+	previewPath  = "/v1/preview"
+	uploadPath   = "/v1/upload"
+	orderPath    = "/v1/order"
+	backupPath   = "/v1/backup"
 	statusPath   = "/v1/status"
 
 	// clusterHeader carries --cluster, query-escaped.
@@ -27,6 +31,7 @@ const (
 	// stallTimeout ends a request, or a snapshot, that makes no progress.
 	stallTimeout = 30 * time.Second
 	maxMessage   = 1 << 20
+	maxUpload    = 1 << 40
 	maxHosts     = 256
 )
 
@@ -44,6 +49,16 @@ type greeting struct {
 type retirement struct {
 	Target  string `json:"target"`
 	Confirm bool   `json:"confirm"`
+}
+
+// recoveryRequest asks what a recovery, or with Snapshot a restore, would do.
+type recoveryRequest struct {
+	Keep     string         `json:"keep,omitempty"`
+	Snapshot *plan.Snapshot `json:"snapshot,omitempty"`
+}
+
+type backupRequest struct {
+	Forwarded bool `json:"forwarded,omitempty"`
 }
 
 func (g greeting) validate() error {

@@ -22,6 +22,10 @@ func (a *Agent) newServer() *http.Server {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+exchangePath, answer(a, a.greet))
 	mux.Handle("POST "+retirePath, answer(a, a.retire))
+	mux.Handle("POST "+previewPath, answer(a, a.preview))
+	mux.Handle("POST "+orderPath, answer(a, a.carryOut))
+	mux.Handle("POST "+backupPath, answer(a, a.backupNow))
+	mux.HandleFunc("POST "+uploadPath, a.receiveUpload)
 	mux.Handle("POST "+snapshotPath, accept(a, a.sendSnapshot))
 	mux.HandleFunc("POST "+statusPath, func(w http.ResponseWriter, r *http.Request) {
 		// Status is how an admin command learns the cluster's name, so it is not checked.
@@ -46,24 +50,33 @@ func (a *Agent) newServer() *http.Server {
 func accept[T any](a *Agent, handle func(http.ResponseWriter, *http.Request, T)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		request, err := decode[T](r.Body)
-		cluster, _ := url.QueryUnescape(r.Header.Get(clusterHeader))
 		switch {
 		case errors.Is(err, errTooLarge):
 			http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
 		case err != nil:
 			http.Error(w, err.Error(), http.StatusBadRequest)
-		case cluster != a.config.Cluster:
-			http.Error(w, fmt.Sprintf("it is in cluster %q, not %.80q; check --cluster", a.config.Cluster, cluster), http.StatusConflict)
-		default:
+		case a.admit(w, r):
 			handle(w, r, request)
 		}
 	}
 }
 
+// admit refuses a request that is meant for another cluster.
+func (a *Agent) admit(w http.ResponseWriter, r *http.Request) bool {
+	cluster, _ := url.QueryUnescape(r.Header.Get(clusterHeader))
+	if cluster != a.config.Cluster {
+		http.Error(w, fmt.Sprintf("it is in cluster %q, not %.80q; check --cluster", a.config.Cluster, cluster), http.StatusConflict)
+	}
+	return cluster == a.config.Cluster
+}
+
 func answer[T, U any](a *Agent, handle func(context.Context, T) (U, error)) http.HandlerFunc {
 	return accept(a, func(w http.ResponseWriter, r *http.Request, request T) {
+		// The request has been read, and each handler bounds its own work.
+		control := http.NewResponseController(w)
+		_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
 		message, err := handle(r.Context(), request)
-		reply(w, message, err)
+		reply(patientWriter{w}, message, err)
 	})
 }
 

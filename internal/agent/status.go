@@ -34,7 +34,7 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 		Version: status.Version, Cluster: a.config.Cluster, Name: observation.Self.Name, Address: a.config.Address,
 		Lineage: summary.Generation.Lineage, Generation: summary.Generation.Number,
 		State: string(decision.State), Reason: decision.Reason, Next: decision.Advice,
-		CanLose: summary.CanLose, Warnings: a.warnings(summary), Decisions: a.journal.recent(),
+		CanLose: summary.CanLose, Warnings: a.warnings(summary), Decisions: a.journal.recent(), Backup: a.backups.status(observation),
 	}
 	if id := summary.Generation.ClusterID; id != 0 {
 		s.ClusterID = id.String()
@@ -42,6 +42,9 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 	if n := len(s.Decisions); n > 0 && decision.Action != nil && s.Decisions[n-1].Error != "" && s.Decisions[n-1].Action == decision.Action.String() {
 		s.Reason = fmt.Sprintf("cannot %s: %s", decision.Action, s.Decisions[n-1].Error)
 		s.Next = "remove the cause; autoetcd keeps trying"
+	}
+	if progress := a.journal.latestProgress(); progress != "" {
+		s.Reason += "; " + progress
 	}
 	for _, host := range summary.Hosts {
 		member := status.Member{Name: host.Name, Address: host.Address, Role: host.Role, Healthy: host.Healthy, Note: host.Note, ClientURLs: host.ClientURLs}

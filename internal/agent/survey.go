@@ -53,7 +53,7 @@ func (s *survey) follow(ctx context.Context, self plan.Report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listHosts(self.Roster, self.Members)
-	news := !reflect.DeepEqual(self, s.announced)
+	news := !reflect.DeepEqual(self.Steady(), s.announced.Steady())
 	s.announced = self
 
 	for address, h := range s.hosts {
@@ -177,11 +177,10 @@ func (s *survey) hear(g greeting) {
 	if g.Instance != h.latest.Instance {
 		h.hurry()
 	}
-	if h.Report == nil || !reflect.DeepEqual(*h.Report, g.Report) {
-		h.Report = &g.Report
+	if h.Report == nil || !reflect.DeepEqual(h.Report.Steady(), g.Report.Steady()) {
 		s.changed()
 	}
-	h.latest, h.heardAt = g, time.Now()
+	h.Report, h.latest, h.heardAt = &g.Report, g, time.Now()
 	h.HeldData = g.Report.HoldsData()
 }
 

@@ -27,6 +27,11 @@ type Witness interface {
 	Create(ctx context.Context, generation plan.Generation) error
 }
 
+// archive is a witness that holds backups too.
+type archive interface {
+	Heads(ctx context.Context) ([]plan.Head, error)
+}
+
 // witnesses keeps the latest answer of each, so that a slow one holds up nothing.
 type witnesses struct {
 	all     []Witness
@@ -34,6 +39,7 @@ type witnesses struct {
 
 	mu      sync.Mutex
 	answers []plan.Witness
+	heads   []plan.Head
 }
 
 func newWitnesses(all []Witness, changed func()) *witnesses {
@@ -50,7 +56,7 @@ func (w *witnesses) poll(ctx context.Context, serving func() bool) {
 		go func() {
 			var asked time.Time
 			for ctx.Err() == nil {
-				if answer := w.latest()[i]; answer.Generation == nil || !serving() || time.Since(asked) > witnessRelaxed {
+				if answer := w.latest()[i]; answer.Generation == nil || answer.Problem != "" || !serving() || time.Since(asked) > witnessRelaxed {
 					asked = time.Now()
 					w.ask(ctx, i)
 				}
@@ -65,6 +71,11 @@ func (w *witnesses) ask(ctx context.Context, i int) {
 	defer cancel()
 	generation, err := w.all[i].Read(ctx)
 	answer := plan.Witness{Name: w.all[i].String(), Generation: generation}
+	store, isArchive := w.all[i].(archive)
+	var heads []plan.Head
+	if isArchive && err == nil {
+		heads, err = store.Heads(ctx)
+	}
 	if err != nil {
 		answer.Problem = err.Error()
 	}
@@ -74,6 +85,25 @@ func (w *witnesses) ask(ctx context.Context, i int) {
 		w.answers[i] = answer
 		w.changed()
 	}
+	if isArchive && !reflect.DeepEqual(heads, w.heads) {
+		w.heads = heads
+		w.changed()
+	}
+}
+
+// refresh asks every witness now.
+func (w *witnesses) refresh(ctx context.Context) {
+	var asking sync.WaitGroup
+	for i := range w.all {
+		asking.Go(func() { w.ask(ctx, i) })
+	}
+	asking.Wait()
+}
+
+func (w *witnesses) backups() []plan.Head {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.heads
 }
 
 func (w *witnesses) latest() []plan.Witness {

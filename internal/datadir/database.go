@@ -68,10 +68,14 @@ func (db *database) read(tx *bbolt.Tx) error {
 	if meta := tx.Bucket(schema.Meta.Name()); meta != nil {
 		db.index = bigEndian(meta.Get(schema.MetaConsistentIndexKeyName))
 		db.term = bigEndian(meta.Get(schema.MetaTermKeyName))
+		// A compaction may have taken the last key with it.
+		if compacted := meta.Get(schema.ScheduledCompactKeyName); compacted != nil {
+			db.revision = mvcc.BytesToRev(compacted).Main
+		}
 	}
 	if keys := tx.Bucket(schema.Key.Name()); keys != nil {
 		if last, _ := keys.Cursor().Last(); last != nil {
-			db.revision = mvcc.BytesToRev(last).Main
+			db.revision = max(db.revision, mvcc.BytesToRev(last).Main)
 		}
 	}
 

@@ -26,6 +26,14 @@ func writeFile(path string, content io.Reader) error {
 
 func writeBytes(path string, content []byte) error { return writeFile(path, bytes.NewReader(content)) }
 
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeFile(to, source), source.Close())
+}
+
 // rename is os.Rename, made durable.
 func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
@@ -90,14 +98,10 @@ func moveWAL(from, to string) error {
 		return err
 	}
 	for _, name := range segments {
-		source, err := os.Open(filepath.Join(from, name))
-		if err != nil {
+		if err := copyFile(filepath.Join(from, name), filepath.Join(to, name)); err != nil {
 			return err
 		}
-		if err := errors.Join(writeFile(filepath.Join(to, name), source), source.Close()); err != nil {
-			return err
-		}
-		if err := os.Remove(source.Name()); err != nil {
+		if err := os.Remove(filepath.Join(from, name)); err != nil {
 			return err
 		}
 	}

@@ -97,6 +97,10 @@ func (d *Dir) inspect() (Contents, error) {
 		if contents.Stock, err = d.inspectStock(contents); err != nil {
 			return Contents{}, err
 		}
+		// Old etcd kept the true membership elsewhere than in its database.
+		if contents.Stock.Members != nil {
+			contents.Members, contents.Removed = contents.Stock.Members, contents.Stock.Removed
+		}
 	}
 	promise, err := readSideFile[plan.Promise](filepath.Join(d.next(), promiseFile))
 	if promise != nil && promise.Valid() {

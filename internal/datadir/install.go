@@ -31,7 +31,15 @@ func (d *Dir) Copy(id plan.ID, snapshot io.Reader, record Record) error {
 // install prepares a whole member directory, and then renames it into place.
 // etcd only ever sees a restart, so none of its bootstrap paths, which derive
 // identities from flags, can run.
-func (d *Dir) install(id plan.ID, record Record, writeDatabase func(path string) error) (err error) {
+func (d *Dir) install(id plan.ID, record Record, source Source) error {
+	if err := d.prepare(id, record, source); err != nil {
+		return err
+	}
+	return d.FinishInstall()
+}
+
+// prepare writes the record last: it marks the directory as whole.
+func (d *Dir) prepare(id plan.ID, record Record, source Source) (err error) {
 	if err := errors.Join(d.hold(), d.clearNext()); err != nil {
 		return err
 	}
@@ -44,7 +52,7 @@ func (d *Dir) install(id plan.ID, record Record, writeDatabase func(path string)
 	if err := makeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	if err := writeDatabase(path); err != nil {
+	if err := source(path); err != nil {
 		return err
 	}
 	db, err := readDatabase(path)
@@ -57,8 +65,14 @@ func (d *Dir) install(id plan.ID, record Record, writeDatabase func(path string)
 	if err := createWAL(walPath(d.next()), db, id, record.Generation.ClusterID); err != nil {
 		return err
 	}
-	if err := writeSideFile(filepath.Join(d.next(), recordFile), record); err != nil {
-		return err
+	return writeSideFile(filepath.Join(d.next(), recordFile), record)
+}
+
+// FinishInstall puts a prepared directory in place, if there is one. After a
+// crash the old data may be set aside already, so there is no going back.
+func (d *Dir) FinishInstall() error {
+	if _, err := os.Stat(filepath.Join(d.next(), recordFile)); err != nil {
+		return nil // Inspect reports a directory that cannot be read
 	}
 	if err := d.vacateMember(); err != nil {
 		return err
@@ -81,7 +95,7 @@ func (d *Dir) clearNext() error {
 }
 
 // vacateMember makes room for the new member directory. Whatever is still in
-// the old one, such as a volume that has been mounted meanwhile, is kept.
+// the old one is kept.
 func (d *Dir) vacateMember() error {
 	entries, err := readDir(d.member())
 	if err != nil {
@@ -90,7 +104,7 @@ func (d *Dir) vacateMember() error {
 	if len(entries) == 0 {
 		return os.RemoveAll(d.member())
 	}
-	return d.SetAside("it was in the way of this host's new data")
+	return d.SetAside("newer data took its place")
 }
 
 // PlaceWAL moves the WAL to --wal-dir, if one is given and it is not there yet.
@@ -128,25 +142,23 @@ func receiveSnapshot(path string, snapshot io.Reader) error {
 
 // beginGeneration gives a database, which it creates if need be, a new
 // membership at the start of a new Raft log.
-func beginGeneration(path string, voters []plan.Member) (err error) {
-	defer recoverAs(&err)
-	log := zap.NewNop()
-	be := backend.NewDefaultBackend(log, path)
-	defer func() { err = errors.Join(err, be.Close()) }()
-
-	members := schema.NewMembershipBackend(log, be)
-	members.MustCreateBackendBuckets()
-	if err := members.TrimMembershipFromBackend(); err != nil {
-		return err
-	}
-	for _, m := range voters {
-		members.MustSaveMemberToBackend(EtcdMember(m))
-	}
-	tx := be.BatchTx()
-	tx.LockOutsideApply()
-	defer tx.Unlock()
-	schema.UnsafeCreateMetaBucket(tx)
-	schema.UnsafeUpdateConsistentIndexForce(tx, 1, 1)
-	schema.MustUnsafeSaveConfStateToBackend(log, tx, confState(voters))
-	return nil
+func beginGeneration(path string, voters []plan.Member) error {
+	return editDatabase(path, func(be backend.Backend) error {
+		members := schema.NewMembershipBackend(zap.NewNop(), be)
+		members.MustCreateBackendBuckets()
+		be.ForceCommit()
+		if err := members.TrimMembershipFromBackend(); err != nil {
+			return err
+		}
+		for _, m := range voters {
+			members.MustSaveMemberToBackend(EtcdMember(m))
+		}
+		tx := be.BatchTx()
+		tx.LockOutsideApply()
+		defer tx.Unlock()
+		schema.UnsafeCreateMetaBucket(tx)
+		schema.UnsafeUpdateConsistentIndexForce(tx, 1, 1)
+		schema.MustUnsafeSaveConfStateToBackend(zap.NewNop(), tx, confState(voters))
+		return nil
+	})
 }

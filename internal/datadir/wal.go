@@ -17,6 +17,9 @@ import (
 type raftLog struct {
 	memberID, clusterID plan.ID
 	lastTerm, lastIndex uint64
+	start               *walpb.Snapshot
+	commit              uint64
+	entries             []*raftpb.Entry
 }
 
 func readWAL(dir string) (log raftLog, err error) {
@@ -34,7 +37,7 @@ func readWAL(dir string) (log raftLog, err error) {
 		return log, err
 	}
 	defer w.Close()
-	header, _, entries, err := w.ReadAll()
+	header, state, entries, err := w.ReadAll()
 	if err != nil {
 		return log, err
 	}
@@ -46,6 +49,7 @@ func readWAL(dir string) (log raftLog, err error) {
 	log = raftLog{
 		memberID: plan.ID(metadata.GetNodeID()), clusterID: plan.ID(metadata.GetClusterID()),
 		lastTerm: start.GetTerm(), lastIndex: start.GetIndex(),
+		start: start, commit: state.GetCommit(), entries: entries,
 	}
 	if len(entries) > 0 {
 		last := entries[len(entries)-1]

@@ -18,8 +18,7 @@ const (
 // campaignOnceLinked saves a starting cluster the second or two of an election
 // timeout. It asks by pre-vote, which a cluster that has a leader ignores.
 func (e *Engine) campaignOnceLinked() {
-	voters := slices.DeleteFunc(e.server.Cluster().Members(), func(m *membership.Member) bool { return m.IsLearner })
-	rank := slices.IndexFunc(voters, func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
+	rank := slices.IndexFunc(e.voters(), func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
 	if rank < 0 || !e.server.Cfg.PreVote {
 		return
 	}
@@ -28,7 +27,7 @@ func (e *Engine) campaignOnceLinked() {
 		status := e.node.Status()
 		return status.Applied >= status.GetCommit()
 	}
-	for wait := linkPoll; e.linkedAmong(voters)+1 <= len(voters)/2 || !replayed(); wait = min(wait+time.Millisecond, campaignStagger*3) {
+	for wait := linkPoll; !e.linkedToQuorum() || !replayed(); wait = min(wait+time.Millisecond, campaignStagger*3) {
 		if !e.pause(wait) || e.server.Lead() != 0 {
 			return
 		}
@@ -44,11 +43,25 @@ func (e *Engine) undisturbed() bool {
 	return status.Lead == raft.None && status.RaftState != raft.StateCandidate
 }
 
-func (e *Engine) linkedAmong(members []*membership.Member) (n int) {
-	for _, m := range members {
-		if e.linked(m.ID) {
-			n++
+// linkedToQuorum counts this member too.
+func (e *Engine) linkedToQuorum() bool {
+	voters, present := e.voters(), 0
+	for _, m := range voters {
+		if m.ID == e.server.MemberID() || e.linked(m.ID) {
+			present++
 		}
 	}
-	return n
+	return present > len(voters)/2
+}
+
+func (e *Engine) voters() []*membership.Member {
+	return slices.DeleteFunc(e.server.Cluster().Members(), func(m *membership.Member) bool { return m.IsLearner })
+}
+
+// inTouch fails as soon as the links say that a read would, which is long before it times out.
+func (e *Engine) inTouch() bool {
+	if leader := e.server.Leader(); leader != e.server.MemberID() {
+		return e.linked(leader)
+	}
+	return e.linkedToQuorum()
 }

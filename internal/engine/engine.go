@@ -26,9 +26,10 @@ type Engine struct {
 	// changed is called when View may have something new. It must not block.
 	changed func()
 
-	ready    atomic.Bool
-	closing  atomic.Bool
-	stopOnce sync.Once
+	ready               atomic.Bool
+	revision            atomic.Int64
+	closing             atomic.Bool
+	drainOnce, stopOnce sync.Once
 
 	mu          sync.Mutex
 	grpcServers []*grpc.Server
@@ -69,23 +70,30 @@ func (e *Engine) ClusterID() plan.ID { return plan.ID(e.server.Cluster().ID()) }
 // learns that its member was removed.
 func (e *Engine) Stopped() <-chan struct{} { return e.server.StopNotify() }
 
-// Stop hands leadership over if it can, and frees etcd's ports and files.
-func (e *Engine) Stop() {
-	e.stopOnce.Do(func() {
+// Drain hands leadership over if it can, and turns clients away.
+func (e *Engine) Drain() {
+	e.drainOnce.Do(func() {
 		if heir, ok := e.heir(); ok {
 			ctx, cancel := context.WithTimeout(context.Background(), e.electionTimeout())
 			defer cancel()
 			_ = e.HandOver(ctx, heir) // failing that, the others hold an election
 		}
 		e.closing.Store(true)
-		// Close would wait seconds for watches to end, and for ever if etcd never got ready.
+		// Close would wait seconds for watches to end.
 		e.mu.Lock()
 		servers := slices.Clone(e.grpcServers)
 		e.mu.Unlock()
 		for _, s := range servers {
 			s.Stop()
 		}
-		e.server.HardStop()
+	})
+}
+
+// Stop drains, and frees etcd's ports and files.
+func (e *Engine) Stop() {
+	e.Drain()
+	e.stopOnce.Do(func() {
+		e.server.HardStop() // Close would wait for ever if etcd never got ready
 		e.etcd.Close()
 	})
 }

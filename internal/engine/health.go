@@ -39,18 +39,17 @@ func (e *Engine) trackReadiness() {
 		<-e.Stopped()
 		e.changed()
 	}()
-	select {
-	case <-e.server.ReadyNotify():
-	case <-e.server.StoppingNotify():
-		return
-	}
+	published := e.server.ReadyNotify()
 	for {
 		newLeader := e.server.LeaderChangedNotify()
 		ready := e.Check(context.Background()) == nil
 		if e.ready.Swap(ready) != ready {
 			e.changed()
 		}
+		e.whileOpen(func() { e.revision.Store(e.server.KV().Rev()) })
 		select {
+		case <-published:
+			published = nil
 		case <-time.After(readinessInterval):
 		case <-newLeader:
 			e.changed()

@@ -16,6 +16,8 @@ type View struct {
 	Removed []plan.ID
 	Leader  plan.ID
 	Ready   bool
+	// Position is what has been applied; its revision may be a moment old.
+	Position plan.Position
 	// Routes are the members that have been rerouted.
 	Routes map[plan.ID][]string
 }
@@ -30,11 +32,12 @@ type removals struct{ members, removed []plan.ID }
 // View never waits for the cluster.
 func (e *Engine) View() View {
 	view := View{
-		Members: e.members(),
-		Leader:  plan.ID(e.server.Lead()),
-		Routes:  map[plan.ID][]string{},
+		Members:  e.members(),
+		Leader:   plan.ID(e.server.Lead()),
+		Position: plan.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: e.revision.Load()},
+		Routes:   map[plan.ID][]string{},
 	}
-	view.Ready = e.ready.Load() && view.Leader != 0
+	view.Ready = e.ready.Load() && e.inTouch()
 
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -25,12 +25,20 @@ type (
 	// Pledge durably promises this host to an attempt.
 	Pledge struct {
 		action
-		Attempt Attempt
+		Promise Promise
 	}
 	// Withdraw forgets this host's offer, and its promise if it made one.
 	Withdraw struct{ action }
 	// Build writes the first disk of the promised generation.
-	Build struct{ action }
+	Build struct {
+		action
+		Generation Generation
+		Origin     Origin
+		// Source is nil for no data.
+		Source *Head
+		// Highest is the highest revision that earlier generations are known to have reached.
+		Highest int64
+	}
 	// Copy writes this host's disk from a member that lists its offer.
 	Copy struct {
 		action
@@ -96,7 +104,7 @@ func (Start) String() string        { return "start etcd" }
 func (Stop) String() string         { return "stop etcd" }
 func (SetAside) String() string     { return "set data aside" }
 func (Retire) String() string       { return "retire" }
-func (a Pledge) String() string     { return "promise to " + a.Attempt.String() }
+func (a Pledge) String() string     { return "promise to " + a.Promise.Attempt.String() }
 func (Withdraw) String() string     { return "withdraw" }
 func (Build) String() string        { return "write the first copy" }
 func (a Copy) String() string       { return "copy data from " + a.From.Address }

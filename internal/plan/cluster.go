@@ -45,7 +45,15 @@ func (c cluster) lost(m Member) (Disk, bool) {
 	if c.claimed(m) || !host.answers() {
 		return "", false
 	}
+	if c.view.kinshipOf(*host.Report) == ancestor && !host.Report.Ready {
+		return "of an earlier generation", true
+	}
 	return host.Report.Disk, host.Report.Disk == Blank || host.Report.Disk == Damaged
+}
+
+func (c cluster) isLost(m Member) bool {
+	_, lost := c.lost(m)
+	return lost
 }
 
 // agentless reports whether a member speaks Raft while no agent speaks for it:
@@ -80,8 +88,7 @@ func (c cluster) candidates() []Report {
 // isSpare reports whether a blank host must wait for a seat to come free.
 func (c cluster) isSpare(host Report) bool {
 	returning := slices.ContainsFunc(c.view.Members, func(m Member) bool {
-		_, lost := c.lost(m)
-		return m.ID == host.Offer || lost && m.Address == host.Address
+		return m.ID == host.Offer || c.isLost(m) && m.Address == host.Address
 	})
 	return !returning && len(c.view.Members) >= c.Policy.MaxVoters
 }

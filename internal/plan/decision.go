@@ -11,6 +11,8 @@ type Decision struct {
 	Why string
 	// Spare means that this host forwards its clients to the voters.
 	Spare bool
+	// Timer names a wait. It runs for as long as every decision names it.
+	Timer string
 	// Grant goes into this host's next report.
 	Grant ID
 }

@@ -25,15 +25,14 @@ func (w *world) apply(h *host, action plan.Action) {
 	case plan.Retire:
 		h.disk.state = plan.Retired
 	case plan.Pledge:
-		h.disk.promise = &plan.Promise{Attempt: a.Attempt, Offer: h.offer}
-		if id := a.Attempt.Generation.ClusterID; w.groups[id] == nil {
-			w.groups[id] = &group{raftState: raftState{members: a.Attempt.Voters(), index: 1}}
+		h.disk.promise = &a.Promise
+		if id := a.Promise.Attempt.Generation.ClusterID; w.groups[id] == nil {
+			w.groups[id] = &group{raftState: raftState{members: a.Promise.Attempt.Voters(), index: 1}}
 		}
 	case plan.Withdraw:
 		h.disk.promise, h.offer = nil, w.newID()
 	case plan.Build:
-		generation := h.disk.promise.Attempt.Generation
-		w.install(h, generation, w.groups[generation.ClusterID].raftState)
+		w.build(h, a)
 	case plan.Copy:
 		w.install(h, a.From.Generation, w.hosts[a.From.Name].disk.raftState)
 		h.disk.retired = a.From.Retired
@@ -53,6 +52,26 @@ func (w *world) apply(h *host, action plan.Action) {
 	default:
 		w.lead(h, action)
 	}
+}
+
+func (w *world) build(h *host, build plan.Build) {
+	attempt := h.disk.promise.Attempt
+	g := w.groups[attempt.Generation.ClusterID]
+	if attempt.Recovery != nil && w.badBuild != "" {
+		h.failure = &plan.Failure{Attempt: attempt.Generation.ClusterID, Order: attempt.OrderID(), Cause: w.badBuild}
+		return
+	}
+	if g.built {
+		w.fail("%s built a generation for the second time", h.name)
+	}
+	for _, other := range w.sorted() {
+		better := build.Source == nil || other.disk.generation.ClusterID == build.Source.Generation.ClusterID && other.disk.index > build.Source.Position.Index
+		if attempt.Recovery != nil && attempt.OrderID() == 0 && other.disk.state == plan.Intact && better {
+			w.fail("%s built unasked from less than %s holds", h.name, other.name)
+		}
+	}
+	g.built = true
+	w.install(h, build.Generation, g.raftState)
 }
 
 func (w *world) install(h *host, generation plan.Generation, state raftState) {

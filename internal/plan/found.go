@@ -12,8 +12,8 @@ func found(o Observation) Decision {
 	}
 	self := o.Self
 	if proposer := self.Roster[0]; proposer != self.Address {
-		if attempt, ok := o.proposalFor(self); ok {
-			return do(Waiting, Pledge{Attempt: attempt}, "%s proposes it, and every host is blank", proposer)
+		if attempt, ok := first(o.proposals(), func(a Attempt) bool { return a.Recovery == nil }); ok {
+			return do(Waiting, Pledge{Promise: Promise{Attempt: attempt, Offer: self.Offer}}, "%s proposes it, and every host is blank", proposer)
 		}
 		return wait(Waiting, "if this lasts, read the status of "+proposer, "every host is blank; waiting for %s to propose a cluster", proposer)
 	}
@@ -23,7 +23,8 @@ func found(o Observation) Decision {
 		return wait(Waiting, "", "waiting for %s to leave an earlier attempt", addresses(bound))
 	}
 	generation := Generation{Lineage: o.Fresh.Lineage, Number: 1, ClusterID: o.Fresh.ClusterID}
-	return do(Waiting, Pledge{Attempt: propose(generation, hosts, o.Policy.MaxVoters)}, "every host is blank and has the same roster")
+	promise := Promise{Attempt: propose(generation, hosts, o.Policy.MaxVoters), Offer: self.Offer}
+	return do(Waiting, Pledge{Promise: promise}, "every host is blank and has the same roster")
 }
 
 func (o Observation) objectionToFounding() (Decision, bool) {
@@ -83,4 +84,44 @@ func (o Observation) dissent() []string {
 		}
 	}
 	return dissent
+}
+
+// completeFounding continues an attempt that no host has built yet.
+func completeFounding(o Observation, attempt Attempt) Decision {
+	proposes := attempt.proposer() == o.Self.Address
+	// Once a witness has the lineage, no other attempt can succeed.
+	if proposes && slices.ContainsFunc(o.Witnesses, func(w Witness) bool { return w.attests(attempt.Generation) }) {
+		return build(o, attempt)
+	}
+	if o.Self.RosterProblem == "" && !slices.Equal(each(attempt.Seats, func(s Seat) string { return s.Address }), o.Self.Roster) {
+		return do(Waiting, Withdraw{}, "the roster has changed since this host promised")
+	}
+	if holder, ok := first(o.others(), Report.HoldsData); ok {
+		return do(Waiting, Withdraw{}, "%s already holds a cluster", holder.Address)
+	}
+	if why := o.deserted(attempt); why != "" {
+		return do(Waiting, Withdraw{}, "%s", why)
+	}
+	if undecided := o.undecided(attempt); len(undecided) > 0 {
+		return wait(Waiting, "if this lasts, start those hosts and read their status",
+			"promised to %s; waiting for %s to promise too", attempt, list(undecided))
+	}
+	if !proposes {
+		return wait(Waiting, "", "waiting for %s to write the first copy", attempt.proposer())
+	}
+	return build(o, attempt)
+}
+
+// build writes the witnesses first, so that no cluster serves without them.
+func build(o Observation, attempt Attempt) Decision {
+	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.contradicts(attempt.Generation) }); ok {
+		return do(Waiting, Withdraw{}, "%s records another cluster", w.Name)
+	}
+	if waiting, ok := o.awaitWitness(); ok {
+		return waiting
+	}
+	if w, ok := first(o.Witnesses, Witness.empty); ok {
+		return do(Waiting, Testify{Witness: w.Name, Generation: attempt.Generation}, "every host has promised")
+	}
+	return do(Waiting, Build{Origin: FromNothing, Generation: attempt.Generation}, "every host has promised")
 }

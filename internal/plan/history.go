@@ -35,7 +35,9 @@ type Position struct {
 type Head struct {
 	Generation Generation `json:"generation"`
 	Position   Position   `json:"position"`
-	Time       time.Time  `json:"time,omitzero"`
+	// Time and Voters are known for a backup.
+	Time   time.Time `json:"time,omitzero"`
+	Voters []string  `json:"voters,omitempty"`
 }
 
 func (g Generation) known() bool { return g.Lineage != "" }
@@ -113,6 +115,6 @@ func conflict(view Report, rivals []Report) Verdict {
 	return Verdict{
 		State:  Conflict,
 		Reason: fmt.Sprintf("histories differ and never merge: %s holds %s, but %s", view.Address, view.Generation, list(each(rivals, holds))),
-		Advice: "choose the data to keep; on each host with other data, stop autoetcd, move the data directory away and start it again",
+		Advice: "choose the data to keep, and run `autoetcd recover --keep ADDRESS`; or empty the data directory of a stray host",
 	}
 }

@@ -18,7 +18,7 @@ func joinOrFound(o Observation) Decision {
 	if view.removed(offer) {
 		return do(Joining, Withdraw{}, "its seat was removed before it had copied the data")
 	}
-	if source, ok := o.sourceFor(offer); ok {
+	if source, ok := o.sourceAmong(o.others()); ok {
 		return do(Joining, Copy{From: source}, "the cluster has a seat for this host")
 	}
 
@@ -36,10 +36,10 @@ func joinOrFound(o Observation) Decision {
 		"this host is blank and waits for %s to give it a seat", view.Address)
 }
 
-// sourceFor finds a running member that has applied the seat with this ID.
-func (o Observation) sourceFor(offer ID) (Report, bool) {
-	sources := filter(o.others(), func(r Report) bool {
-		return r.Running && r.lists(offer) && o.host(r.Address).Reachable
+// sourceAmong finds a running member that has applied the seat which this host offered.
+func (o Observation) sourceAmong(hosts []Report) (Report, bool) {
+	sources := filter(hosts, func(r Report) bool {
+		return r.Running && r.lists(o.Self.Offer) && o.host(r.Address).Reachable
 	})
 	if leader, ok := first(sources, Report.leads); ok {
 		return leader, true
@@ -53,21 +53,18 @@ func (o Observation) bestView() (Report, bool) {
 	if len(holders) == 0 {
 		return Report{}, false
 	}
-	return slices.MaxFunc(holders, func(a, b Report) int { return slices.Compare(a.authority(), b.authority()) }), true
+	return mostAuthoritative(holders), true
 }
 
-// authority ranks views. Removals only accumulate, so more of them is newer.
-func (r Report) authority() []uint64 {
-	rank := func(b bool) uint64 {
-		if b {
-			return 1
+// mostAuthoritative picks among views. Removals only accumulate, so more of them is newer.
+func mostAuthoritative(views []Report) Report {
+	rank := func(r Report) []uint64 {
+		return []uint64{
+			r.Generation.Number, bit(r.leads()), bit(r.Ready), bit(r.Disk == Intact),
+			uint64(len(r.Removed)), uint64(len(r.Members)), uint64(len(r.voters())), bit(r.Running),
 		}
-		return 0
 	}
-	return []uint64{
-		r.Generation.Number, rank(r.leads()), rank(r.Ready), rank(r.Disk == Intact),
-		uint64(len(r.Removed)), uint64(len(r.Members)), rank(r.Running),
-	}
+	return slices.MaxFunc(views, func(a, b Report) int { return slices.Compare(rank(a), rank(b)) })
 }
 
 func (o Observation) runningRivals(view Report) []Report {

@@ -45,3 +45,11 @@ func memberAddresses(members []Member) string {
 }
 
 func byAddress(a, b Report) int { return strings.Compare(a.Address, b.Address) }
+
+// bit lets a condition take part in a ranking.
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -26,14 +26,17 @@ type Observation struct {
 	// Asked are the retirements that operators have requested at this host.
 	Asked []ID
 
-	// Position is where the log on this host's disk ends, while etcd is stopped.
-	Position Position
-	// LastServed is when this disk last served clients; zero if unknown.
-	LastServed time.Time
-	Adoption   Adoption
+	Adoption Adoption
 	// DiskVanished means that the running etcd's files have been deleted.
 	DiskVanished bool
 
+	// Order is an operator's standing request at this host to recover or restore.
+	Order *Order
+
+	Now time.Time
+	// Timer is the one that the last decision named, and Elapsed how long each since has.
+	Timer   string
+	Elapsed time.Duration
 	// Fresh is random, for decisions that need a new identity.
 	Fresh Fresh
 }
@@ -56,12 +59,21 @@ type Policy struct {
 	MaxVoters int
 	// ReplaceAfter is zero when silent voters are never replaced.
 	ReplaceAfter time.Duration
+	// RecoverAfter is zero when quorum is never rebuilt unasked.
+	RecoverAfter time.Duration
 }
 
 // Fresh holds unused random identities.
 type Fresh struct {
 	Lineage   string
 	ClusterID ID
+}
+
+func (o Observation) waited(timer string) time.Duration {
+	if o.Timer != timer {
+		return 0
+	}
+	return o.Elapsed
 }
 
 // others returns the reports of the peers that are heard, sorted by address.

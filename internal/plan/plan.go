@@ -8,12 +8,21 @@ package plan
 
 // Next returns the step that this host should take now, or why it waits.
 func Next(o Observation) Decision {
-	self := o.Self
-	switch {
-	case self.Disk == Retired:
+	if o.Self.Disk == Retired {
 		return stayRetired()
-	case self.Promise != nil:
+	}
+	if decision, ok := o.enterRecovery(); ok {
+		return decision
+	}
+	if o.Self.Promise != nil {
 		return keepPromise(o)
+	}
+	return o.awaitRecovery(carryOn(o))
+}
+
+// carryOn decides within the present generation.
+func carryOn(o Observation) Decision {
+	switch self := o.Self; {
 	case self.Running:
 		decision := serve(o)
 		decision.Grant = o.cluster(self).grant()

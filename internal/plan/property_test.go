@@ -2,7 +2,6 @@ package plan_test
 
 import (
 	"flag"
-	"slices"
 	"strings"
 	"testing"
 
@@ -12,9 +11,9 @@ import (
 )
 
 // Faults strike between any two steps. The world checks each action as it is
-// taken; in the end every host must be healthy, or say what a person should do.
+// taken; in the end every host must be healthy, with no person involved.
 func TestRandomOutages(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "200", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			_ = f.Value.Set(value)
 		}
@@ -30,7 +29,7 @@ func TestRandomOutages(t *testing.T) {
 		verbs := strings.Fields("step step step step step step step step start stop wipe cut mend mend")
 		for range rapid.IntRange(0, 120).Draw(t, "length") {
 			line := rapid.SampledFrom(verbs).Draw(t, "verb") + " " + rapid.SampledFrom(names).Draw(t, "host")
-			if rapid.IntRange(0, 20).Draw(t, "pause") == 0 {
+			if rapid.IntRange(0, 8).Draw(t, "pause") == 0 {
 				line = rapid.SampledFrom([]string{"settle", "wait 11m"}).Draw(t, "kind")
 			}
 			w.run(line)
@@ -39,11 +38,14 @@ func TestRandomOutages(t *testing.T) {
 
 		w.run("mend " + everyone)
 		w.run("start " + everyone)
+		for range 2 {
+			w.settle()
+			w.run("wait 11m")
+		}
 		w.settle()
-		serving := slices.ContainsFunc(w.sorted(), w.canLead)
 		for _, h := range w.sorted() {
 			d := plan.Next(w.observe(h))
-			if d.State != plan.Healthy && (serving || d.State != plan.NoQuorum || d.Advice == "") {
+			if d.State != plan.Healthy {
 				t.Fatalf("%s ends %s: %s\n%s", h.name, d.State, d.Reason, strings.Join(w.log, "\n"))
 			}
 		}

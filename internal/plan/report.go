@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // ID identifies an etcd cluster or a Raft member. It prints as etcdctl does.
@@ -60,6 +61,15 @@ type Report struct {
 	Offer      ID         `json:"offer,omitempty"`
 	Generation Generation `json:"generation,omitzero"`
 	Promise    *Promise   `json:"promise,omitempty"`
+	// Position is where the log ends; while etcd runs, only roughly.
+	Position Position `json:"position,omitzero"`
+	// LastServed is when this disk last served clients before etcd stopped; zero if unknown.
+	LastServed time.Time `json:"last_served,omitzero"`
+	Failure    *Failure  `json:"failure,omitempty"`
+	// Backups are the heads of this host's backup store, one for each lineage.
+	// They are kept current only while this host is not ready.
+	Backups  []Head   `json:"backups,omitempty"`
+	Shipping Shipping `json:"shipping,omitzero"`
 
 	// Members and Removed are the Raft membership as this host last applied it.
 	Members []Member `json:"members,omitempty"`
@@ -91,6 +101,12 @@ type Member struct {
 
 // HoldsData reports whether the disk has etcd data that a cluster may count on.
 func (r Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged }
+
+// Steady returns the report without what changes with every write, which is no news.
+func (r Report) Steady() Report {
+	r.Position, r.Shipping.Revision, r.Shipping.Lag = Position{}, 0, 0
+	return r
+}
 
 func (r Report) leads() bool { return r.Ready && r.Leader == r.ID }
 

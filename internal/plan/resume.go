@@ -40,7 +40,7 @@ func yieldToDescendant(o Observation, heirs []Report) Decision {
 		heir = heirs[0]
 	}
 	fork, _ := heir.Generation.forkFrom(o.Self.Generation)
-	if o.Position.Index > fork.Position.Index && o.LastServed.After(fork.Time) {
+	if o.outlivedItsFork(o.Self) {
 		verdict := conflict(o.Self, heirs)
 		verdict.Reason += "; this host served clients after the fork"
 		return Decision{Verdict: verdict}
@@ -50,11 +50,19 @@ func yieldToDescendant(o Observation, heirs []Report) Decision {
 			"%s holds the newer %s; this host keeps its data until that serves", heir.Address, heir.Generation)
 	}
 	held := "nothing"
-	if o.Position.Index > fork.Position.Index {
-		held = fmt.Sprintf("%d log entries", o.Position.Index-fork.Position.Index)
+	if o.Self.Position.Index > fork.Position.Index {
+		held = fmt.Sprintf("%d log entries", o.Self.Position.Index-fork.Position.Index)
 	}
 	return do(Joining, SetAside{}, "generation %d has replaced it; it held %s beyond the fork at revision %d",
 		heir.Generation.Number, held, fork.Position.Revision)
+}
+
+// outlivedItsFork reports whether a host took writes after a later generation had begun.
+func (o Observation) outlivedItsFork(r Report) bool {
+	return slices.ContainsFunc(o.kin(r, descendant), func(heir Report) bool {
+		fork, _ := heir.Generation.forkFrom(r.Generation)
+		return r.Position.Index > fork.Position.Index && r.LastServed.After(fork.Time)
+	})
 }
 
 func (o Observation) wasRemoved() bool {
@@ -87,7 +95,7 @@ func replaceDamaged(o Observation) Decision {
 			return do(StateDamaged, SetAside{}, "it is damaged (%s), and the others hold quorum", self.Damage)
 		}
 	}
-	return wait(StateDamaged, "bring the other members back; this host then rejoins by itself",
+	return wait(StateDamaged, "bring the other members back, and this host rejoins by itself; if there are none, use `autoetcd restore` or `autoetcd recover`",
 		"the data on %s is damaged (%s), and stays untouched while it might be the last copy", self.Address, self.Damage)
 }
 

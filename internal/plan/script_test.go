@@ -152,22 +152,14 @@ var commands = map[string]func(*world, []string){
 		leader := w.sorted()[slices.IndexFunc(w.sorted(), func(h *host) bool { return w.leaderOf(h) == h })]
 		w.lead(leader, plan.Remove{Member: plan.Member{ID: w.host(args[0]).disk.id}})
 	},
-	// fork HOST... makes those hosts a child generation, as a recovery does.
-	"fork": func(w *world, names []string) {
-		parent := w.host(names[0]).disk
-		child := plan.Generation{
-			ClusterID: 0xc1 + plan.ID(len(w.groups)), Lineage: parent.generation.Lineage, Number: parent.generation.Number + 1,
-			Forks: []plan.Fork{{ClusterID: parent.generation.ClusterID, Position: plan.Position{Index: parent.index}, Time: w.now}},
-		}
-		g := &group{}
-		for _, name := range names {
-			w.boot(w.host(name))
-			g.members = append(g.members, plan.Member{ID: w.host(name).offer, Name: name, Address: name, PeerURLs: urlsOf(name)})
-		}
-		w.groups[child.ClusterID] = g
-		for _, name := range names {
-			w.install(w.host(name), child, g.raftState)
-		}
+	// recover HOST [KEEP] is `autoetcd recover --member HOST [--keep KEEP]`.
+	"recover": func(w *world, args []string) { w.order(w.host(args[0]), strings.Join(args[1:], ""), nil) },
+	"restore": func(w *world, args []string) { w.order(w.host(args[0]), "", &plan.Snapshot{Revision: 7}) },
+	// backup turns the backup on. Its store is a witness too.
+	"backup":    func(w *world, _ []string) { w.backup, w.witness = &plan.Head{}, &plan.Witness{Name: "the store"} },
+	"bad-build": func(w *world, args []string) { w.badBuild = strings.Join(args, " ") },
+	"recover-after": func(w *world, args []string) {
+		w.policy.RecoverAfter, _ = time.ParseDuration(args[0])
 	},
 	// write HOST commits one entry through that host.
 	"write": func(w *world, args []string) {
@@ -191,4 +183,14 @@ func (w *world) quietly() {
 	before := len(w.log)
 	w.settle()
 	w.log = w.log[:before]
+}
+
+func (w *world) order(h *host, keep string, snapshot *plan.Snapshot) {
+	preview, err := plan.PrepareOrder(w.observe(h), keep, snapshot)
+	if err != nil {
+		w.log = append(w.log, "refused: "+err.Error())
+		return
+	}
+	h.order = &preview.Order
+	w.log = slices.Concat(w.log, preview.Holdings, preview.Effects)
 }

@@ -28,7 +28,7 @@ func serve(o Observation) Decision {
 	if action, why := c.takeTurns(); action != nil {
 		return c.meanwhile(action, why)
 	}
-	if w, ok := first(o.Witnesses, Witness.empty); ok && self.leads() && self.Generation.known() {
+	if w, ok := first(o.Witnesses, Witness.empty); ok && self.Serves() && self.Generation.known() {
 		return c.meanwhile(Testify{Witness: w.Name, Generation: self.Generation}, "it is empty")
 	}
 	return Decision{Verdict: c.verdict()}

@@ -74,6 +74,9 @@ func (c cluster) standing(m Member) Standing {
 
 func (c cluster) warnings() []string {
 	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings())
+	if shipper, ok := Shipper(c.Observation); ok {
+		warnings = append(warnings, shipper.Shipping.Warnings...)
+	}
 	if len(c.view.voters()) == 2 {
 		warnings = append(warnings, "two voters tolerate no loss; add a third host")
 	}

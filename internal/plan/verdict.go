@@ -48,10 +48,7 @@ func (c cluster) withoutQuorum() Verdict {
 		host, ok := c.claimant(m)
 		return !ok || !host.Running
 	})
-	lost := filter(absent, func(m Member) bool {
-		_, lost := c.lost(m)
-		return lost
-	})
+	lost := filter(absent, c.isLost)
 
 	v := Verdict{State: NoQuorum, Reason: fmt.Sprintf("a quorum is %d of %d voters, but %s", needed, len(voters), c.describe(absent))}
 	switch {
@@ -59,9 +56,9 @@ func (c cluster) withoutQuorum() Verdict {
 		v.Reason = fmt.Sprintf("the only data in sight, on %s, is damaged", c.view.Address)
 		v.Advice = "bring the other members back"
 	case len(voters)-len(lost) < needed:
-		v.Advice = "if their volumes are not mounted, mount them; otherwise too few disks are left, and quorum has to be rebuilt from the survivors"
+		v.Advice = "start the silent hosts, and quorum is rebuilt from the best data; if they are gone for good, run `autoetcd recover`"
 	case len(voters)-len(absent) < needed:
-		v.Advice = "start autoetcd on those hosts; service resumes at quorum"
+		v.Advice = "start autoetcd on those hosts, and service resumes at quorum; if they are gone for good, run `autoetcd recover`"
 	default:
 		v.Reason = fmt.Sprintf("enough of the voters %s are running, but they have no leader yet", memberAddresses(voters))
 		v.Advice = "if this lasts, check that they reach each other's peer port"

@@ -30,8 +30,7 @@ func (o Observation) awaitWitness() (Decision, bool) {
 // witnessObjects keeps blank hosts from founding where a cluster has been (rule 1).
 func (o Observation) witnessObjects() (Decision, bool) {
 	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
-		return wait(NoQuorum, "if the volumes are not mounted, mount them; to begin again with no data, empty the witness",
-			"every host (%s) is blank, but %s records that the cluster %s existed", list(o.Self.Roster), w.Name, w.Generation.Lineage), true
+		return wait(NoQuorum, adviseRecover, "this host is blank, but %s records that a cluster existed", w.Name), true
 	}
 	return o.awaitWitness()
 }

@@ -17,7 +17,11 @@ type world struct {
 	groups map[plan.ID]*group
 	policy plan.Policy
 	// witness is nil if there is none.
-	witness       *plan.Witness
+	witness *plan.Witness
+	// backup is nil if there is none. It follows every commit.
+	backup *plan.Head
+	// badBuild, if set, makes each recovery fail.
+	badBuild      string
 	rosterKind    plan.RosterKind
 	rosterProblem string
 	now           time.Time
@@ -40,6 +44,10 @@ type host struct {
 	// The rest is lost when the process ends.
 	running, vanished, hasTurn bool
 	grant                      plan.ID
+	order                      *plan.Order
+	failure                    *plan.Failure
+	timer                      string
+	timerSince                 time.Time
 	loaded                     []string
 	offer                      plan.ID
 	routes                     map[plan.ID][]string
@@ -70,12 +78,13 @@ type raftState struct {
 type group struct {
 	raftState
 	leader plan.ID
+	built  bool
 }
 
 func newWorld(fail func(string, ...any)) *world {
 	return &world{
 		hosts: map[string]*host{}, groups: map[plan.ID]*group{}, usedIDs: map[plan.ID]bool{}, fail: fail,
-		policy: plan.Policy{MaxVoters: 5, ReplaceAfter: 10 * time.Minute},
+		policy: plan.Policy{MaxVoters: 5, ReplaceAfter: 10 * time.Minute, RecoverAfter: 5 * time.Minute},
 		now:    time.Unix(0, 0),
 	}
 }
@@ -203,6 +212,12 @@ func (w *world) runRaft() {
 	for _, h := range w.sorted() {
 		if w.leaderOf(h) != nil {
 			h.disk.raftState, h.disk.served = w.groups[h.disk.generation.ClusterID].raftState, w.now
+			if w.backup != nil {
+				*w.backup = plan.Head{Generation: h.disk.generation, Position: plan.Position{Index: h.disk.index}}
+				for _, m := range h.disk.members {
+					w.backup.Voters = append(w.backup.Voters, m.Address)
+				}
+			}
 		}
 	}
 }
@@ -220,6 +235,10 @@ func (w *world) report(h *host) plan.Report {
 		Disk: h.disk.state, ID: h.disk.id, Offer: h.offer, Generation: h.disk.generation, Promise: h.disk.promise,
 		Members: slices.Clone(h.disk.members), Removed: h.disk.removed, Retired: h.disk.retired, Running: h.running,
 		RosterKind: w.rosterKind, RosterProblem: w.rosterProblem, Grant: h.grant, HasTurn: h.hasTurn,
+		Position: plan.Position{Index: h.disk.index}, LastServed: h.disk.served, Failure: h.failure,
+	}
+	if w.backup != nil && w.backup.Generation.ClusterID != 0 {
+		r.Backups = []plan.Head{*w.backup}
 	}
 	if len(h.editions) > 0 {
 		r.Trust = plan.Trust{
@@ -256,7 +275,7 @@ func (w *world) observe(h *host) plan.Observation {
 	o := plan.Observation{
 		Self: w.report(h), Policy: w.policy, Surveyed: true, Listened: true,
 		Silence: h.silence, Routes: h.routes, Asked: h.asked,
-		Position: plan.Position{Index: h.disk.index}, LastServed: h.disk.served, DiskVanished: h.vanished,
+		DiskVanished: h.vanished, Order: h.order, Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
 		Fresh: plan.Fresh{Lineage: fmt.Sprint("lineage", w.lastID), ClusterID: 0xc1 + plan.ID(len(w.groups))},
 	}
 	if w.witness != nil {
@@ -288,6 +307,9 @@ func (w *world) step(h *host) bool {
 	decision := plan.Next(w.observe(h))
 	if decision.State == "" || decision.Reason == "" {
 		w.fail("%s decided without a state or a reason: %+v", h.name, decision)
+	}
+	if h.timer != decision.Timer {
+		h.timer, h.timerSince = decision.Timer, w.now
 	}
 	granted := h.grant != decision.Grant
 	if h.grant = decision.Grant; decision.Action == nil {

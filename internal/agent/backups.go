@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/backup"
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/status"
+)
+
+// backups runs the shipper while this host is the one that writes to its store.
+type backups struct {
+	// repository is nil without --backup.
+	repository *backup.Repository
+	options    backup.Options
+	log        *slog.Logger
+
+	mu      sync.Mutex
+	shipper *backup.Shipper
+	halt    func()
+	// revision and wholeAt are the latest that any shipper to this store has reported.
+	revision int64
+	wholeAt  time.Time
+}
+
+func newBackups(cfg *config.Member, log *slog.Logger) (b *backups, err error) {
+	b = &backups{log: log, wholeAt: time.Now(), options: backup.Options{
+		Retention: cfg.BackupRetention, SnapshotEvery: cfg.BackupSnapshotEvery, VerifyEvery: cfg.BackupVerifyEvery,
+	}}
+	if cfg.Backup != "" {
+		b.repository, err = backup.Open(cfg.Backup, cfg.BackupKey, cfg.Cluster)
+	}
+	return b, err
+}
+
+// follow starts or stops the shipper as plan says. e is the running etcd, if any.
+func (b *backups) follow(o plan.Observation, e *engine.Engine) {
+	shipper, ok := plan.Shipper(o)
+	if !ok || shipper.Address != o.Self.Address || e == nil {
+		b.stop()
+	} else {
+		b.start(e, o.Self.Generation)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if ok && shipper.Shipping.Revision > 0 {
+		b.revision, b.wholeAt = shipper.Shipping.Revision, time.Now().Add(-shipper.Shipping.Lag)
+	}
+}
+
+func (b *backups) start(e *engine.Engine, generation plan.Generation) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.shipper != nil {
+		return
+	}
+	b.log.Info("back up to "+b.repository.String(), "reason", "of the ready voters that share this store, this one comes first")
+	shipper := backup.NewShipper(b.repository, e.Feed(), generation, b.options, b.log)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { shipper.Run(ctx) })
+	b.shipper, b.halt = shipper, func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// stop returns after the shipper's last flush.
+func (b *backups) stop() {
+	b.mu.Lock()
+	halt := b.halt
+	b.shipper, b.halt = nil, nil
+	b.mu.Unlock()
+	if halt != nil {
+		halt()
+	}
+}
+
+func (b *backups) running() *backup.Shipper {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.shipper
+}
+
+func (b *backups) shipping() plan.Shipping {
+	if b.repository == nil {
+		return plan.Shipping{}
+	}
+	shipping := plan.Shipping{Store: b.repository.StoreID()}
+	if shipper := b.running(); shipper != nil {
+		state := shipper.State()
+		shipping.Revision, shipping.Lag, shipping.Warnings = state.Revision, time.Since(state.Time), slices.Clone(state.Warnings)
+		if state.Problem != "" {
+			shipping.Warnings = append(shipping.Warnings, "the backup is falling behind: "+state.Problem)
+		}
+	}
+	return shipping
+}
+
+func (b *backups) status(o plan.Observation) *status.Backup {
+	if b.repository == nil {
+		return nil
+	}
+	if shipper, ok := plan.Shipper(o); ok && shipper.Shipping.Revision > 0 {
+		return &status.Backup{Revision: shipper.Shipping.Revision, AgeSeconds: shipper.Shipping.Lag.Seconds()}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	revision, wholeAt := b.revision, b.wholeAt
+	for _, head := range o.Self.Backups {
+		if head.Position.Revision > revision {
+			revision, wholeAt = head.Position.Revision, head.Time
+		}
+	}
+	return &status.Backup{Revision: revision, AgeSeconds: time.Since(wholeAt).Seconds()}
+}
+
+// backupNow takes a snapshot, here or at the member that ships for this host.
+func (a *Agent) backupNow(ctx context.Context, request backupRequest) (int64, error) {
+	if a.backups.repository == nil {
+		return 0, errors.New("this member runs without --backup")
+	}
+	var shipper plan.Report
+	if err := a.await(ctx, func(o plan.Observation) (ok bool) {
+		shipper, ok = plan.Shipper(o)
+		return ok && (shipper.Address != o.Self.Address || a.backups.running() != nil)
+	}); err != nil {
+		return 0, fmt.Errorf("no ready voter can reach the store (%w); `autoetcd status` says more", err)
+	}
+	if here := a.backups.running(); here != nil {
+		point, err := here.Now(ctx)
+		return point.Revision, err
+	}
+	if request.Forwarded {
+		return 0, errors.New("the leader is changing; try again")
+	}
+	return call[int64](ctx, a.client, shipper.Address, backupPath, backupRequest{Forwarded: true})
+}

@@ -1,0 +1,225 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// promisePatience is how long hosts stay stopped for one that has not promised.
+const promisePatience = 30 * time.Second
+
+// Recovery makes an attempt continue earlier data, rather than found a cluster.
+type Recovery struct {
+	Proposer string `json:"proposer"`
+	// Order is nil if nobody asked.
+	Order *Order `json:"order,omitempty"`
+	// Supersedes are the cluster IDs of attempts that were given up for this one.
+	Supersedes []ID `json:"supersedes,omitempty"`
+}
+
+// Failure is a build that did not work. The old data is still in place.
+type Failure struct {
+	Attempt ID     `json:"attempt"`
+	Order   ID     `json:"order,omitempty"`
+	Cause   string `json:"cause"`
+}
+
+// OrderID is zero unless an operator asked for the attempt.
+func (a Attempt) OrderID() ID {
+	if a.Recovery == nil || a.Recovery.Order == nil {
+		return 0
+	}
+	return a.Recovery.Order.ID
+}
+
+// enterRecovery returns this host's next step into a recovery, if one is due.
+func (o Observation) enterRecovery() (Decision, bool) {
+	self := o.Self
+	if order := o.Order; order != nil && order.pending(o) && (self.Promise == nil || self.Promise.Attempt.OrderID() != order.ID) {
+		hosts := filter(o.participants(), func(r Report) bool { return slices.Contains(order.Hosts, r.Address) })
+		leaving := slices.ContainsFunc(hosts, func(r Report) bool { return r.Promise != nil && r.Promise.Attempt.OrderID() == order.ID })
+		if len(hosts) == len(order.Hosts) && !leaving {
+			return o.pledge(o.proposeRecovery(hosts, order), "an operator asked"), true
+		}
+	}
+	proposals := filter(o.proposals(), func(a Attempt) bool { return a.Recovery != nil })
+	if attempt, ok := first(proposals, func(a Attempt) bool { return a.OrderID() != 0 && a.outranks(self.Promise) }); ok {
+		return o.pledge(attempt, "an operator asked at "+attempt.proposer()), true
+	}
+
+	// Unasked, each host sees the proof for itself.
+	l, proven := o.provenLoss()
+	if self.Promise != nil || !proven || l.objection != "" {
+		return Decision{}, false
+	}
+	if len(proposals) > 0 {
+		return o.pledge(proposals[0], l.what), true
+	}
+	hosts := o.participants()
+	free := all(hosts, func(r Report) bool { return r.Promise == nil })
+	if free && len(hosts) > 0 && hosts[0].Address == self.Address && o.waited(o.lossTimer()) >= o.Policy.RecoverAfter {
+		decision := o.pledge(o.proposeRecovery(hosts, nil), fmt.Sprintf("%s; that has lasted %s", l.what, o.Policy.RecoverAfter))
+		decision.Timer = o.lossTimer()
+		return decision, true
+	}
+	return Decision{}, false
+}
+
+func (a Attempt) outranks(p *Promise) bool {
+	return p == nil || a.Generation.Number > p.Attempt.Generation.Number
+}
+
+// lossTimer starts again whenever the backup grows, for then a cluster is alive somewhere.
+func (o Observation) lossTimer() string {
+	backup, _ := o.newestBackup()
+	return fmt.Sprint("loss at ", backup.Position)
+}
+
+// awaitRecovery adds the wait of rule 6 to what a host does anyway. It keeps
+// running meanwhile, so that a volume that mounts late is all it takes.
+func (o Observation) awaitRecovery(decision Decision) Decision {
+	l, proven := o.provenLoss()
+	if !proven || decision.State == Conflict {
+		return decision
+	}
+	if l.objection == "" {
+		decision.Timer = o.lossTimer()
+	}
+	if decision.Action == nil && decision.State != StateDamaged {
+		decision.Verdict = l.verdict(o)
+	}
+	return decision
+}
+
+// participants returns the hosts that can take part, sorted by address.
+func (o Observation) participants() []Report {
+	hosts := filter(o.everyone(), func(r Report) bool { return r.Disk != Retired && !r.scaledAway() && o.host(r.Address).Reachable })
+	slices.SortFunc(hosts, byAddress)
+	return hosts
+}
+
+// pledge stops etcd first, so that the promise tells where the log ends for good.
+func (o Observation) pledge(attempt Attempt, why string) Decision {
+	if o.Self.Running {
+		return do(Recovering, Stop{}, "%s", why)
+	}
+	if step, ok := o.prepareStock(); ok {
+		return step
+	}
+	promise := Promise{Attempt: attempt, Offer: o.Self.Offer}
+	promise.Disk, promise.Backup = o.holdings(o.Self, attempt.Generation.Lineage)
+	return do(Recovering, Pledge{Promise: promise}, "%s", why)
+}
+
+func (o Observation) proposeRecovery(hosts []Report, order *Order) Attempt {
+	generation := Generation{ClusterID: o.Fresh.ClusterID, Lineage: o.lineageToContinue(order), Number: max(1, o.highestGeneration()) + 1}
+	// Whoever may turn out to be the source needs a voter's seat.
+	rank := func(r Report) []uint64 {
+		disk, backup := o.holdings(r, generation.Lineage)
+		chosen := order != nil && order.source(o.Self.Address) == r.Address
+		return append([]uint64{bit(chosen), bit(disk != nil)}, best(disk, backup).rank()...)
+	}
+	slices.SortStableFunc(hosts, func(a, b Report) int { return slices.Compare(rank(b), rank(a)) })
+	attempt := propose(generation, hosts, o.Policy.MaxVoters)
+	slices.SortFunc(attempt.Seats, func(a, b Seat) int { return cmp.Compare(a.Address, b.Address) })
+
+	attempt.Recovery = &Recovery{Proposer: o.Self.Address, Order: order}
+	for _, r := range hosts {
+		if r.Promise != nil && !slices.Contains(attempt.Recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID) {
+			attempt.Recovery.Supersedes = append(attempt.Recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID)
+		}
+	}
+	return attempt
+}
+
+func (o Observation) lineageToContinue(order *Order) string {
+	holders := filter(o.everyone(), func(r Report) bool { return r.Disk == Intact })
+	if order != nil && order.Keep != "" {
+		holders = filter(holders, func(r Report) bool { return r.Address == order.Keep })
+	} else if survivors := o.survivors(); len(survivors) > 0 {
+		holders = survivors
+	}
+	if len(holders) > 0 {
+		return cmp.Or(o.identify(mostAuthoritative(holders).Generation).Lineage, o.Fresh.Lineage)
+	}
+	if backup, ok := o.newestBackup(); ok {
+		return backup.Generation.Lineage
+	}
+	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
+		return w.Generation.Lineage
+	}
+	return o.Fresh.Lineage
+}
+
+// knownGenerations returns every generation that a disk, a backup or a witness names.
+func (o Observation) knownGenerations() []Generation {
+	var generations []Generation
+	for _, r := range o.everyone() {
+		generations = append(generations, r.Generation)
+		for _, head := range r.Backups {
+			generations = append(generations, head.Generation)
+		}
+	}
+	for _, w := range o.Witnesses {
+		if w.Generation != nil {
+			generations = append(generations, *w.Generation)
+		}
+	}
+	return generations
+}
+
+func (o Observation) highestGeneration() (highest uint64) {
+	for _, g := range o.knownGenerations() {
+		highest = max(highest, g.Number)
+	}
+	for _, r := range o.everyone() {
+		if r.Promise != nil {
+			highest = max(highest, r.Promise.Attempt.Generation.Number)
+		}
+	}
+	return highest
+}
+
+// identify fills in a generation whose record was lost, if anyone else has it.
+func (o Observation) identify(g Generation) Generation {
+	if known, ok := first(o.knownGenerations(), func(other Generation) bool { return other.known() && other.ClusterID == g.ClusterID }); ok && !g.known() {
+		return known
+	}
+	return g
+}
+
+// completeRecovery continues an attempt that no host has built yet.
+func completeRecovery(o Observation, attempt Attempt) Decision {
+	self := o.Self
+	if self.Failure != nil && self.Failure.Attempt == attempt.Generation.ClusterID {
+		return do(Recovering, Withdraw{}, "it could not write the first copy: %s", self.Failure.Cause)
+	}
+	chosen := ""
+	if order := attempt.Recovery.Order; order != nil {
+		chosen = order.source(attempt.proposer())
+	}
+	// Only the chosen host can have built, so its word ends the attempt whoever is silent.
+	if host := o.host(chosen); host.answers() && host.Report.Disk == Intact && !attempt.seats(*host.Report) {
+		return do(Recovering, Withdraw{}, "%s has left the attempt", chosen)
+	}
+	if why := o.deserted(attempt); why != "" {
+		return do(Recovering, Withdraw{}, "%s", why)
+	}
+	if undecided := o.undecided(attempt); len(undecided) > 0 {
+		timer := "promises to " + attempt.Generation.ClusterID.String()
+		if chosen == self.Address && o.waited(timer) >= promisePatience {
+			return do(Recovering, Withdraw{}, "%s did not promise within %s", list(undecided), promisePatience)
+		}
+		decision := wait(Recovering, "if this lasts, start those hosts; if they are gone, run `autoetcd recover`",
+			"promised to %s; waiting for %s", attempt, list(undecided))
+		decision.Timer = timer
+		return decision
+	}
+	builder, build := o.chooseSource(attempt, chosen)
+	if builder != self.Address {
+		return wait(Recovering, "", "waiting for %s to write the first copy, from %s", builder, build.Origin)
+	}
+	return do(Recovering, build, "%s", build.reason())
+}
