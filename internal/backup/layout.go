@@ -60,6 +60,7 @@ func inOrder(a, b object) int {
 type archive struct {
 	*Repository
 	generation plan.Generation
+	voters     []string
 	dir        string
 	// snapshots are in order, once loaded.
 	snapshots []object
@@ -162,7 +163,7 @@ func (a *archive) end(ctx context.Context) (last object, err error) {
 func (a *archive) describe(ctx context.Context) error {
 	rec, err := a.readRecord(ctx, a.dir+generationName)
 	if err == nil && a.archiveOf(rec.Generation).dir == a.dir {
-		a.generation = rec.Generation
+		a.generation, a.voters = rec.Generation, rec.Voters
 	}
 	if lost(err) {
 		return nil
@@ -255,7 +256,7 @@ func (r *Repository) Heads(ctx context.Context) ([]plan.Head, error) {
 	var heads []plan.Head
 	for _, generations := range lineages {
 		h := generations[0]
-		heads = append(heads, plan.Head{Generation: h.generation, Position: h.last.Position, Time: h.last.when()})
+		heads = append(heads, plan.Head{Generation: h.generation, Position: h.last.Position, Time: h.last.when(), Voters: h.voters})
 	}
 	return heads, err
 }

@@ -55,6 +55,7 @@ type record struct {
 	Cluster    string          `json:"cluster,omitempty"`
 	StoreID    string          `json:"store_id,omitempty"`
 	Generation plan.Generation `json:"generation"`
+	Voters     []string        `json:"voters,omitempty"`
 }
 
 // Read returns the generation in the witness, or nil if there is none.

@@ -1,10 +1,14 @@
 package backup
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -36,14 +40,29 @@ func clearScratch(parent string) {
 	}
 }
 
+var errNoRoom = errors.New("no space for a copy of the database")
+
+// whileRoom ends a context before work of unknown size fills the disk under etcd.
+func whileRoom(ctx context.Context, dir string) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for ctx.Err() == nil {
+			if err := checkRoom(cmp.Or(dir, os.TempDir()), headroom); errors.Is(err, errNoRoom) {
+				cancel(err)
+			}
+			time.Sleep(20 * time.Millisecond)
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
 func checkRoom(dir string, size int64) error {
 	var disk unix.Statfs_t
 	if err := unix.Statfs(dir, &disk); err != nil {
 		return err
 	}
 	if free, need := disk.Bavail*uint64(disk.Bsize), uint64(size)+headroom; free < need {
-		return fmt.Errorf("a copy of the database needs %s in %s, which has %s free; make room there",
-			humanize.Bytes(need), filepath.Dir(dir), humanize.Bytes(free))
+		return fmt.Errorf("%w: it needs %s in %s, which has %s free; make room there", errNoRoom, humanize.Bytes(need), dir, humanize.Bytes(free))
 	}
 	return nil
 }

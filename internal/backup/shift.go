@@ -32,6 +32,8 @@ type shift struct {
 	// side is the side state at end, if the next segment may build on it.
 	side    datadir.Side
 	sideSum string
+	// voters are as the store has them.
+	voters  []string
 	clock   int64
 	checked time.Time
 	gapAt   time.Time
@@ -48,18 +50,18 @@ func (s *Shipper) newShift() *shift {
 
 // run ships under flushing, which outlasts ctx by the time for a last flush.
 func (s *shift) run(ctx, flushing context.Context) {
-	ticker := time.NewTicker(flushEvery)
-	defer ticker.Stop()
 	for ctx.Err() == nil {
+		began, pause := time.Now(), flushEvery
 		err := s.step(ctx, flushing)
 		if ctx.Err() != nil {
 			break
 		}
 		if s.setProblem(err); err != nil {
 			s.waiting = answer(s.waiting, outcome{err: err})
+			pause = max(pause, min(maxPause, restFactor*time.Since(began)))
 		}
 		select {
-		case <-ticker.C:
+		case <-time.After(pause - time.Since(began)):
 		case reply := <-s.requests:
 			s.waiting = append(s.waiting, reply)
 		case result := <-s.taking:
@@ -78,6 +80,11 @@ func (s *shift) step(ctx, flushing context.Context) error {
 	}
 	if err := s.join(ctx); err != nil {
 		return err
+	}
+	if !slices.Equal(s.voters, s.feed.Voters()) {
+		if err := s.record(ctx); err != nil {
+			return err
+		}
 	}
 	if s.end.name != "" {
 		err := s.flush(flushing)
@@ -144,9 +151,6 @@ func (s *shift) join(ctx context.Context) error {
 // resume carries on from the store's last object, if this etcd's history does.
 func (s *shift) resume(ctx context.Context) error {
 	a := s.archive
-	if err := a.record(ctx); err != nil {
-		return err
-	}
 	steps, err := a.plan(ctx, Target{}, nil)
 	if failure, ok := unreachable(err); ok {
 		s.breakOff(failure.why)
@@ -189,16 +193,20 @@ func (s *shift) resume(ctx context.Context) error {
 	return nil
 }
 
-// record writes the generation's description, unless it is there and sound.
-func (a *archive) record(ctx context.Context) error {
-	if _, err := a.readRecord(ctx, a.dir+generationName); !lost(err) {
-		return err
+// record writes the generation's description, unless the store has it right.
+func (s *shift) record(ctx context.Context) error {
+	name, want := s.archive.dir+generationName, record{Cluster: s.repo.cluster, Generation: s.generation, Voters: s.feed.Voters()}
+	held, err := s.repo.readRecord(ctx, name)
+	if lost(err) || err == nil && !slices.Equal(held.Voters, want.Voters) {
+		var document []byte
+		if document, err = encodeRecord(want); err == nil {
+			err = s.repo.store.Put(ctx, name, bytes.NewReader(document))
+		}
 	}
-	document, err := encodeRecord(record{Cluster: a.cluster, Generation: a.generation})
-	if err != nil {
-		return err
+	if err == nil {
+		s.voters = want.Voters
 	}
-	return a.store.Put(ctx, a.dir+generationName, bytes.NewReader(document))
+	return err
 }
 
 // stamp is the time for a new object. It rises even if the clock steps back.

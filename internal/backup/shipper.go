@@ -16,12 +16,15 @@ import (
 
 const (
 	flushEvery = time.Second
-	lastFlush  = 300 * time.Millisecond
+	// maxPause is the longest wait after a failed flush, which rereads its backlog.
+	maxPause  = 5 * time.Second
+	lastFlush = 300 * time.Millisecond
 )
 
 // Feed is a running etcd as a shipper sees it; *engine.Feed documents the methods.
 type Feed interface {
 	Follow(ctx context.Context)
+	Voters() []string
 	Look() (datadir.Look, error)
 	Tip(revision int64) (string, error)
 	Changes(after, through int64) ([]datadir.Change, error)

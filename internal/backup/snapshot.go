@@ -82,7 +82,7 @@ func (s *shift) startSnapshot(ctx context.Context) {
 // transaction of etcd's open.
 func (s *shift) takeSnapshot(ctx context.Context, result *outcome, fixed func()) error {
 	// A store that is down fails here, before the database is read.
-	if err := s.archive.record(ctx); err != nil {
+	if err := s.record(ctx); err != nil {
 		return err
 	}
 	dir, err := makeScratch(s.options.Scratch)
@@ -97,7 +97,7 @@ func (s *shift) takeSnapshot(ctx context.Context, result *outcome, fixed func())
 	defer spool.Close()
 	err = s.feed.Snapshot(spool, func(size int64) error {
 		fixed()
-		return checkRoom(dir, size)
+		return checkRoom(filepath.Dir(dir), size)
 	})
 	if err != nil {
 		return err
@@ -180,7 +180,12 @@ func (s *shift) verify(ctx context.Context) {
 	if s.State().Revision == 0 {
 		return
 	}
-	verdict, err := s.repo.Verify(ctx, s.generation.Lineage, s.options.Scratch, nil)
+	roomy, stop := whileRoom(ctx, s.options.Scratch)
+	verdict, err := s.repo.Verify(roomy, s.generation.Lineage, s.options.Scratch, nil)
+	if err != nil && roomy.Err() != nil {
+		err = context.Cause(roomy)
+	}
+	stop()
 	s.conclude(ctx, "verification", err)
 	if err == nil {
 		s.log.Info(fmt.Sprintf("verified the backup: %d objects, restored to %s", verdict.Objects, verdict.Latest))

@@ -65,6 +65,16 @@ func (f *Feed) lastLook() datadir.Look {
 	return f.last
 }
 
+// Voters are the addresses of the voting members, sorted.
+func (f *Feed) Voters() (addresses []string) {
+	for _, m := range f.engine.members() {
+		if !m.Learner {
+			addresses = append(addresses, m.Address)
+		}
+	}
+	return addresses
+}
+
 // Tip is what Look returned at an earlier revision, or empty if that is compacted.
 func (f *Feed) Tip(revision int64) (hash string, err error) {
 	err = f.read(func(tx backend.ReadTx, _ int64) error {
