@@ -112,9 +112,9 @@ func parseEndpoint(text string) (string, error) {
 
 func (at location) String() string {
 	if at.dir != "" {
-		return "file://" + at.dir
+		return trimSlash("file://" + strings.TrimSuffix(at.dir, "/") + "/")
 	}
-	text := strings.TrimSuffix("s3://"+at.bucket+"/"+at.prefix, "/")
+	text := trimSlash("s3://" + at.bucket + "/" + at.prefix)
 	var options []string
 	if at.endpoint != "" {
 		options = append(options, "endpoint="+at.endpoint)
@@ -126,4 +126,13 @@ func (at location) String() string {
 		return text
 	}
 	return text + "?" + strings.Join(options, "&")
+}
+
+// trimSlash drops a last slash, unless it is the root or guards a space from being trimmed.
+func trimSlash(text string) string {
+	short := strings.TrimSuffix(text, "/")
+	if short == "file://" || short != strings.TrimSpace(short) {
+		return text
+	}
+	return short
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -208,13 +209,13 @@ func (b *bucket) entries(ctx context.Context, options minio.ListObjectsOptions) 
 
 func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
 	options := minio.ListObjectsOptions{Prefix: b.prefix + prefix, Recursive: true}
-	if after != "" && after >= prefix {
-		options.StartAfter = b.prefix + after
+	if start := startAfter(prefix, after); start != "" {
+		options.StartAfter = b.prefix + start
 	}
 	return func(yield func(Object, error) bool) {
 		for object, err := range b.entries(ctx, options) {
 			// Consoles make objects that end in a slash, to stand for folders.
-			if err == nil && (object.Name <= after || checkName(object.Name) != nil) {
+			if err == nil && (object.Name <= after || !strings.HasPrefix(object.Name, prefix) || checkName(object.Name) != nil) {
 				continue
 			}
 			if !yield(object, err) {
@@ -222,6 +223,18 @@ func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Objec
 			}
 		}
 	}
+}
+
+// startAfter returns a name a little before after, or "". Servers that keep real directories,
+// such as SeaweedFS, skip objects if told to start at or within a subdirectory.
+func startAfter(prefix, after string) string {
+	rest, within := strings.CutPrefix(after, prefix)
+	entry, _, _ := strings.Cut(rest, "/")
+	_, last := utf8.DecodeLastRuneInString(entry)
+	if !within || len(entry) == last {
+		return ""
+	}
+	return prefix + entry[:len(entry)-last]
 }
 
 func (b *bucket) Dirs(ctx context.Context, prefix string) ([]string, error) {

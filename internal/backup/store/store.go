@@ -35,7 +35,8 @@ type Store interface {
 	Get(ctx context.Context, name string) (io.ReadCloser, error)
 
 	// List yields, in byte order, the objects at any depth whose full names start with
-	// prefix and sort after after. An error ends it.
+	// prefix and sort after after. An error ends it. Some servers sort
+	// a/x before a.x and a-x, so no name should extend a directory's name in that way.
 	List(ctx context.Context, prefix, after string) iter.Seq2[Object, error]
 
 	// Dirs returns the sorted names of the directories that hold objects directly under

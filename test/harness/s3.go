@@ -1,0 +1,119 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+const (
+	s3Bucket    = "backups"
+	s3AccessKey = "test-access-key"
+	s3SecretKey = "test-secret-key"
+	s3Region    = "us-east-1"
+)
+
+// S3 is a SeaweedFS server on loopback with one bucket. Tests that use it need the tag system.
+type S3 struct {
+	URL      string   // for --backup: the bucket, a prefix and the endpoint
+	Endpoint string   // http://127.0.0.1:port
+	Bucket   string   // the one that exists
+	Env      []string // fixed credentials, as NAME=value
+
+	t       testing.TB
+	dir     string
+	port    int
+	process *Process
+}
+
+// StartS3 starts a server, and waits until it takes writes.
+func StartS3(t testing.TB) *S3 {
+	t.Helper()
+	s := &S3{t: t, port: Ports(t, 1), dir: t.TempDir(), Bucket: s3Bucket, Env: []string{
+		"AWS_ACCESS_KEY_ID=" + s3AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3SecretKey, "AWS_SESSION_TOKEN=",
+		"AWS_REGION=" + s3Region, "AWS_EC2_METADATA_DISABLED=true",
+	}}
+	s.Endpoint = "http://" + Loopback(s.port)
+	s.URL = s.URLOf("etcd")
+	identities := fmt.Sprintf(`{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}],
+		"actions": ["Admin", "Read", "Write", "List"]}]}`, s3AccessKey, s3SecretKey)
+	Must(t, os.WriteFile(filepath.Join(s.dir, "s3.json"), []byte(identities), 0o600))
+	return s.Start()
+}
+
+// URLOf returns the URL of another prefix in the bucket.
+func (s *S3) URLOf(prefix string) string {
+	return "s3://" + s.Bucket + "/" + prefix + "?endpoint=" + s.Endpoint
+}
+
+// Setenv gives the credentials to this process, for a test that is not parallel.
+func (s *S3) Setenv(t testing.TB) {
+	for _, variable := range s.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+}
+
+// Stop kills the server. Its objects stay.
+func (s *S3) Stop() *S3 {
+	s.t.Helper()
+	s.process.signalAll(os.Kill)
+	<-s.process.done
+	return s
+}
+
+// Start starts a stopped server again, at the same address.
+func (s *S3) Start() *S3 {
+	s.t.Helper()
+	args := []string{
+		"-logtostderr", "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=" + s.dir, "-master.telemetry=false",
+		"-master.volumeSizeLimitMB=256", "-master.raftHashicorp", "-master.electionTimeout=200ms", "-master.heartbeatInterval=100ms",
+		"-volume.max=64", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock",
+		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.iam=false", "-s3.localSocket=s3.sock",
+	}
+	for i, part := range []string{"s3", "master", "volume", "filer"} {
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, s.port+2*i), fmt.Sprintf("-%s.port.grpc=%d", part, s.port+2*i+1))
+	}
+	cmd := exec.Command(findWeed(s.t), args...)
+	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "TMPDIR=" + s.dir}
+	s.process = Spawn(s.t, "the S3 server", cmd)
+
+	client, err := minio.New(Loopback(s.port), &minio.Options{
+		Creds: credentials.NewStaticV4(s3AccessKey, s3SecretKey, ""), Region: s3Region, MaxRetries: 1,
+	})
+	Must(s.t, err)
+	Eventually(s.t, "the S3 server to take writes", func() error {
+		if s.process.Exited() {
+			s.t.Fatal("the S3 server exited")
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		defer cancel()
+		_, err := client.PutObject(ctx, s.Bucket, ".ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
+		if minio.ToErrorResponse(err).Code == minio.NoSuchBucket {
+			err = cmp.Or(client.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{}), err)
+		}
+		return err
+	})
+	return s
+}
+
+func findWeed(t testing.TB) string {
+	t.Helper()
+	if path, err := exec.LookPath("weed"); err == nil {
+		return path
+	}
+	path, err := exec.LookPath(filepath.Join(cmp.Or(os.Getenv("AUTOETCD_TOOLS"), "/var/tmp/autoetcd-tools"), "conda", "bin", "weed"))
+	if err != nil {
+		t.Fatal("this test needs SeaweedFS: install conda-forge's seaweedfs, as .ci/run does")
+	}
+	return path
+}
