@@ -119,6 +119,10 @@ func summarize(m *Member, settings bool) string {
 		fmt.Fprintf(&b, "client %s on %s\n", strings.Join(m.ClientURLs, ","), list(m.Etcd.ListenClientUrls))
 		fmt.Fprintf(&b, "status %s, agent %s\n", list(m.StatusURLs), strings.Join(m.AgentListen, ","))
 	}
+	if m.Backup != "" {
+		fmt.Fprintf(&b, "backup %s key=%s retention=%v snapshot=%v verify=%v\n",
+			m.Backup, m.BackupKey, m.BackupRetention, m.BackupSnapshotEvery, m.BackupVerifyEvery)
+	}
 	if m.KubeWitness != "" {
 		fmt.Fprintf(&b, "witness %s\n", m.KubeWitness)
 	}
@@ -198,6 +202,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("--name a --initial-cluster a=http://c:1,a=http://[fd00::1]:1 --listen-peer-urls http://0.0.0.0:1 --listen-client-urls unix://s")
 	f.Add("--initial-advertise-peer-urls http://debian:5 --advertise-client-urls http://a:1 --listen-metrics-urls http://[::]:9")
 	f.Add("--kube-statefulset ns/etcd --address etcd-1.peers:7 --ca-dir ca --cert-names *.a,::1 --cert-lifetime 1h")
+	f.Add("--backup s3://bucket/a?region=r --backup-retention 1d12h --backup-verify-every 0")
 	f.Add("--kube-daemonset ns/here --kube-ca-secret ns/ca --listen-client-urls http://0.0.0.0:1")
 	f.Fuzz(func(t *testing.T, line string) {
 		if strings.Contains(line, "@") || strings.Contains(line, "config-file") {
