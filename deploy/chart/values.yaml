@@ -62,6 +62,26 @@ persistence:
   # Default: the cluster's default class. "-" is no class.
   storageClass: ""
 
+backup:
+  # s3://bucket/prefix or file:///dir. Default: no backup.
+  url: ""
+  # A Secret whose keys become variables: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY.
+  # For a role instead, see serviceAccount.annotations.
+  credentialsSecret: ""
+  # A ConfigMap whose ca.crt signed the S3 server's certificate.
+  caConfigMap: ""
+  # A Secret with an age identity, which encrypts the backup. Keep a copy outside
+  # this cluster: nothing can be restored without it.
+  keySecret: ""
+  keySecretKey: backup.key
+  # For file://, the volume to mount at that directory, such as
+  # {persistentVolumeClaim: {claimName: NAME}} with ReadWriteMany, or a hostPath.
+  volume: {}
+  # The flags --backup-retention, --backup-snapshot-every and --backup-verify-every.
+  retention: 7d
+  snapshotEvery: 1h
+  verifyEvery: 24h
+
 # The Service for clients.
 service:
   # Default: NAME-client.

@@ -212,6 +212,8 @@ spec:
               value: "5m"
             - name: AUTOETCD_REPLACE_AFTER
               value: "10m"
+            - name: TMPDIR
+              value: "/var/etcd"
           ports:
             - name: client
               containerPort: 6666

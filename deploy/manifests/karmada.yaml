@@ -236,6 +236,8 @@ spec:
               value: "5m"
             - name: AUTOETCD_REPLACE_AFTER
               value: "10m"
+            - name: TMPDIR
+              value: "/var/lib/etcd"
           ports:
             - name: client
               containerPort: 2379

@@ -19,7 +19,8 @@
 {{- end }}
 {{- end }}
 
-{{/* Our own settings are variables, so that `kubectl exec` inherits them. */}}
+{{/* Our own settings are variables, so that `kubectl exec` inherits them.
+TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}}
 {{- define "autoetcd.env" -}}
 {{- $namespace := include "autoetcd.namespace" . -}}
 {{- $workload := printf "%s/%s" $namespace (include "autoetcd.name" .) -}}
@@ -33,7 +34,9 @@
   "AUTOETCD_MAX_VOTERS" .Values.maxVoters
   "AUTOETCD_REPLACE_AFTER" .Values.replaceAfter
   "AUTOETCD_RECOVER_AFTER" .Values.recoverAfter
+  "TMPDIR" .Values.persistence.mountPath
 -}}
+{{- $env = merge $env (include "autoetcd.backupEnv" . | fromYaml) -}}
 {{- if .Values.tls.enabled -}}
   {{- $_ := set $env "AUTOETCD_CA_DIR" "/etc/autoetcd/ca" -}}
   {{- $_ = set $env "AUTOETCD_KUBE_CA_SECRET" (printf "%s/%s" $namespace (include "autoetcd.caSecret" .)) -}}
@@ -78,9 +81,15 @@ args:
   {{- include "autoetcd.args" . | nindent 2 }}
 env:
   {{- include "autoetcd.env" . | trim | nindent 2 }}
-{{- with .Values.extraEnvFrom }}
+{{- if or .Values.backup.credentialsSecret .Values.extraEnvFrom }}
 envFrom:
+  {{- with .Values.backup.credentialsSecret }}
+  - secretRef:
+      name: {{ quote . }}
+  {{- end }}
+  {{- with .Values.extraEnvFrom }}
   {{- toYaml . | nindent 2 }}
+  {{- end }}
 {{- end }}
 ports:
   - name: client
@@ -121,6 +130,9 @@ volumeMounts:
   - name: client-tls
     mountPath: {{ .Values.tls.clients.mountPath | quote }}
     readOnly: true
+  {{- end }}
+  {{- with include "autoetcd.backupMounts" . | trim }}
+  {{- nindent 2 . }}
   {{- end }}
   {{- with .Values.extraVolumeMounts }}
   {{- toYaml . | nindent 2 }}

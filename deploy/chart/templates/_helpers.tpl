@@ -88,6 +88,7 @@ labels:
     {{- fail (printf "service.name %s is taken by the headless Service; choose another" $name) -}}
   {{- end -}}
 {{- end -}}
+{{- include "autoetcd.validateBackup" . -}}
 {{- if and .Values.tls.existingCASecret (not .Values.tls.enabled) -}}
   {{- fail "tls.existingCASecret needs tls.enabled: true" -}}
 {{- end -}}

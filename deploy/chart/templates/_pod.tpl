@@ -94,6 +94,7 @@ spec:
       {{- end }}
 {{- end }}
 {{- end }}
+{{- include "autoetcd.backupVolumes" . }}
 {{- with .Values.extraVolumes }}
 {{ toYaml . }}
 {{- end }}
