@@ -1,6 +1,6 @@
 export CGO_ENABLED := 0
 
-# Where .ci/run installs golangci-lint, helm and kube-apiserver.
+# Where .ci/run installs golangci-lint, helm, kube-apiserver and SeaweedFS.
 AUTOETCD_TOOLS ?= /var/tmp/autoetcd-tools
 export PATH := $(PATH):$(AUTOETCD_TOOLS)/conda/bin
 
@@ -60,11 +60,11 @@ manifests:
 test:
 	go test -timeout 20m ./... $(TESTFLAGS)
 
-# Needs Linux, root, iproute2, util-linux, kube-apiserver, helm and ../shared. The tests
-# have no network, so the modules are fetched first.
+# Needs Linux, root, iproute2, util-linux, kube-apiserver, helm, SeaweedFS, .ci/old-etcds
+# and ../shared. The tests have no network, so the modules are fetched first.
 test-system:
 	go mod download
-	go test -tags system -count 1 -timeout 20m ./test/system ./test/chart $(TESTFLAGS)
+	go test -tags system -count 1 -timeout 20m ./test/system ./test/chart ./internal/backup/store $(TESTFLAGS)
 
 # Needs root, helm and ../shared/kubelab. docs/images.md has the command for another cluster.
 test-kube: image image-compat
