@@ -65,7 +65,7 @@ func (d *Dir) describeStock(pending, uncopied bool) (Stock, error) {
 	if err != nil {
 		return Stock{}, err
 	}
-	proposed, err := committed.after(data.between(data.commit, data.lastIndex()))
+	proposed, err := committed.after(data.between(data.commit, data.lastIndex))
 	if err != nil {
 		return Stock{}, err
 	}

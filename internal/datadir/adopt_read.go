@@ -13,8 +13,6 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/snap"
 	"go.etcd.io/etcd/server/v3/storage/schema"
-	"go.etcd.io/etcd/server/v3/storage/wal"
-	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
@@ -27,10 +25,7 @@ const oldestVersion = "3.0.0"
 // stockData is a member directory, read as the etcd that wrote it would.
 type stockData struct {
 	walDir string
-	// start is the log's last snapshot, and entries are all that follow it.
-	start   *walpb.Snapshot
-	entries []*raftpb.Entry
-	commit  uint64
+	raftLog
 
 	db      database
 	version string
@@ -50,38 +45,22 @@ func (d *Dir) readStock(adopted bool) (s stockData, err error) {
 	if s.walDir, err = d.findWAL(); err != nil {
 		return s, err
 	}
-	if err := errors.Join(s.readLog(), s.readDatabase(dbPath(d.member()))); err != nil {
+	if s.raftLog, err = readWAL(s.walDir); err != nil {
+		return s, err
+	}
+	if err := s.readDatabase(dbPath(d.member())); err != nil {
 		return s, err
 	}
 	s.applied = s.db.index
-	if s.applied < s.start.GetIndex() || s.applied > s.lastIndex() {
-		return s, fmt.Errorf("its database is at index %d, outside its log (%d to %d)", s.applied, s.start.GetIndex(), s.lastIndex())
+	if s.applied < s.start.GetIndex() || s.applied > s.lastIndex {
+		return s, fmt.Errorf("its database is at index %d, outside its log (%d to %d)", s.applied, s.start.GetIndex(), s.lastIndex)
 	}
 	// The commit index is not synced at each step, but what was applied was committed.
-	s.commit = min(max(s.commit, s.applied), s.lastIndex())
+	s.commit = min(max(s.commit, s.applied), s.lastIndex)
 	if adopted {
 		return s, nil
 	}
 	return s, s.readV2Store(filepath.Dir(dbPath(d.member())))
-}
-
-func (s *stockData) readLog() error {
-	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), s.walDir)
-	if err != nil {
-		return err
-	}
-	s.start = &walpb.Snapshot{}
-	if len(snapshots) > 0 {
-		s.start = snapshots[len(snapshots)-1]
-	}
-	w, err := wal.OpenForRead(zap.NewNop(), s.walDir, s.start)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	_, state, entries, err := w.ReadAll()
-	s.commit, s.entries = state.GetCommit(), entries
-	return err
 }
 
 func (s *stockData) readDatabase(path string) error {
@@ -158,8 +137,6 @@ func v2RequestIn(entry *raftpb.Entry) (v2Request, bool) {
 	}
 	return parseV2Request(entry.GetData())
 }
-
-func (s *stockData) lastIndex() uint64 { return s.start.GetIndex() + uint64(len(s.entries)) }
 
 // between returns the entries after one index, up to and including another.
 func (s *stockData) between(after, through uint64) []*raftpb.Entry {

@@ -125,8 +125,8 @@ func TestAdoptionCanBeRepeatedAfterACrash(t *testing.T) {
 			emptied = append(emptied, entry.GetIndex())
 		}
 	}
-	if !slices.Equal(emptied, []uint64{3, 5, 6}) || data.lastIndex() != 6 {
-		t.Errorf("entries %v of %d are empty", emptied, data.lastIndex())
+	if !slices.Equal(emptied, []uint64{3, 5, 6}) || data.lastIndex != 6 {
+		t.Errorf("entries %v of %d are empty", emptied, data.lastIndex)
 	}
 	aside := d.ListAside()
 	if len(aside) != 1 {

@@ -43,7 +43,7 @@ type oldCluster struct {
 func startOldCluster(t *testing.T, version string, size int, flags ...string) *oldCluster {
 	t.Helper()
 	c := &oldCluster{Cluster: harness.NewCluster(t, size), t: t, version: version}
-	c.flags = append(flags, "--strict-reconfig-check=false", "--heartbeat-interval=50", "--election-timeout=500")
+	c.flags = slices.Concat(flags, []string{"--strict-reconfig-check=false", "--heartbeat-interval=50", "--election-timeout=500"})
 	if c.hasV2() {
 		c.flags = append(c.flags, "--enable-v2=true")
 	}
