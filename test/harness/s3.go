@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -21,6 +20,9 @@ const (
 	s3SecretKey = "test-secret-key"
 	s3Region    = "us-east-1"
 )
+
+// s3Parts are the services of SeaweedFS. Each takes two ports.
+var s3Parts = []string{"s3", "master", "volume", "filer"}
 
 // S3 is a SeaweedFS server on loopback with one bucket. Tests that use it need the tag system.
 type S3 struct {
@@ -47,6 +49,12 @@ func StartS3(t testing.TB) *S3 {
 	identities := fmt.Sprintf(`{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}],
 		"actions": ["Admin", "Read", "Write", "List"]}]}`, s3AccessKey, s3SecretKey)
 	Must(t, os.WriteFile(filepath.Join(s.dir, "s3.json"), []byte(identities), 0o600))
+	t.Cleanup(func() {
+		// Their place cannot be set.
+		for i, part := range s3Parts {
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, s.port+2*i+1))
+		}
+	})
 	return s.Start()
 }
 
@@ -80,7 +88,7 @@ func (s *S3) Start() *S3 {
 		"-volume.max=64", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock",
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.iam=false", "-s3.localSocket=s3.sock",
 	}
-	for i, part := range []string{"s3", "master", "volume", "filer"} {
+	for i, part := range s3Parts {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, s.port+2*i), fmt.Sprintf("-%s.port.grpc=%d", part, s.port+2*i+1))
 	}
 	cmd := exec.Command(findWeed(s.t), args...)
@@ -95,9 +103,14 @@ func (s *S3) Start() *S3 {
 		if s.process.Exited() {
 			s.t.Fatal("the S3 server exited")
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		ctx, cancel := context.WithTimeout(context.Background(), Patience)
 		defer cancel()
-		_, err := client.PutObject(ctx, s.Bucket, ".ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
+		write := func() error {
+			_, err := client.PutObject(ctx, s.Bucket, ".ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
+			return err
+		}
+		// A new server takes one write, and holds up the next until it is 15 seconds old.
+		err := cmp.Or(write(), write(), write())
 		if minio.ToErrorResponse(err).Code == minio.NoSuchBucket {
 			err = cmp.Or(client.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{}), err)
 		}

@@ -187,6 +187,9 @@ func testPages(t *testing.T, s Store) {
 	for i := range 1100 {
 		names, dirs = append(names, fmt.Sprintf("p/%04d/o", i)), append(dirs, fmt.Sprintf("%04d", i))
 	}
+	for i := range 1300 {
+		names = append(names, fmt.Sprintf("q/%02d/%02d/%04d-x", i/400, i/50, i))
+	}
 	var writers sync.WaitGroup
 	for share := range slices.Chunk(names, 100) {
 		writers.Go(func() {
@@ -198,8 +201,18 @@ func testPages(t *testing.T, s Store) {
 		})
 	}
 	writers.Wait()
-	if got := list(t, s, "p/", names[9]); !slices.Equal(got, names[10:]) {
-		t.Errorf("listed %d of %d", len(got), len(names[10:]))
+	for _, from := range []int{9, 1100, 1149, 1150, 1499, 2399} {
+		want := names[from:]
+		if from < 1100 {
+			want = names[from:1100]
+		}
+		prefix, after := names[from][:2], strings.TrimSuffix(names[from], "-x")
+		if got := list(t, s, prefix, names[from]); !slices.Equal(got, want[1:]) {
+			t.Errorf("listed %d of %d after %s", len(got), len(want)-1, names[from])
+		}
+		if got := list(t, s, prefix, after); from >= 1100 && !slices.Equal(got, want) {
+			t.Errorf("listed %d of %d after %s", len(got), len(want), after)
+		}
 	}
 	if got, err := s.Dirs(t.Context(), "p"); !slices.Equal(got, dirs) {
 		t.Errorf("got %d of %d directories, %v", len(got), len(dirs), err)

@@ -111,7 +111,7 @@ func readPart(part []byte, body io.Reader) ([]byte, error) {
 		}
 		n, err := body.Read(part[len(part):cap(part)])
 		part = part[:len(part)+n]
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		if err == io.EOF { // a wrapped EOF is a failure
 			break
 		} else if err != nil {
 			return nil, err
@@ -225,16 +225,20 @@ func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Objec
 	}
 }
 
-// startAfter returns a name a little before after, or "". Servers that keep real directories,
-// such as SeaweedFS, skip objects if told to start at or within a subdirectory.
+// startAfter returns a name just before after, or "". SeaweedFS skips objects if the start names
+// a directory, or lies deeper than a prefix that is not one.
 func startAfter(prefix, after string) string {
 	rest, within := strings.CutPrefix(after, prefix)
-	entry, _, _ := strings.Cut(rest, "/")
-	_, last := utf8.DecodeLastRuneInString(entry)
-	if !within || len(entry) == last {
+	if !within || prefix != asDir(prefix) && strings.Contains(rest, "/") {
 		return ""
 	}
-	return prefix + entry[:len(entry)-last]
+	_, last := utf8.DecodeLastRuneInString(rest)
+	if len(rest) == last {
+		return ""
+	} else if strings.HasSuffix(rest, "/") {
+		return startAfter(prefix, after[:len(after)-1])
+	}
+	return after[:len(after)-last]
 }
 
 func (b *bucket) Dirs(ctx context.Context, prefix string) ([]string, error) {
