@@ -89,7 +89,7 @@ func (k keys) unseal(r io.Reader) (*envelope, error) {
 	var content io.Reader = in
 	switch {
 	case version > formatVersion:
-		return nil, newerFormat(version)
+		return nil, newerFormat(version) // whose checksum may be of another kind
 	case err != nil || version != formatVersion || mode != plainMode && mode != ageMode:
 		return nil, e.explain(errors.New("it does not begin as a backup object does"))
 	case mode == ageMode:

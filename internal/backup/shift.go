@@ -257,14 +257,19 @@ func (s *shift) writeChanges(w *frameWriter, after, through int64) error {
 		if len(changes) == 0 {
 			return datadir.ErrCompacted
 		}
+		sub := int64(-1)
 		for _, change := range changes {
-			if change.Revision > after+1 {
+			switch {
+			case change.Revision > after+1:
 				return datadir.ErrCompacted
+			case change.Revision == after+1 && change.Sub == 0, change.Revision == after && change.Sub == sub+1 && sub >= 0:
+			default:
+				return fmt.Errorf("etcd gave change %d of revision %d out of turn", change.Sub, change.Revision)
 			}
 			if err := w.change(change); err != nil {
 				return err
 			}
-			after = change.Revision
+			after, sub = change.Revision, change.Sub
 		}
 	}
 	return nil

@@ -53,17 +53,12 @@ var sideBuckets = map[byte]backend.Bucket{leaseTag: schema.Lease, 'a': schema.Au
 func ReadSide(walk func(backend.Bucket, func(key, value []byte) error) error) (Side, error) {
 	side := Side{}
 	for tag, bucket := range sideBuckets {
-		// Readers of a live etcd wait for the walk, so it does no more than it must.
-		var pairs [][2][]byte
 		err := walk(bucket, func(key, value []byte) error {
-			pairs = append(pairs, [2][]byte{key, value})
+			side[string(rune(tag))+string(key)] = string(value)
 			return nil
 		})
 		if err != nil {
 			return nil, err
-		}
-		for _, pair := range pairs {
-			side[string(rune(tag))+string(pair[0])] = string(pair[1])
 		}
 	}
 	return side, nil

@@ -15,7 +15,7 @@ import (
 
 // One call of Changes reads at most this much, in whole revisions.
 const (
-	batchRevisions = 4096
+	batchRevisions = 1024
 	batchBytes     = 1 << 20
 )
 
@@ -89,10 +89,6 @@ func (f *Feed) Tip(revision int64) (hash string, err error) {
 func (f *Feed) Changes(after, through int64) (changes []datadir.Change, err error) {
 	through = min(through, after+batchRevisions)
 	err = f.read(func(tx backend.ReadTx, _ int64) error {
-		// Compaction announces itself before it deletes, so tx has all that lies above.
-		if f.engine.server.KV().FirstRev() > after {
-			return datadir.ErrCompacted
-		}
 		keys, values := between(tx, after, through)
 		size := 0
 		for i, key := range keys {
@@ -105,7 +101,8 @@ func (f *Feed) Changes(after, through int64) (changes []datadir.Change, err erro
 		}
 		return nil
 	})
-	if errors.Is(err, datadir.ErrCompacted) {
+	// Compaction announces itself before it deletes, so otherwise nothing was missing.
+	if err == nil && f.engine.server.KV().FirstRev() > after {
 		return f.recent.changes(after, through)
 	}
 	return changes, err
@@ -125,11 +122,13 @@ func (f *Feed) Snapshot(w io.Writer, begin func(size int64) error) error {
 	})
 }
 
-// read gives view a stable copy of the database that is at least at revision.
+// read gives view the database at revision or later. Writes wait meanwhile.
+// ConcurrentReadTx would spare them that, but can pair the database with a
+// buffer from before its last commit, which repeats records and revives deleted ones.
 func (f *Feed) read(view func(tx backend.ReadTx, revision int64) error) error {
 	return f.attached(func() error {
 		revision := f.engine.server.KV().Rev()
-		tx := f.engine.server.Backend().ConcurrentReadTx()
+		tx := f.engine.server.Backend().ReadTx()
 		tx.RLock()
 		defer tx.RUnlock()
 		return view(tx, revision)
