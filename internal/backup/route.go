@@ -10,12 +10,8 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-const (
-	// maxBases is how many snapshots a restore tries to start from.
-	maxBases = 3
-	// overshoot is how far past a target the log is listed, in case shippers overlapped there.
-	overshoot = 100
-)
+// overshoot is how far past a target the log is listed, in case shippers overlapped there.
+const overshoot = 100
 
 // Target says what to restore. Zero fields mean the newest.
 type Target struct {
@@ -135,7 +131,6 @@ func (a *archive) plan(ctx context.Context, t Target, bad map[string]bool) (rout
 	if len(a.snapshots) > 0 && !t.admits(a.snapshots[0]) {
 		return nil, fmt.Errorf("cannot restore %s: the first restorable point in %s is %s; see `autoetcd backup list`", t, a, a.point(a.snapshots[0]))
 	}
-	tries := 0
 	for _, base := range slices.Backward(a.snapshots) {
 		if !t.admits(base) || bad[base.name] {
 			continue
@@ -157,11 +152,26 @@ func (a *archive) plan(ctx context.Context, t Target, bad map[string]bool) (rout
 		if failure.last == nil || reached.Revision > failure.last.Revision {
 			failure.why, failure.last = fmt.Sprintf(why, a), new(a.point(reached.object))
 		}
-		if tries++; tries == maxBases {
+		// An older snapshot helps only if an overlapping shipper's log passes this one by.
+		if !passesBy(log, base) {
 			break
 		}
 	}
 	return nil, failure
+}
+
+// passesBy reports whether a segment after a snapshot builds on one from before it.
+func passesBy(log []object, snapshot object) bool {
+	later := map[int64]bool{}
+	for _, o := range log {
+		if inOrder(o, snapshot) > 0 {
+			if o.parent != 0 && !later[o.parent] && o.after <= snapshot.Revision {
+				return true
+			}
+			later[o.time] = true
+		}
+	}
+	return false
 }
 
 // approach goes from a snapshot as far towards the target as the log leads. If
