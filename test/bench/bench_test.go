@@ -7,6 +7,7 @@
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"runtime"
@@ -22,23 +23,60 @@ var runs = flag.Int("runs", 5, "how many times each side of each row is measured
 
 type row struct {
 	name, title, unit string
-	// target is the highest acceptable ratio of ours to stock's.
-	target  float64
+	// sides are what is measured, and what it is set beside.
+	sides [2]side
+	// target bounds the ratio of the first side to the second.
+	target bound
+	// maxRuns, if set, lowers -runs for a slow row.
+	maxRuns int
 	measure func(*testing.T, side) float64
 }
 
 var rows = []row{
-	{"start", "three blank hosts to three serving voters", "ms", 5, measureStart},
-	{"wipe", "a wiped member to a serving voter", "ms", 5, measureWipe},
-	{"memory", "idle memory (PSS) of one host", "MiB", 2.5, measureMemory},
+	{"start", "three blank hosts to three serving voters", "ms", besideStock, atMost(5), 0, measureStart},
+	{"wipe", "a wiped member to a serving voter", "ms", besideStock, atMost(5), 0, measureWipe},
+	{"memory", "idle memory (PSS) of one host", "MiB", besideStock, atMost(2.5), 0, measureMemory},
+	{"backup-cost", "put throughput of three members", "puts/s", [2]side{withBackup, withoutBackup}, atLeast(0.95), 0, measurePuts},
+	{"replay", "replaying writes, and putting them", "puts/s", besideStock, atLeast(10), 3, measureReplay},
+	{"backup-time", "a snapshot into the backup", "ms", bySize, atMost(12), scaleRuns, scaled(backupTime)},
+	{"restore-time", "a restore to a file", "ms", bySize, atMost(12), scaleRuns, scaled(restoreTime)},
+	{"backup-peak", "peak anonymous memory during a snapshot", "MiB", bySize, atMost(1.5), scaleRuns, scaled(backupMemory)},
 }
 
-// side is the program under measurement.
+type bound struct {
+	limit   float64
+	isFloor bool
+}
+
+func atMost(limit float64) bound  { return bound{limit, false} }
+func atLeast(limit float64) bound { return bound{limit, true} }
+
+func (b bound) judge(ratio float64) string {
+	sign, met := "≤", ratio <= b.limit
+	if b.isFloor {
+		sign, met = "≥", ratio >= b.limit
+	}
+	if !met {
+		return fmt.Sprintf("%s %g\tMISSED", sign, b.limit)
+	}
+	return fmt.Sprintf("%s %g\tmet", sign, b.limit)
+}
+
+// side is the program, or the setting of it, under measurement.
 type side string
 
 const (
-	ours  side = "autoetcd"
-	stock side = "stock"
+	ours          side = "autoetcd"
+	stock         side = "stock"
+	withBackup    side = "backup"
+	withoutBackup side = "none"
+	large         side = "1GB"
+	small         side = "100MB"
+)
+
+var (
+	besideStock = [2]side{ours, stock}
+	bySize      = [2]side{large, small}
 )
 
 // newCluster prepares blank hosts that will run this side's program.
@@ -63,36 +101,33 @@ func TestBench(t *testing.T) {
 
 	var report strings.Builder
 	table := tabwriter.NewWriter(&report, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ROW\tMEASURES\tAUTOETCD\tSTOCK\tRATIO\tTARGET\t")
+	fmt.Fprintln(table, "ROW\tMEASURES\tRUNS\tRESULT\tBESIDE\tRATIO\tTARGET\t")
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
-			if results := r.run(t); len(results[ours]) > 0 && len(results[stock]) > 0 {
-				fmt.Fprintln(table, r.format(results[ours], results[stock]))
+			if results := r.run(t); len(results[0]) > 0 && len(results[1]) > 0 {
+				fmt.Fprintln(table, r.format(results[0], results[1]))
 			}
 		})
 	}
 	harness.Must(t, table.Flush())
-	fmt.Printf("\n%s\nMedian (range) of %d runs on loopback; %s/%s, %d cores; stock is %s\n\n",
-		&report, *runs, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), version)
+	fmt.Printf("\n%s\nMedian (range) on loopback; %s/%s, %d cores; stock is %s\n\n",
+		&report, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), version)
 }
 
 // run alternates the sides, so that a change in the machine's load falls on both.
-func (r row) run(t *testing.T) map[side]samples {
-	results := map[side]samples{}
-	for range *runs {
-		for _, s := range []side{ours, stock} {
-			t.Run(string(s), func(t *testing.T) { results[s] = append(results[s], r.measure(t, s)) })
+func (r row) run(t *testing.T) (results [2]samples) {
+	for range min(*runs, cmp.Or(r.maxRuns, *runs)) {
+		for i, s := range r.sides {
+			t.Run(string(s), func(t *testing.T) { results[i] = append(results[i], r.measure(t, s)) })
 		}
 	}
 	return results
 }
 
-func (r row) format(mine, theirs samples) string {
-	ratio, verdict := mine.median()/theirs.median(), "met"
-	if ratio > r.target {
-		verdict = "MISSED"
-	}
-	return fmt.Sprintf("%s\t%s\t%s\t%s\t%.2f\t≤ %g\t%s", r.name, r.title, mine.format(r.unit), theirs.format(r.unit), ratio, r.target, verdict)
+func (r row) format(first, second samples) string {
+	ratio := first.median() / second.median()
+	return fmt.Sprintf("%s\t%s\t%d\t%s: %s\t%s: %s\t%.2f\t%s", r.name, r.title, len(first),
+		r.sides[0], first.format(r.unit), r.sides[1], second.format(r.unit), ratio, r.target.judge(ratio))
 }
 
 type samples []float64
