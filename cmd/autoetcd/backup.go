@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
@@ -160,7 +161,8 @@ func newBackupVerifyCommand() *cobra.Command {
 			return fmt.Errorf("verification failed: %w", err)
 		}
 		out := cmd.OutOrStdout()
-		fmt.Fprintf(out, "Verified %d objects, and restored %d keys at %s.\n", verdict.Objects, verdict.Keys, verdict.Latest)
+		fmt.Fprintf(out, "Verified %s, and restored %s at %s.\n",
+			english.Plural(verdict.Objects, "object", ""), english.Plural(verdict.Keys, "key", ""), verdict.Latest)
 		if verdict.Compared != nil {
 			fmt.Fprintf(out, "Replaying the log gives the same keys as the snapshot at %s.\n", verdict.Compared)
 		}

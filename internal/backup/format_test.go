@@ -123,7 +123,7 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 func TestKeys(t *testing.T) {
 	t.Parallel()
 	dir, old, next := t.TempDir(), newKey(t), newKey(t)
-	e, _, _ := story(t, openBed(t, dir, writeKeys(t, "\ufeff# a comment\r", "", "  "+strings.ToLower(old)+" # another\r")))
+	e, _, _ := story(t, openBed(t, dir, writeKeys(t, "\ufeff# a comment\r", "# an old Mac\r  "+strings.ToLower(old)+" # another\r")))
 	openBed(t, dir, "").refuse(t, Target{}, "is encrypted; pass its key with --backup-key")
 	openBed(t, dir, writeKeys(t, next)).refuse(t, Target{}, "encrypted with another key")
 	if heads, err := openBed(t, dir, "").Heads(ctx); err != nil || heads[0].Position.Revision != 7 {

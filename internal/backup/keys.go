@@ -34,7 +34,7 @@ func readKeys(path string) (k keys, err error) {
 		return k, fmt.Errorf("--backup-key: %w", err)
 	}
 	number := 0
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(text))) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
 		if line = strings.ToUpper(strings.TrimSpace(line)); line == "" {
