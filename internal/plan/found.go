@@ -99,6 +99,9 @@ func completeFounding(o Observation, attempt Attempt) Decision {
 	if holder, ok := first(o.others(), Report.HoldsData); ok {
 		return do(Waiting, Withdraw{}, "%s already holds a cluster", holder.Address)
 	}
+	if w, ok := o.testimony(); ok && w.contradicts(attempt.Generation) {
+		return do(Waiting, Withdraw{}, "%s records that a cluster existed", w.Name)
+	}
 	if why := o.deserted(attempt); why != "" {
 		return do(Waiting, Withdraw{}, "%s", why)
 	}

@@ -64,7 +64,7 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 }
 
 func (o Observation) lossOfEveryDisk() (loss, bool) {
-	witness, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil })
+	witness, ok := o.testimony()
 	if !ok || !slices.Contains(o.Self.Roster, o.Self.Address) || len(o.silent(o.Self.Roster)) > 0 {
 		return loss{}, false
 	}

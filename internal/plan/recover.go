@@ -147,7 +147,7 @@ func (o Observation) lineageToContinue(order *Order) string {
 	if backup, ok := o.newestBackup(); ok {
 		return backup.Generation.Lineage
 	}
-	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
+	if w, ok := o.testimony(); ok {
 		return w.Generation.Lineage
 	}
 	return o.Fresh.Lineage

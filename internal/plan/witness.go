@@ -27,9 +27,23 @@ func (o Observation) awaitWitness() (Decision, bool) {
 	return wait(Waiting, "restore this host's access to it", "%s must say whether a cluster existed before, but %s", w.Name, w.Problem), ok
 }
 
+// testimony finds word that a cluster has existed. With a backup directory on
+// each host, it may be another host's.
+func (o Observation) testimony() (Witness, bool) {
+	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
+		return w, true
+	}
+	for _, r := range o.others() {
+		if len(r.Backups) > 0 {
+			return Witness{Name: "the backup store of " + r.Address, Generation: &r.Backups[0].Generation}, true
+		}
+	}
+	return Witness{}, false
+}
+
 // witnessObjects keeps blank hosts from founding where a cluster has been (rule 1).
 func (o Observation) witnessObjects() (Decision, bool) {
-	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
+	if w, ok := o.testimony(); ok {
 		return wait(NoQuorum, adviseRecover, "this host is blank, but %s records that a cluster existed", w.Name), true
 	}
 	return o.awaitWitness()
