@@ -78,11 +78,7 @@ func TestEachHostCanHaveABackupDirectoryOfItsOwn(t *testing.T) {
 	revision := c.Hosts[0].Get("key").Header.GetRevision()
 	for _, url := range urls {
 		harness.Eventually(t, "a whole backup in "+url, func() error {
-			result, _ := restoreToFile(t, url, "--to-revision", fmt.Sprint(revision))
-			if result.Code != 0 {
-				return fmt.Errorf("restore says: %s", result.Output)
-			}
-			return nil
+			return tryRestore(t, url, "--to-revision", fmt.Sprint(revision))
 		})
 	}
 	c.Kill()
@@ -203,10 +199,27 @@ func TestAnEncryptedBackupNeedsItsKey(t *testing.T) {
 	h.Flags = append(h.Flags, "--backup-key", wrong)
 	h.Start().Process.AwaitLog("--backup-key")
 	c.ExpectNoService()
-	h.Stop().Flags = append(h.Flags, "--backup-key", key)
-	h.Start()
+	h.Flags = append(h.Flags, "--backup-key", key)
+	h.Stop().Start()
 	c.AwaitSuccessor(before)
 	c.ExpectKey("key", "a secret value")
+}
+
+func TestTheClusterFindsDamageInItsBackupAndReplacesIt(t *testing.T) {
+	t.Parallel()
+	c, url := startWithBackup(t, 1, "--backup-verify-every=1s")
+	h := c.Hosts[0]
+	c.AwaitBackup()
+	for _, path := range objectsIn(t, url) {
+		if strings.Contains(strings.TrimPrefix(path, directoryOf(url)), "snapshot") {
+			harness.Must(t, os.Truncate(path, 100))
+		}
+	}
+
+	h.AwaitStatus("warn of the damage", warnsOf("backup", "verif"))
+	live := readLive(h)
+	harness.Eventually(t, "a sound snapshot", func() error { return tryRestore(t, url) })
+	expectRestored(t, url, live)
 }
 
 func TestAnotherClustersStoreIsLeftAlone(t *testing.T) {

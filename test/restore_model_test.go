@@ -87,6 +87,14 @@ func restoreToFile(t *testing.T, source string, flags ...string) (result harness
 	return harness.Run(t, append([]string{"restore", "--backup", source, "--output", path}, flags...)...), path
 }
 
+func tryRestore(t *testing.T, source string, flags ...string) error {
+	t.Helper()
+	if result, _ := restoreToFile(t, source, flags...); result.Code != 0 {
+		return fmt.Errorf("restore says: %s", result.Output)
+	}
+	return nil
+}
+
 func expectRestored(t *testing.T, source string, want keyspace, flags ...string) {
 	t.Helper()
 	result, path := restoreToFile(t, source, flags...)

@@ -126,8 +126,9 @@ func TestARestoreOntoBlankHostsThatWait(t *testing.T) {
 	h.Put("key", "bad")
 	c.AwaitBackup()
 	c.Kill()
+	c.Wipe()
 	for _, h := range c.Hosts {
-		h.Wipe().Flags = append(h.Flags, "--recover-after=0")
+		h.Flags = append(h.Flags, "--recover-after=0")
 	}
 
 	c.Start()
