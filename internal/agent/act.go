@@ -54,7 +54,20 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Readdress:
 		return e.Readdress(ctx, action.Member, action.PeerURLs)
 	case plan.HandOver:
-		return e.HandOver(ctx, action.To.ID)
+		return a.handOver(ctx, e, action.To)
+	case plan.Condemn:
+		a.update(func() { a.condemned = decision.Why })
+		a.stopEngine()
+		return nil
+	case plan.Hash:
+		a.beginAudit(ctx, e, action.Audit)
+		return nil
+	case plan.Defragment:
+		return a.defragment(ctx, e, action)
+	case plan.Compact:
+		return e.Compact(ctx, action.Revision)
+	case plan.Disarm:
+		return e.Disarm(ctx, action.Alarm)
 	default:
 		return fmt.Errorf("unknown action %T", action)
 	}
@@ -69,7 +82,7 @@ func (a *Agent) startEngine(self plan.Report) error {
 	if err != nil {
 		return err
 	}
-	a.update(func() { a.engine, a.loaded = e, loaded })
+	a.update(func() { a.engine, a.run, a.loaded = e, randomID(), loaded })
 	return nil
 }
 

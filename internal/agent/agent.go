@@ -12,6 +12,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/datadir"
 	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/keeper"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
@@ -45,6 +46,7 @@ type Agent struct {
 	// disk is as last inspected; while etcd runs, only its record is kept current.
 	disk   datadir.Contents
 	engine *engine.Engine
+	run    plan.ID
 	// loaded are the CA editions that the running etcd started with.
 	loaded  []string
 	offer   plan.ID
@@ -53,7 +55,10 @@ type Agent struct {
 	// blankSince is when this host began to listen as a blank one.
 	blankSince time.Time
 	// asked are the retirements that operators have requested here.
-	asked      []plan.ID
+	asked  []plan.ID
+	upkeep upkeep
+	// condemned is damage that does not show at rest. It is judged afresh after a restart.
+	condemned  string
 	order      *plan.Order
 	failure    *plan.Failure
 	timer      string
@@ -80,7 +85,7 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	if err := a.open(ctx, &resources); err != nil || ctx.Err() != nil {
 		return err
 	}
-	defer a.stopEngine()
+	defer a.stopForExit()
 	defer a.spare.stop()
 
 	running, exit := context.WithCancel(context.WithoutCancel(ctx))
@@ -89,6 +94,7 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 		a.lingerIfScaledAway(running)
 		exit()
 	})
+	a.judgeCrash(keeper.LastCrash())
 	a.witnesses.poll(running, func() bool { return a.report().Ready })
 	return a.loop(running)
 }
@@ -169,6 +175,7 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	observation := a.observe()
 	decision := plan.Next(observation)
 	a.update(func() {
+		a.disk.LogIsCut = a.disk.LogIsCut && !observation.Self.Ready
 		if a.timer != decision.Timer {
 			a.timer, a.timerSince = decision.Timer, time.Now()
 		}
@@ -198,12 +205,4 @@ func (a *Agent) runningEngine() *engine.Engine {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.engine
-}
-
-func (a *Agent) stopEngine() {
-	if e := a.runningEngine(); e != nil {
-		e.Drain()
-		a.backups.stop()
-		e.Stop()
-	}
 }

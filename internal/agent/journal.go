@@ -30,6 +30,7 @@ type journal struct {
 	verdictSince    time.Time
 	warned          []string
 	retryDelay      time.Duration
+	quiet           bool
 	retryAt         time.Time
 
 	mu        sync.Mutex
@@ -81,8 +82,14 @@ func (j *journal) begin(decision plan.Decision) bool {
 	if decision.Action == nil {
 		return false
 	}
+	// An audit changes nothing, and would crowd out the decisions that do.
+	if _, routine := decision.Action.(plan.Hash); routine {
+		j.quiet = true
+		return true
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.quiet = false
 	if last := j.last(); last.Error != "" && last.Action == decision.Action.String() {
 		return !time.Now().Before(j.retryAt)
 	}
@@ -95,6 +102,9 @@ func (j *journal) begin(decision plan.Decision) bool {
 
 // end records how the action that began last came out.
 func (j *journal) end(err error) {
+	if j.quiet {
+		return
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	last := j.last()

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/keeper"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -20,6 +21,7 @@ func (a *Agent) inspectAtRest() error {
 		select {
 		case <-e.Stopped():
 			a.stopEngine()
+			<-e.Released()
 		default:
 			return nil
 		}
@@ -38,6 +40,13 @@ func (a *Agent) inspectAtRest() error {
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if disk.ID != a.disk.ID {
+		a.condemned = ""
+	}
+	if a.condemned != "" && disk.Disk == plan.Intact {
+		disk.Disk, disk.Damage = plan.Damaged, a.condemned
+	}
+	a.upkeep.forgetAudit()
 	switch {
 	case disk.Promise != nil:
 		a.offer = disk.Promise.Offer
@@ -50,6 +59,15 @@ func (a *Agent) inspectAtRest() error {
 	}
 	a.disk, a.engine, a.loaded = disk, nil, nil
 	return nil
+}
+
+// judgeCrash looks for damage behind the end of the last member process.
+func (a *Agent) judgeCrash(crash keeper.Crash) {
+	if crash.Cause == "" || a.report().Disk != plan.Intact {
+		return
+	}
+	damage := cmp.Or(plan.DamageIn(crash.Cause), a.dir.Examine())
+	a.update(func() { a.condemned = damage })
 }
 
 func (a *Agent) report() plan.Report {
@@ -78,9 +96,10 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 	report.Name, report.Roster, report.RosterKind = a.name(listed), listed.Addresses(), rosterKinds[listed.Kind]
 	if a.engine != nil {
 		view := a.engine.View()
-		report.Running, report.Ready, report.Leader = true, view.Ready, view.Leader
+		report.Running, report.Run, report.Ready, report.Leader = true, a.run, view.Ready, view.Leader
 		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
-		if view.Position.Index > report.Position.Index {
+		report.Space, report.Alarms, report.Audit = a.spaceLocked(view.Space), view.Alarms, a.upkeep.audit
+		if view.Ready || view.Position.Index > report.Position.Index {
 			report.Position = view.Position
 		}
 	}
@@ -114,8 +133,10 @@ func (a *Agent) observe() plan.Observation {
 		Timer:        a.timer,
 		Elapsed:      time.Since(a.timerSince),
 		Adoption:     a.adoptionLocked(),
+		LogIsCut:     a.disk.LogIsCut,
+		SinceAudit:   time.Since(a.upkeep.auditedAt),
 		DiskVanished: self.Running && a.dir.Vanished(),
-		Fresh:        plan.Fresh{Lineage: randomID().String(), ClusterID: randomID()},
+		Fresh:        plan.Fresh{Lineage: randomID().String(), ClusterID: randomID(), Audit: randomID()},
 	}
 }
 

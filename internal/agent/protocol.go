@@ -21,6 +21,7 @@ const (
 	uploadPath   = "/v1/upload"
 	orderPath    = "/v1/order"
 	backupPath   = "/v1/backup"
+	holdPath     = "/v1/hold"
 	statusPath   = "/v1/status"
 
 	// clusterHeader carries --cluster, query-escaped.

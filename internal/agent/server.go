@@ -25,6 +25,7 @@ func (a *Agent) newServer() *http.Server {
 	mux.Handle("POST "+previewPath, answer(a, a.preview))
 	mux.Handle("POST "+orderPath, answer(a, a.carryOut))
 	mux.Handle("POST "+backupPath, answer(a, a.backupNow))
+	mux.Handle("POST "+holdPath, answer(a, a.holdRequests))
 	mux.HandleFunc("POST "+uploadPath, a.receiveUpload)
 	mux.Handle("POST "+snapshotPath, accept(a, a.sendSnapshot))
 	mux.HandleFunc("POST "+statusPath, func(w http.ResponseWriter, r *http.Request) {

@@ -48,6 +48,7 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 	}
 	for _, host := range summary.Hosts {
 		member := status.Member{Name: host.Name, Address: host.Address, Role: host.Role, Healthy: host.Healthy, Note: host.Note, ClientURLs: host.ClientURLs}
+		member.DBBytes, member.DBInUseBytes, member.QuotaBytes = host.Space.Size, host.Space.InUse, host.Space.Quota
 		if host.ID != 0 {
 			member.ID = host.ID.String()
 		}
@@ -94,10 +95,14 @@ func (a *Agent) Ready(ctx context.Context) error {
 
 // Health is Ready, but also fails while etcd has raised an alarm.
 func (a *Agent) Health(ctx context.Context) error {
+	var kinds []string
 	if e := a.runningEngine(); e != nil {
-		if alarms := e.Alarms(); len(alarms) > 0 {
-			return errors.New("ALARM " + strings.Join(alarms, ", "))
+		for _, alarm := range e.View().Alarms {
+			kinds = append(kinds, alarm.Kind)
 		}
+	}
+	if len(kinds) > 0 {
+		return errors.New("ALARM " + strings.Join(slices.Compact(kinds), ", "))
 	}
 	return a.Ready(ctx)
 }

@@ -196,6 +196,13 @@ func (s *survey) peers() (peers []plan.Peer, surveyed bool) {
 	return peers, surveyed
 }
 
+// announce calls every host now, for when the loop is not there to.
+func (s *survey) announce() {
+	for _, address := range s.greeting().Reaches {
+		go func() { _, _ = s.client.exchange(context.Background(), address, s.greeting()) }()
+	}
+}
+
 // refresh calls again the hosts that were answering, and waits for a while to
 // hear them, so that a person is not told about a moment ago.
 func (s *survey) refresh(ctx context.Context, patience time.Duration) {

@@ -38,6 +38,11 @@ type database struct {
 func (db database) empty() bool { return db.index == 0 && db.revision == 0 && len(db.members) == 0 }
 
 func readDatabase(path string) (db database, err error) {
+	err = viewDatabase(path, db.read)
+	return db, err
+}
+
+func viewDatabase(path string, view func(*bbolt.Tx) error) (err error) {
 	// bbolt maps the file, so damage shows as a panic or a memory fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer recoverAs(&err)
@@ -57,11 +62,10 @@ func readDatabase(path string) (db database, err error) {
 	defer func() { _ = file.Close() }() // bbolt has closed it, unless it panicked
 	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience, OpenFile: open})
 	if err != nil {
-		return db, err
+		return err
 	}
 	defer bolt.Close()
-	err = bolt.View(db.read)
-	return db, err
+	return bolt.View(view)
 }
 
 func (db *database) read(tx *bbolt.Tx) error {

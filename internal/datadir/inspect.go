@@ -29,7 +29,9 @@ type Contents struct {
 	Removed    []plan.ID
 	Position   plan.Position
 	LastServed time.Time
-	Stock      Stock
+	// LogIsCut means that the WAL ends before the database does.
+	LogIsCut bool
+	Stock    Stock
 }
 
 // Inspect reads the directory and changes nothing in it. An error means that it
@@ -136,6 +138,7 @@ func (d *Dir) inspectEtcd() (Contents, error) {
 		Disk: plan.Intact, ID: log.memberID, Members: db.members, Removed: db.removed,
 		Record:   Record{Generation: plan.Generation{ClusterID: log.clusterID}},
 		Position: plan.Position{Term: log.lastTerm, Index: log.lastIndex, Revision: db.revision},
+		LogIsCut: log.lastIndex < db.index,
 	}
 	switch {
 	case noDB:
@@ -144,6 +147,11 @@ func (d *Dir) inspectEtcd() (Contents, error) {
 		contents.Disk, contents.Damage = plan.Damaged, "the database does not open: "+dbErr.Error()
 	case walErr != nil:
 		contents.Disk, contents.Damage = plan.Damaged, "the WAL does not open: "+walErr.Error()
+	case contents.ID == 0:
+		contents.Disk, contents.Damage = plan.Damaged, "the WAL is empty"
+	case contents.LogIsCut && len(db.members) == 1:
+		// With others, a power cut can leave it so, and the leader sends the rest again.
+		contents.Disk, contents.Damage = plan.Damaged, "the WAL ends before the database does"
 	}
 	return contents, nil
 }

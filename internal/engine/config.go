@@ -2,15 +2,26 @@ package engine
 
 import (
 	"errors"
+	"strings"
 	"sync/atomic"
 
+	"go.etcd.io/etcd/pkg/v3/featuregate"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/features"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
 
 // Validate has etcd check its settings and open its log, once for all starts.
-func Validate(config *embed.Config) error { return config.Validate() }
+// It turns on the hash check that comes with compaction, unless the user chose.
+func Validate(config *embed.Config) error {
+	if gates, ok := config.ServerFeatureGate.(featuregate.MutableFeatureGate); ok && !strings.Contains(gates.String(), string(features.CompactHashCheck)) {
+		if err := gates.SetFromMap(map[string]bool{string(features.CompactHashCheck): true}); err != nil {
+			return err
+		}
+	}
+	return config.Validate()
+}
 
 // MakeAutoTLS creates the self-signed certificates of --auto-tls and
 // --peer-auto-tls now, since the agent port needs them before etcd starts.

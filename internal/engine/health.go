@@ -46,7 +46,6 @@ func (e *Engine) trackReadiness() {
 		if e.ready.Swap(ready) != ready {
 			e.changed()
 		}
-		e.whileOpen(func() { e.revision.Store(e.server.KV().Rev()) })
 		select {
 		case <-published:
 			published = nil
@@ -57,13 +56,4 @@ func (e *Engine) trackReadiness() {
 			return
 		}
 	}
-}
-
-// Alarms returns the names of the alarms that are raised, such as NOSPACE.
-func (e *Engine) Alarms() []string {
-	var names []string
-	for _, alarm := range e.server.Alarms() {
-		names = append(names, alarm.GetAlarm().String())
-	}
-	return names
 }

@@ -18,6 +18,8 @@ type View struct {
 	Ready   bool
 	// Position is what has been applied; its revision may be a moment old.
 	Position plan.Position
+	Space    plan.Space
+	Alarms   []plan.Alarm
 	// Routes are the members that have been rerouted.
 	Routes map[plan.ID][]string
 }
@@ -31,13 +33,15 @@ type removals struct{ members, removed []plan.ID }
 
 // View never waits for the cluster.
 func (e *Engine) View() View {
+	measured := e.measured.Load()
 	view := View{
 		Members:  e.members(),
 		Leader:   plan.ID(e.server.Lead()),
-		Position: plan.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: e.revision.Load()},
-		Routes:   map[plan.ID][]string{},
+		Position: plan.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: measured.revision},
+		Space:    measured.space, Alarms: e.alarms(),
+		Routes: map[plan.ID][]string{},
 	}
-	view.Ready = e.ready.Load() && e.inTouch()
+	view.Ready = e.ready.Load() && e.inTouch() && !e.gate.away.Load()
 
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -57,6 +57,18 @@ type (
 		Witness    string
 		Generation Generation
 	}
+	// Condemn stops etcd, and has this host count as damaged.
+	Condemn struct{ action }
+	// Hash sums the keys for an audit, in the background.
+	Hash struct {
+		action
+		Audit Audit
+	}
+	// Defragment gives the database's free pages back to the disk.
+	Defragment struct {
+		action
+		SendClientsAway bool
+	}
 	// TakeTurn tells the others that this host is about to do planned work.
 	TakeTurn struct{ action }
 	// EndTurn tells them that it is over.
@@ -93,6 +105,16 @@ type (
 		Member   Member
 		PeerURLs []string
 	}
+	// Compact drops the history before a revision.
+	Compact struct {
+		action
+		Revision int64
+	}
+	// Disarm clears an alarm.
+	Disarm struct {
+		action
+		Alarm Alarm
+	}
 	// HandOver passes leadership to another voter.
 	HandOver struct {
 		action
@@ -118,3 +140,8 @@ func (a HandOver) String() string   { return "hand leadership to " + a.To.Addres
 func (a Testify) String() string    { return "record the cluster in " + a.Witness }
 func (TakeTurn) String() string     { return "take a turn" }
 func (EndTurn) String() string      { return "end the turn" }
+func (Condemn) String() string      { return "stop etcd as damaged" }
+func (Hash) String() string         { return "hash the keys" }
+func (Defragment) String() string   { return "defragment" }
+func (a Compact) String() string    { return fmt.Sprint("compact to revision ", a.Revision) }
+func (a Disarm) String() string     { return "disarm " + a.Alarm.Kind }

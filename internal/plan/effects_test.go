@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 func (w *world) apply(h *host, action plan.Action) {
 	switch a := action.(type) {
 	case plan.Start:
-		h.running, h.loaded = true, h.trusted()
+		h.running, h.loaded, h.run, h.audit = true, h.trusted(), w.nonce(), plan.Audit{}
 	case plan.Stop:
 		h.running, h.routes = false, map[plan.ID][]string{}
 		if h.vanished {
@@ -38,6 +39,21 @@ func (w *world) apply(h *host, action plan.Action) {
 		h.disk.retired = a.From.Retired
 	case plan.Record:
 		h.disk.generation, h.disk.retired, h.disk.trustFloor = a.Generation, a.Retired, a.TrustFloor
+	case plan.Condemn:
+		h.running, h.disk.state = false, plan.Damaged
+	case plan.Hash:
+		h.audit, h.auditedAt = a.Audit, w.now
+		h.audit.Hash = fmt.Sprint(h.disk.corrupt)
+	case plan.Defragment:
+		h.disk.space.Size, h.disk.space.Rested = h.disk.space.InUse, false
+	case plan.Compact:
+		for _, other := range w.sorted() {
+			space := &other.disk.space
+			space.InUse = other.disk.live + (space.InUse-other.disk.live)*(1000-a.Revision)/1000
+			space.Compacted, space.Kept = a.Revision, space.InUse
+		}
+	case plan.Disarm:
+		w.groups[h.disk.generation.ClusterID].alarms = nil
 	case plan.Testify:
 		w.witness.Generation = &a.Generation
 	case plan.TakeTurn:

@@ -27,6 +27,11 @@ type Observation struct {
 	Asked []ID
 
 	Adoption Adoption
+	// LogIsCut means that the WAL ended before the database did when etcd
+	// started, and that etcd has not been ready since. A power cut can leave it so too.
+	LogIsCut bool
+	// SinceAudit is the time since this member began its last audit.
+	SinceAudit time.Duration
 	// DiskVanished means that the running etcd's files have been deleted.
 	DiskVanished bool
 
@@ -67,6 +72,7 @@ type Policy struct {
 type Fresh struct {
 	Lineage   string
 	ClusterID ID
+	Audit     ID
 }
 
 func (o Observation) waited(timer string) time.Duration {

@@ -78,9 +78,15 @@ type Report struct {
 	Retired []ID `json:"retired,omitempty"`
 
 	Running bool `json:"running,omitempty"`
+	// Run is random, and differs each time that etcd starts.
+	Run ID `json:"run,omitempty"`
 	// Ready means that etcd has just answered a linearizable read here.
 	Ready  bool `json:"ready,omitempty"`
 	Leader ID   `json:"leader,omitempty"`
+
+	Space  Space   `json:"space,omitzero"`
+	Alarms []Alarm `json:"alarms,omitempty"`
+	Audit  Audit   `json:"audit,omitzero"`
 
 	Trust Trust `json:"trust,omitzero"`
 	// Grant is the member that this leader lets do planned work.
@@ -105,6 +111,8 @@ func (r Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged 
 // Steady returns the report without what changes with every write, which is no news.
 func (r Report) Steady() Report {
 	r.Position, r.Shipping.Revision, r.Shipping.Lag = Position{}, 0, 0
+	// Of the sizes, only what they call for is news.
+	r.Space = Space{Compacted: r.Space.Compacted, Size: int64(bit(r.Space.wantsDefrag())), InUse: int64(bit(r.Space.pressed())), Free: int64(bit(r.Space.roomy(r.Space.Size)))}
 	return r
 }
 

@@ -84,21 +84,6 @@ func rejoin(o Observation) Decision {
 		"member %s was removed; this host keeps its data until it hears the cluster's leader", self.ID)
 }
 
-// replaceDamaged gives up damaged data only after the leader has removed its
-// seat, which proves that the others hold quorum without it (rule 4).
-func replaceDamaged(o Observation) Decision {
-	self := o.Self
-	if leader, ok := first(o.others(), Report.leads); ok && leader.Serves() {
-		k := self.kinshipOf(leader)
-		seated := slices.ContainsFunc(leader.Members, func(m Member) bool { return m.ID == self.ID || m.Address == self.Address })
-		if !seated && k != stranger && k != ancestor {
-			return do(StateDamaged, SetAside{}, "it is damaged (%s), and the others hold quorum", self.Damage)
-		}
-	}
-	return wait(StateDamaged, "bring the other members back, and this host rejoins by itself; if there are none, use `autoetcd restore` or `autoetcd recover`",
-		"the data on %s is damaged (%s), and stays untouched while it might be the last copy", self.Address, self.Damage)
-}
-
 func stayRetired() Decision {
 	return wait(StateRetired, "stop autoetcd here; or, to rejoin, empty the data directory",
 		"an operator removed this host with `autoetcd member remove`")

@@ -64,6 +64,9 @@ var hostCommands = map[string]func(*world, *host){
 		h.editions = append([]string{fmt.Sprint("ca", len(h.editions))}, h.editions...)
 	},
 	"elect":       func(w *world, h *host) { w.groups[h.disk.generation.ClusterID].leader = h.disk.id },
+	"corrupt":     func(_ *world, h *host) { h.disk.corrupt = true },
+	"cut-log":     func(w *world, h *host) { h.disk.cutLog = true; w.boot(h) },
+	"fill-disk":   func(_ *world, h *host) { h.disk.space.Free = 0 },
 	"old-clients": func(_ *world, h *host) { h.oldClients = !h.oldClients },
 	"may-exit": func(w *world, h *host) {
 		w.log = append(w.log, fmt.Sprintf("%s may exit: %t", h.name, plan.MayExit(w.observe(h))))
@@ -156,7 +159,23 @@ var commands = map[string]func(*world, []string){
 	"recover": func(w *world, args []string) { w.order(w.host(args[0]), strings.Join(args[1:], ""), nil) },
 	"restore": func(w *world, args []string) { w.order(w.host(args[0]), "", &plan.Snapshot{Revision: 7}) },
 	// backup turns the backup on. Its store is a witness too.
-	"backup":    func(w *world, _ []string) { w.backup, w.witness = &plan.Head{}, &plan.Witness{Name: "the store"} },
+	"backup":      func(w *world, _ []string) { w.backup, w.witness = &plan.Head{}, &plan.Witness{Name: "the store"} },
+	"show-audits": func(w *world, _ []string) { w.auditing = true },
+	// space SIZE IN-USE LIVE gives every database these MiB, of a quota of 1000.
+	"space": func(w *world, args []string) {
+		mib := func(i int) int64 {
+			n, _ := strconv.ParseInt(args[i], 10, 64)
+			return n << 20
+		}
+		for _, h := range w.hosts {
+			h.disk.space, h.disk.live = plan.Space{Size: mib(0), InUse: mib(1), Quota: 1000 << 20, Free: 1 << 40, Rested: true}, mib(2)
+		}
+	},
+	// alarm KIND HOST raises one of etcd's alarms.
+	"alarm": func(w *world, args []string) {
+		d := w.host(args[1]).disk
+		w.groups[d.generation.ClusterID].alarms = []plan.Alarm{{Kind: args[0], Member: d.id}}
+	},
 	"bad-build": func(w *world, args []string) { w.badBuild = strings.Join(args, " ") },
 	"recover-after": func(w *world, args []string) {
 		w.policy.RecoverAfter, _ = time.ParseDuration(args[0])

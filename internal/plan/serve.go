@@ -22,16 +22,22 @@ func serve(o Observation) Decision {
 	if route, ok := c.missingRoute(); ok {
 		return c.meanwhile(route, "it answers there, not at "+route.Member.Address)
 	}
+	damage, timer := c.ownDamage()
+	if damage != "" {
+		return do(StateDamaged, Condemn{}, "%s", damage)
+	}
 	if step := c.nextChange(); step != nil && step.Action != nil && self.leads() {
 		return *step
 	}
-	if action, why := c.takeTurns(); action != nil {
-		return c.meanwhile(action, why)
+	for _, upkeep := range []func() (Action, string){c.clearCorruption, c.freeSpace, c.audit, c.takeTurns} {
+		if action, why := upkeep(); action != nil {
+			return c.meanwhile(action, why)
+		}
 	}
 	if w, ok := first(o.Witnesses, Witness.empty); ok && self.Serves() && self.Generation.known() {
 		return c.meanwhile(Testify{Witness: w.Name, Generation: self.Generation}, "it is empty")
 	}
-	return Decision{Verdict: c.verdict()}
+	return Decision{Verdict: c.verdict(), Timer: timer}
 }
 
 // meanwhile takes a step that has no bearing on the cluster's state.

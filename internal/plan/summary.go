@@ -23,6 +23,7 @@ type Standing struct {
 	// Note says why it is not healthy.
 	Note       string
 	ClientURLs []string
+	Space      Space
 }
 
 // Votes reports whether the host is the leader or another voter.
@@ -61,7 +62,7 @@ func (c cluster) standing(m Member) Standing {
 	s := Standing{Member: m, Role: "voter", Note: c.ailment(m)}
 	s.Healthy = s.Note == ""
 	if host, ok := c.claimant(m); ok {
-		s.Address, s.ClientURLs = host.Address, host.ClientURLs
+		s.Address, s.ClientURLs, s.Space = host.Address, host.ClientURLs, host.Space
 	}
 	switch {
 	case m.Learner:
@@ -73,7 +74,7 @@ func (c cluster) standing(m Member) Standing {
 }
 
 func (c cluster) warnings() []string {
-	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings())
+	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.auditWarnings())
 	if shipper, ok := Shipper(c.Observation); ok {
 		warnings = append(warnings, shipper.Shipping.Warnings...)
 	}

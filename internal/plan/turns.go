@@ -1,6 +1,9 @@
 package plan
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Planned work takes turns (rule 9). The leader grants one in its report; the
 // member takes it, says so in its own, and ends it when it is ready again. So a
@@ -16,6 +19,10 @@ func (r Report) chore() (chore, bool) {
 	if r.Running && r.Trust.Reload {
 		return chore{Stop{}, "it reads its CAs only when it starts, and they have changed"}, true
 	}
+	if r.Running && r.Space.wantsDefrag() && r.Space.obstacleToDefrag() == "" {
+		why := fmt.Sprintf("only %d of its %d MiB are in use", r.Space.InUse/mebibyte, r.Space.Size/mebibyte)
+		return chore{Defragment{SendClientsAway: len(r.voters()) > 1}, why}, true
+	}
 	return chore{}, false
 }
 
@@ -24,9 +31,16 @@ func (r Report) hasChore() bool {
 	return ok
 }
 
-// calm means that every member is a ready voter and no repair is due.
+// calm means that no repair is due, and that every member is a ready voter. Under
+// NOSPACE a defrag is itself a repair, and a missing member does not hold it up.
 func (c cluster) calm() bool {
-	return all(c.view.Members, func(m Member) bool { return !m.Learner && c.ready(m) }) && c.nextChange() == nil
+	whole := all(c.view.Members, func(m Member) bool { return !m.Learner && c.ready(m) })
+	return c.nextChange() == nil && (whole || c.view.outOfSpace() && !c.Self.Trust.Reload)
+}
+
+func (c cluster) pausing(m Member) bool {
+	host, ok := c.claimant(m)
+	return ok && host.HasTurn
 }
 
 // grant returns the member whose turn it is, or zero.
@@ -43,6 +57,10 @@ func (c cluster) grant() ID {
 	if !c.calm() || !all(hosts, func(r Report) bool { return !r.HasTurn && (r.Leader == self.ID || !self.lists(r.ID)) }) {
 		return 0
 	}
+	// A member that has yet to see what the last compaction freed may be about to want a turn before the leader.
+	if slices.ContainsFunc(hosts, func(r Report) bool { return r.Ready && r.Space.Compacted < self.Space.Compacted }) {
+		hosts = hosts[:len(hosts)-1]
+	}
 	next, _ := first(hosts, Report.hasChore)
 	return next.ID
 }
@@ -58,7 +76,7 @@ func (c cluster) takeTurns() (Action, string) {
 	case !self.HasTurn:
 		granted := slices.ContainsFunc(append(fellows, self), func(r Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
 		if due && granted && safe {
-			return TakeTurn{}, "planned work is due, and every voter is ready"
+			return TakeTurn{}, "planned work is due, and the cluster can spare this member"
 		}
 	case !self.Ready:
 	case !due:
@@ -72,6 +90,12 @@ func (c cluster) takeTurns() (Action, string) {
 		return work.action, work.why
 	}
 	return nil, ""
+}
+
+// Heir returns the voter that a leader which is stopping should hand over to.
+func Heir(o Observation) (Member, bool) {
+	heir, ok := o.cluster(o.Self).heir()
+	return heir, ok && o.Self.Running && o.Self.Leader == o.Self.ID
 }
 
 // heir picks a ready voter to lead next, if possible one that is staying.

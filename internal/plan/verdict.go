@@ -7,6 +7,9 @@ func (c cluster) verdict() Verdict {
 	if rivals := c.rivals(c.view); len(rivals) > 0 {
 		return conflict(c.view, rivals)
 	}
+	if c.view.HasTurn && !c.view.Ready {
+		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
+	}
 	if !c.view.Serves() {
 		if leader, ok := first(c.kin(c.view, fellow), Report.leads); ok {
 			return Verdict{
@@ -19,6 +22,12 @@ func (c cluster) verdict() Verdict {
 	}
 	if step := c.nextChange(); step != nil {
 		return step.Verdict
+	}
+	if len(c.view.alarms(Corrupt)) > 0 {
+		return c.corrupted()
+	}
+	if c.view.outOfSpace() {
+		return c.outOfSpace()
 	}
 	if ailing := filter(c.view.Members, func(m Member) bool { return m.Learner || !c.ready(m) }); len(ailing) > 0 {
 		return c.degraded(ailing)
@@ -76,6 +85,8 @@ func (c cluster) ailment(m Member) string {
 		switch {
 		case host.ID != m.ID:
 			return "is copying the data"
+		case host.HasTurn && !host.Ready:
+			return "is pausing for planned work"
 		case !host.Running:
 			return "has not started etcd"
 		case m.Learner:

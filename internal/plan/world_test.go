@@ -20,11 +20,14 @@ type world struct {
 	witness *plan.Witness
 	// backup is nil if there is none. It follows every commit.
 	backup *plan.Head
+	// auditing shows the audits, which most stories leave out.
+	auditing bool
 	// badBuild, if set, makes each recovery fail.
 	badBuild      string
 	rosterKind    plan.RosterKind
 	rosterProblem string
 	now           time.Time
+	lastNonce     plan.ID
 	lastID        plan.ID
 	// usedIDs are the Raft identities that some disk has had.
 	usedIDs map[plan.ID]bool
@@ -48,6 +51,9 @@ type host struct {
 	failure                    *plan.Failure
 	timer                      string
 	timerSince                 time.Time
+	run                        plan.ID
+	audit                      plan.Audit
+	auditedAt                  time.Time
 	loaded                     []string
 	offer                      plan.ID
 	routes                     map[plan.ID][]string
@@ -64,6 +70,10 @@ type disk struct {
 	retired    []plan.ID
 	served     time.Time
 	trustFloor string
+	space      plan.Space
+	// live is what a compaction cannot free.
+	live            int64
+	corrupt, cutLog bool
 	raftState
 }
 
@@ -72,6 +82,7 @@ type raftState struct {
 	members []plan.Member
 	removed []plan.ID
 	index   uint64
+	alarms  []plan.Alarm
 }
 
 // group is one generation's Raft, as committed.
@@ -99,6 +110,11 @@ func addressIn(urls []string) string {
 func (w *world) newID() plan.ID {
 	w.lastID++
 	return w.lastID
+}
+
+func (w *world) nonce() plan.ID {
+	w.lastNonce++
+	return w.lastNonce
 }
 
 func (w *world) host(name string) *host {
@@ -237,6 +253,12 @@ func (w *world) report(h *host) plan.Report {
 		RosterKind: w.rosterKind, RosterProblem: w.rosterProblem, Grant: h.grant, HasTurn: h.hasTurn,
 		Position: plan.Position{Index: h.disk.index}, LastServed: h.disk.served, Failure: h.failure,
 	}
+	if h.running {
+		r.Run, r.Space, r.Alarms, r.Audit = h.run, h.disk.space, h.disk.alarms, h.audit
+		if r.Space.Size > 0 {
+			r.Position.Revision = 1000
+		}
+	}
 	if w.backup != nil && w.backup.Generation.ClusterID != 0 {
 		r.Backups = []plan.Head{*w.backup}
 	}
@@ -249,7 +271,7 @@ func (w *world) report(h *host) plan.Report {
 	if r.Disk == plan.Damaged {
 		r.Damage = "bad WAL"
 	}
-	if leader := w.leaderOf(h); leader != nil {
+	if leader := w.leaderOf(h); leader != nil && !h.disk.cutLog {
 		r.Ready, r.Leader = true, leader.disk.id
 	}
 	for i, m := range r.Members {
@@ -275,8 +297,9 @@ func (w *world) observe(h *host) plan.Observation {
 	o := plan.Observation{
 		Self: w.report(h), Policy: w.policy, Surveyed: true, Listened: true,
 		Silence: h.silence, Routes: h.routes, Asked: h.asked,
-		DiskVanished: h.vanished, Order: h.order, Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
-		Fresh: plan.Fresh{Lineage: fmt.Sprint("lineage", w.lastID), ClusterID: 0xc1 + plan.ID(len(w.groups))},
+		DiskVanished: h.vanished, LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
+		Order: h.order, Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
+		Fresh: plan.Fresh{Lineage: fmt.Sprint("lineage", w.lastID), ClusterID: 0xc1 + plan.ID(len(w.groups)), Audit: w.nonce()},
 	}
 	if w.witness != nil {
 		o.Witnesses = []plan.Witness{*w.witness}
@@ -315,7 +338,9 @@ func (w *world) step(h *host) bool {
 	if h.grant = decision.Grant; decision.Action == nil {
 		return granted
 	}
-	w.log = append(w.log, fmt.Sprintf("%s: %s (%s)", h.name, decision.Action, decision.Why))
+	if _, audit := decision.Action.(plan.Hash); !audit || w.auditing {
+		w.log = append(w.log, fmt.Sprintf("%s: %s (%s)", h.name, decision.Action, decision.Why))
+	}
 	w.apply(h, decision.Action)
 	return true
 }

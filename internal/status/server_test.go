@@ -138,7 +138,7 @@ func TestDocumentShape(t *testing.T) {
 	got, err := json.Marshal(Status{Members: []Member{{}}})
 	const want = `{"version":1,"cluster":"","cluster_id":"","lineage":"","generation":0,"name":"","address":"",` +
 		`"state":"","reason":"","next":"","can_lose":0,"warnings":[],"backup":null,"members":[{"name":"","address":"",` +
-		`"id":"","role":"","healthy":false,"note":"","client_urls":[]}],"set_aside":[],"decisions":[]}`
+		`"id":"","role":"","healthy":false,"note":"","client_urls":[],"db_bytes":0,"db_in_use_bytes":0,"quota_bytes":0}],"set_aside":[],"decisions":[]}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}

@@ -56,13 +56,16 @@ type Status struct {
 
 // Member is one host of the cluster.
 type Member struct {
-	Name       string   `json:"name"`
-	Address    string   `json:"address"`
-	ID         string   `json:"id"`
-	Role       string   `json:"role"`
-	Healthy    bool     `json:"healthy"`
-	Note       string   `json:"note"` // why it is not healthy
-	ClientURLs []string `json:"client_urls"`
+	Name         string   `json:"name"`
+	Address      string   `json:"address"`
+	ID           string   `json:"id"`
+	Role         string   `json:"role"`
+	Healthy      bool     `json:"healthy"`
+	Note         string   `json:"note"` // why it is not healthy
+	ClientURLs   []string `json:"client_urls"`
+	DBBytes      int64    `json:"db_bytes"`
+	DBInUseBytes int64    `json:"db_in_use_bytes"`
+	QuotaBytes   int64    `json:"quota_bytes"`
 }
 
 // Backup describes the newest backup.

@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/url"
+	"slices"
+	"syscall"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/types"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+	"go.etcd.io/raft/v3"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// sentinelLife is under the five seconds after which etcd drops, and logs, an idle peer connection.
+const sentinelLife = 3 * time.Second
+
+// watchLeader keeps an idle connection to the leader's peer port. When a process
+// dies the kernel closes its connections and refuses new ones, which is news a
+// whole election timeout sooner than Raft would have it.
+func (e *Engine) watchLeader() {
+	for e.server.Cfg.PreVote && e.pause(0) {
+		newLeader := e.server.LeaderChangedNotify()
+		leader := e.server.Leader()
+		ctx, cancel := context.WithTimeout(context.Background(), sentinelLife)
+		go func() {
+			defer cancel()
+			select {
+			case <-newLeader:
+			case <-e.server.StoppingNotify():
+			case <-ctx.Done():
+			}
+		}()
+		if address, ok := e.addressOf(leader); ok && leader != e.server.MemberID() && portCloses(ctx, address) {
+			e.suspect(leader)
+		}
+		<-ctx.Done()
+		cancel()
+	}
+}
+
+// portCloses reports true as soon as the port refuses a connection.
+func portCloses(ctx context.Context, address string) bool {
+	var dialer net.Dialer
+	for attempt := 0; ctx.Err() == nil; attempt++ {
+		conn, err := dialer.DialContext(ctx, "tcp", address)
+		if err != nil {
+			if !errors.Is(err, syscall.ECONNRESET) {
+				return errors.Is(err, syscall.ECONNREFUSED)
+			}
+		} else {
+			address = conn.RemoteAddr().String() // no name lookup when every millisecond counts
+			unwatch := context.AfterFunc(ctx, func() { _ = conn.Close() })
+			_, _ = io.Copy(io.Discard, conn)
+			unwatch()
+			_ = conn.Close()
+		}
+		// A proxy may accept and close for ever.
+		time.Sleep(time.Duration(attempt*attempt) * time.Millisecond)
+	}
+	return false
+}
+
+func (e *Engine) addressOf(id types.ID) (string, bool) {
+	m := e.server.Cluster().Member(id)
+	if m == nil || len(m.PeerURLs) == 0 {
+		return "", false
+	}
+	urls := m.PeerURLs
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r, ok := e.routes[plan.ID(id)]; ok {
+		urls = r.to
+	}
+	u, err := url.Parse(urls[0])
+	if err != nil {
+		return "", false
+	}
+	return u.Host, true
+}
+
+// suspect lets this follower vote at once, and asks the others by pre-vote. If
+// the leader is alive they refuse, and its next heartbeat sets all as it was.
+func (e *Engine) suspect(leader types.ID) {
+	ctx := context.Background()
+	before := e.node.Status()
+	if before.Lead != uint64(leader) || e.node.ForgetLeader(ctx) != nil {
+		return
+	}
+	e.forewarn()
+	others := slices.DeleteFunc(e.voters(), func(m *membership.Member) bool { return m.ID == leader })
+	rank := slices.IndexFunc(others, func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
+	if rank < 0 {
+		return
+	}
+
+	// Followers take turns, since only one with the longest log can win. The
+	// turns lengthen, so that votes on a slow network or disk get to be counted.
+	slot := time.Duration(e.server.Cfg.TickMs) * time.Millisecond / 10
+	term, deadline := before.GetTerm(), time.Now().Add(e.electionTimeout())
+	for wait := slot/5 + time.Duration(rank)*slot; e.pause(wait) && time.Now().Before(deadline); wait = time.Duration(len(others)+rank) * slot {
+		status := e.node.Status()
+		if status.Lead != raft.None {
+			if status.Lead == uint64(leader) {
+				e.forewarned.Store(false)
+			}
+			return
+		}
+		// A new term means that a vote is under way, which gets one more turn to end.
+		if status.GetTerm() == term {
+			_ = e.node.Campaign(ctx) // fails only once stopped
+		}
+		term, slot = status.GetTerm(), slot*3/2
+	}
+}

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"go.etcd.io/etcd/pkg/v3/traceutil"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+)
+
+// hashPage is how many keys are read at a time.
+const hashPage = 64
+
+// Hash sums the live keys at a revision. etcd's own hash blocks every write while
+// it reads the whole database; this reads a page at a time, and rests between.
+func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
+	if err := e.Check(ctx); err != nil { // brings this member up to the revision
+		return "", err
+	}
+	hash := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	var keys int
+	var owed time.Duration
+	for from, more := []byte{0}, true; more; {
+		began := time.Now()
+		var page *mvcc.RangeResult
+		err := errStopping
+		e.whileOpen(func() {
+			read := e.server.KV().Read(mvcc.SharedBufReadTxMode, traceutil.TODO())
+			defer read.End()
+			page, err = read.Range(ctx, from, []byte{}, mvcc.RangeOptions{Rev: revision, Limit: hashPage})
+		})
+		if err != nil {
+			return "", err
+		}
+		for _, kv := range page.KVs {
+			var header []byte
+			for _, n := range []int64{int64(len(kv.Key)), int64(len(kv.Value)), kv.CreateRevision, kv.ModRevision, kv.Version, kv.Lease} {
+				header = binary.AppendVarint(header, n)
+			}
+			_, _ = hash.Write(append(header, kv.Key...))
+			_, _ = hash.Write(kv.Value)
+		}
+		if keys, more = keys+len(page.KVs), len(page.KVs) == hashPage; more {
+			last := page.KVs[hashPage-1].Key
+			from = append(last[:len(last):len(last)], 0)
+		}
+		if owed += 3 * time.Since(began); owed > 5*time.Millisecond {
+			e.pause(owed)
+			owed = 0
+		}
+	}
+	return fmt.Sprintf("%d keys, CRC %08x", keys, hash.Sum32()), nil
+}

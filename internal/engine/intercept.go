@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+)
+
+// errGoElsewhere has the one wording that makes clientv3 send even a write again,
+// to its next endpoint. It is only for requests that etcd has not seen.
+var errGoElsewhere = status.Error(codes.Unavailable, "there is no connection available")
+
+// maxBounces is how often one request is sent away before it is taken to have
+// nowhere else to go, and waits here. clientv3 gives up at 100.
+const maxBounces = 12
+
+func (e *Engine) interceptors() []grpc.ServerOption {
+	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(e.interceptUnary), grpc.ChainStreamInterceptor(e.interceptStream)}
+}
+
+// isShort picks the requests that go through Raft and should take milliseconds.
+// Compaction, maintenance, locks and elections may rightly take long.
+func isShort(method string) bool {
+	service, name, _ := strings.Cut(strings.TrimPrefix(method, "/etcdserverpb."), "/")
+	return service == "KV" && name != "Compact" || service == "Lease" || service == "Auth"
+}
+
+func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if !isShort(info.FullMethod) {
+		return handle(ctx, request)
+	}
+	welcome := e.gate.enter(ctx)
+	defer e.gate.leave()
+	if !welcome && e.bounce(ctx, request) {
+		return nil, errGoElsewhere
+	}
+	// A read is not stranded: etcd retries it, or fails it by itself, when the leader changes.
+	if strings.HasSuffix(info.FullMethod, "/Range") {
+		return handle(ctx, request)
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(e.reign.current(), func() { cancel(errStranded) })()
+	response, err := handle(ctx, request)
+	if err != nil && errors.Is(context.Cause(ctx), errStranded) {
+		// With a plain cancellation clientv3 would resend it, and it might be applied twice.
+		return nil, rpctypes.ErrGRPCTimeoutDueToLeaderFail
+	}
+	return response, err
+}
+
+var errStranded = errors.New("stranded by a leader change")
+
+// bounce reports whether the client will take this request to another member.
+func (e *Engine) bounce(ctx context.Context, request any) bool {
+	caller, known := peer.FromContext(ctx)
+	if !known {
+		return false
+	}
+	// net/http, which serves gRPC over TLS, takes this as the word to wind the connection down.
+	if _, secure := caller.AuthInfo.(credentials.TLSInfo); secure && e.sharesHTTP {
+		_ = grpc.SetHeader(ctx, metadata.Pairs("connection", "close")) // it is only a hint
+	}
+	isClientv3 := len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataClientAPIVersionKey)) > 0
+	return isClientv3 && (e.leaving.Load() || e.bounces.count(caller, request) <= maxBounces)
+}
+
+// bounces counts how often each request has come back, within one absence.
+type bounces struct {
+	mu   sync.Mutex
+	seen map[uint64]bounced
+}
+
+type bounced struct {
+	times int
+	at    time.Time
+}
+
+const (
+	maxRemembered = 1 << 16
+	retryPause    = 25 * time.Millisecond
+)
+
+var bounceSeed = maphash.MakeSeed()
+
+func (b *bounces) count(caller *peer.Peer, request any) int {
+	// The port is left out, since a client that was told to reconnect has a new one.
+	address := caller.Addr.String()
+	identity := fmt.Appendf(nil, "%s %T ", address[:max(0, strings.LastIndexByte(address, ':'))], request)
+	if message, ok := request.(proto.Message); ok {
+		identity, _ = proto.MarshalOptions{}.MarshalAppend(identity, message) // it was just unmarshalled
+	}
+	key := maphash.Bytes(bounceSeed, identity)
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.seen == nil || len(b.seen) >= maxRemembered {
+		b.seen = map[uint64]bounced{}
+	}
+	seen := b.seen[key]
+	// clientv3 pauses before it tries its only endpoint again. Anything sooner is
+	// another request that looks the same, from a client that was served elsewhere.
+	if since := time.Since(seen.at); since < retryPause/2 || since > 20*retryPause {
+		seen.times = 0
+	}
+	b.seen[key] = bounced{times: seen.times + 1, at: time.Now()}
+	return seen.times + 1
+}
+
+func (b *bounces) forget() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.seen = nil
+}
+
+// interceptStream ends watches and keep-alives when clients are sent away, with
+// the error after which they resume on another member.
+func (e *Engine) interceptStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	stay := e.gate.currentStay()
+	resumable := info.IsClientStream
+	if stay.Err() != nil && (resumable || e.leaving.Load()) {
+		return rpctypes.ErrGRPCStopped
+	}
+	if !resumable {
+		return handle(server, stream)
+	}
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	defer context.AfterFunc(stay, cancel)()
+	err := handle(server, endableStream{stream, ctx})
+	if stay.Err() != nil {
+		return rpctypes.ErrGRPCStopped
+	}
+	return err
+}
+
+type endableStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s endableStream) Context() context.Context { return s.ctx }

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/types"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// These add up to less than the second within which a member exits.
+const (
+	// SettleTimeout is how long requests in flight are waited for.
+	SettleTimeout = 200 * time.Millisecond
+	// HandOverTimeout bounds a leader's pause, and so a hold.
+	HandOverTimeout = 300 * time.Millisecond
+	goodbyeTimeout  = 100 * time.Millisecond
+)
+
+// Leave makes this member unready for good, and sends its clients elsewhere.
+func (e *Engine) Leave(ctx context.Context) {
+	e.leaving.Store(true)
+	e.sendClientsAway(ctx)
+}
+
+func (e *Engine) sendClientsAway(ctx context.Context) {
+	e.gate.sendAway()
+	e.changed()
+	ctx, cancel := context.WithTimeout(ctx, SettleTimeout)
+	defer cancel()
+	e.gate.awaitEmpty(ctx)
+}
+
+// HoldRequests keeps new requests waiting until the next leader has committed,
+// and returns when those in flight have finished. A leader that is handing over
+// drops proposals in silence, so it first asks this of every member.
+func (e *Engine) HoldRequests(ctx context.Context) {
+	committed := e.server.FirstCommitInTermNotify()
+	release := e.gate.hold()
+	go func() {
+		defer release()
+		select {
+		case <-committed:
+		case <-time.After(SettleTimeout + HandOverTimeout):
+			e.forewarned.Store(false)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, SettleTimeout)
+	defer cancel()
+	e.gate.awaitEmpty(ctx)
+	e.forewarn()
+}
+
+// HandOver passes leadership to another voter.
+func (e *Engine) HandOver(ctx context.Context, to plan.ID) error {
+	ctx, cancel := context.WithTimeout(ctx, HandOverTimeout)
+	defer cancel()
+	committed := e.server.FirstCommitInTermNotify()
+	e.node.TransferLeadership(ctx, uint64(e.server.MemberID()), uint64(to))
+	select {
+	case <-committed:
+		return nil
+	case <-e.server.StoppingNotify():
+		return errStopping
+	case <-ctx.Done():
+		return fmt.Errorf("member %s did not take over: %w", to, ctx.Err())
+	}
+}
+
+// Stop ends etcd. Its files are free on return, and its ports once Released.
+func (e *Engine) Stop() {
+	e.stopOnce.Do(func() {
+		e.leaving.Store(true)
+		e.gate.sendAway()
+		e.closing.Store(true)
+		// Close says goodbye to each connection and then stops etcd. Left alone it
+		// would wait seconds for slow calls, and for ever if etcd never got ready.
+		go func() {
+			defer close(e.released)
+			e.etcd.Close()
+		}()
+		select {
+		case <-e.Stopped():
+		case <-time.After(goodbyeTimeout):
+		}
+		e.mu.Lock()
+		servers := slices.Clone(e.grpcServers)
+		e.mu.Unlock()
+		for _, s := range servers {
+			go s.Stop()
+		}
+		e.server.HardStop()
+	})
+}
+
+// Released is closed some time after Stop, when etcd's ports are free.
+func (e *Engine) Released() <-chan struct{} { return e.released }
+
+// Stopped is closed once etcd has ended, which it also does by itself when it
+// learns that its member was removed.
+func (e *Engine) Stopped() <-chan struct{} { return e.server.StopNotify() }
+
+func (e *Engine) linked(id types.ID) bool { return !e.transport.ActiveSince(id).IsZero() }

@@ -1,0 +1,156 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// auditEvery is the longest time between two comparisons of the members' keys.
+	auditEvery = time.Hour
+	// cutLogPatience is how long a member whose WAL ends early gets to catch up.
+	cutLogPatience = 10 * time.Second
+)
+
+// Audit is a member's hash of the live keys at a revision that the leader chose.
+type Audit struct {
+	ID       ID    `json:"id"`
+	Revision int64 `json:"revision"`
+	// Runs are the runs of etcd that take part. One that began later needs a new audit.
+	Runs []ID `json:"runs,omitempty"`
+	// Hash is empty while it is being computed, or if Failed.
+	Hash   string `json:"hash,omitempty"`
+	Failed bool   `json:"failed,omitempty"`
+	// Alarms is how many CORRUPT alarms stood when the audit was called.
+	Alarms int `json:"alarms,omitempty"`
+}
+
+func (a Audit) ended() bool { return a.Hash != "" || a.Failed }
+
+func (a Audit) covers(r Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
+
+// DamageIn returns the damage that a crash proves, if any. Only what is known to
+// mean bad files counts: a full disk, a bad flag or a kill never costs data.
+func DamageIn(crash string) string {
+	mentions := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(crash, phrase) })
+	}
+	if mentions("no space left", "quota exceeded", "cannot allocate", "out of memory", "too many open files", "permission denied", "read-only file system") {
+		return ""
+	}
+	if mentions("Was the raft log corrupted", "failed to recover v3 backend", "failed to read WAL", "failed to repair WAL", "freepages: failed",
+		"failed to unmarshal mvccpb", "range failed to find revision pair", "assertion failed: Page expected") {
+		return fmt.Sprintf("etcd crashed with %.200q", crash)
+	}
+	return ""
+}
+
+// audit returns this member's part in comparing keys, if it has one now.
+func (c cluster) audit() (Action, string) {
+	self := c.Self
+	fellows := filter(c.kin(self, fellow), Report.Serves)
+	if leader, ok := first(fellows, Report.leads); ok && leader.Audit.covers(self) && leader.Audit.ID != self.Audit.ID {
+		audit := leader.Audit
+		audit.Hash, audit.Failed = "", false
+		return Hash{Audit: audit}, "the leader is comparing the members' keys"
+	}
+	// It takes three to tell which one is wrong.
+	if !self.leads() || len(fellows) < 2 || self.Audit.ID != 0 && !self.Audit.ended() {
+		return nil, ""
+	}
+	members := append(fellows, self)
+	alarms := len(self.alarms(Corrupt))
+	why := ""
+	switch {
+	case !all(members, self.Audit.covers):
+		why = "a member has started"
+	case alarms > self.Audit.Alarms:
+		why = "etcd has raised a CORRUPT alarm"
+	case c.SinceAudit >= auditEvery:
+		why = "it is an hour since the last time"
+	case c.SinceAudit >= time.Minute && slices.ContainsFunc(members, func(r Report) bool { return r.Audit.Failed }):
+		why = "the last time did not finish"
+	default:
+		return nil, ""
+	}
+	runs := each(members, func(r Report) ID { return r.Run })
+	return Hash{Audit: Audit{ID: c.Fresh.Audit, Revision: self.Position.Revision, Runs: runs, Alarms: alarms}}, why
+}
+
+// ownDamage says what is wrong with this running member's data, if a quorum of
+// the others vouches for theirs. It also names a wait, if it is timing one.
+func (c cluster) ownDamage() (damage, timer string) {
+	self := c.Self
+	needed := quorum(len(self.voters()))
+	others := filter(c.kin(self, fellow), Report.Serves)
+	if len(others) < needed {
+		return "", ""
+	}
+	if c.LogIsCut && !self.Ready {
+		if timer = "cut log"; c.waited(timer) >= cutLogPatience {
+			damage = "its WAL ends before its database does, and etcd does not get ready"
+		}
+		return damage, timer
+	}
+
+	audited := filter(others, func(r Report) bool { return r.Audit.ID == self.Audit.ID && r.Audit.Hash != "" })
+	for _, r := range audited {
+		agreeing := filter(audited, func(other Report) bool { return other.Audit.Hash == r.Audit.Hash })
+		if self.Audit.Hash == "" || len(agreeing) < needed {
+			continue
+		}
+		if r.Audit.Hash != self.Audit.Hash {
+			return fmt.Sprintf("its keys at revision %d differ from those of %s", self.Audit.Revision, addresses(agreeing)), ""
+		}
+		// etcd's check sees old revisions too. It trusts the leader, so it counts only if it blames this member alone.
+		if alarms := self.alarms(Corrupt); self.Audit.Alarms > 0 && len(alarms) == 1 && alarms[0].Member == self.ID {
+			return "etcd's corruption check found that its history differs from the others'", ""
+		}
+	}
+	return "", ""
+}
+
+// clearCorruption disarms an alarm once the member that it blames is gone.
+func (c cluster) clearCorruption() (Action, string) {
+	if alarm, ok := first(c.Self.alarms(Corrupt), func(a Alarm) bool { return c.Self.removed(a.Member) }); ok && c.Self.leads() {
+		return Disarm{Alarm: alarm}, "the member that it blames has been replaced"
+	}
+	return nil, ""
+}
+
+func (c cluster) corrupted() Verdict {
+	return Verdict{
+		State:  Degraded,
+		Reason: "etcd refuses requests (CORRUPT): the data of " + memberAddresses(c.view.Members) + " differs, and no single member is known to be at fault yet",
+		Advice: "if this lasts, compare them with `etcdctl endpoint hashkv --cluster`, empty the data directory of each that is wrong, and run `etcdctl alarm disarm`",
+	}
+}
+
+// auditWarnings tells of a difference that no majority settles.
+func (c cluster) auditWarnings() []string {
+	differing := filter(c.kin(c.view, fellow), func(r Report) bool {
+		return r.Audit.ID == c.view.Audit.ID && r.Audit.Hash != "" && c.view.Audit.Hash != "" && r.Audit.Hash != c.view.Audit.Hash
+	})
+	if len(differing) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the keys of %s differ from those of %s; a member that a majority contradicts is replaced, and otherwise empty the data directory of the wrong one",
+		c.view.Address, addresses(differing))}
+}
+
+// replaceDamaged gives up damaged data only after the leader has removed its
+// seat, which proves that the others hold quorum without it (rule 4).
+func replaceDamaged(o Observation) Decision {
+	self := o.Self
+	if leader, ok := first(o.others(), Report.leads); ok && leader.Serves() {
+		k := self.kinshipOf(leader)
+		seated := slices.ContainsFunc(leader.Members, func(m Member) bool { return m.ID == self.ID || m.Address == self.Address })
+		if !seated && k != stranger && k != ancestor {
+			return do(StateDamaged, SetAside{}, "it is damaged (%s), and the others hold quorum", self.Damage)
+		}
+	}
+	return wait(StateDamaged, "bring the other members back, and this host rejoins by itself; if there are none, use `autoetcd restore` or `autoetcd recover`",
+		"the data on %s is damaged (%s), and stays untouched while it might be the last copy", self.Address, self.Damage)
+}
