@@ -4,7 +4,6 @@ package bench
 
 import (
 	"encoding/binary"
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -17,14 +16,14 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-var shrink = flag.Int("shrink", 1, "divide the backup rows' work by this, to try them out")
-
 const (
 	inFlight   = 64
 	smallValue = 256
 	largeValue = 100_000
 	scaleRuns  = 3
 )
+
+func key(i int) string { return fmt.Sprintf("/bench/%08d", i) }
 
 // putRate puts the same incompressible values under the same keys on every
 // call, and returns the puts per second.
@@ -42,7 +41,7 @@ func putRate(t *testing.T, c *harness.Cluster, count, size int) float64 {
 				var seed [32]byte
 				binary.BigEndian.PutUint64(seed[:], uint64(i))
 				_, _ = rand.NewChaCha8(seed).Read(value)
-				if _, err := client.Put(t.Context(), fmt.Sprintf("/bench/%08d", i), string(value)); err != nil {
+				if _, err := client.Put(t.Context(), key(int(i)), string(value)); err != nil {
 					t.Error(err)
 					return
 				}
@@ -96,54 +95,36 @@ func timeRestore(t *testing.T, url string) float64 {
 	return milliseconds(func() { harness.Run(t, "restore", "--backup", url, "--output", path).Expect(0) })
 }
 
-type figure int
+var scale = inTurn(measureScale)
 
-const (
-	backupTime figure = iota
-	restoreTime
-	backupMemory
-)
+// storeBytes is the size of store that this side stands for.
+func (s side) storeBytes() int { return map[side]int{small: 100e6, large: 1e9}[s] / *shrink }
 
-// unreported holds samples for the rows to come, so that a store is filled once for all of them.
-var unreported = map[side]map[figure]samples{}
-
-func scaled(f figure) func(*testing.T, side) float64 {
-	return func(t *testing.T, s side) float64 {
-		if len(unreported[s][f]) == 0 {
-			unreported[s] = measureScale(t, s)
-		}
-		sample := unreported[s][f][0]
-		unreported[s][f] = unreported[s][f][1:]
-		return sample
-	}
-}
-
-func measureScale(t *testing.T, s side) map[figure]samples {
-	bytes := map[side]int{small: 100e6, large: 1e9}[s] / *shrink
+func measureScale(t *testing.T, s side) figures {
 	// Frequent Raft snapshots keep the load out of the WAL, and so out of a restarted member's heap.
 	c := harness.StartCluster(t, 1, "--snapshot-count=100", "--backup-verify-every=0")
-	putRate(t, c, bytes/largeValue, largeValue)
+	putRate(t, c, s.storeBytes()/largeValue, largeValue)
 	h, url := c.Hosts[0].Stop(), "file://"+t.TempDir()
 	h.Flags = append(h.Flags, "--backup", url)
 	h.Start()
 	c.AwaitBackup()
 
-	figures := map[figure]samples{}
+	found := figures{}
 	for range min(*runs, scaleRuns) {
 		h.Stop().Start().Put("changed", "since the last snapshot")
 		c.AwaitBackup()
 		pid := h.MemberPID()
 		// The whole member counts: what a snapshot adds is too little to take a ratio of.
 		peak := mebibytes(t, pid, "status", "RssAnon")
-		figures[backupTime] = append(figures[backupTime], milliseconds(func() {
+		found[backupTime] = append(found[backupTime], milliseconds(func() {
 			command := h.StartAdmin("backup", "now")
 			for ; !command.Exited(); time.Sleep(5 * time.Millisecond) {
 				peak = max(peak, mebibytes(t, pid, "status", "RssAnon"))
 			}
 			command.Wait().Expect(0)
 		}))
-		figures[backupMemory] = append(figures[backupMemory], peak)
-		figures[restoreTime] = append(figures[restoreTime], timeRestore(t, url))
+		found[backupMemory] = append(found[backupMemory], peak)
+		found[restoreTime] = append(found[restoreTime], timeRestore(t, url))
 	}
-	return figures
+	return found
 }

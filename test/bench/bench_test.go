@@ -3,15 +3,14 @@
 // Package bench measures autoetcd beside stock etcd, in the same run.
 //
 // To add a row, write a function that measures one run of either side, and list
-// it in rows. `make bench ROWS='start|wipe'` selects rows by name.
+// it in rows; rows that share their runs take figures of one experiment.
+// `make bench ROWS='start|wipe'` selects rows by name.
 package bench
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"text/tabwriter"
@@ -19,47 +18,52 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-var runs = flag.Int("runs", 5, "how many times each side of each row is measured")
+var (
+	runs   = flag.Int("runs", 5, "how many times each side of each row is measured")
+	shrink = flag.Int("shrink", 1, "divide the size of stores and loads by this, to try rows out")
+)
 
 type row struct {
 	name, title, unit string
 	// sides are what is measured, and what it is set beside.
-	sides [2]side
-	// target bounds the ratio of the first side to the second.
-	target bound
-	// maxRuns, if set, lowers -runs for a slow row.
-	maxRuns int
-	measure func(*testing.T, side) float64
+	sides   [2]side
+	target  target
+	measure source
 }
 
 var rows = []row{
-	{"start", "three blank hosts to three serving voters", "ms", besideStock, atMost(5), 0, measureStart},
-	{"wipe", "a wiped member to a serving voter", "ms", besideStock, atMost(5), 0, measureWipe},
-	{"memory", "idle memory (PSS) of one host", "MiB", besideStock, atMost(2.5), 0, measureMemory},
-	{"backup-cost", "put throughput of three members", "puts/s", [2]side{withBackup, withoutBackup}, atLeast(0.95), 0, measurePuts},
-	{"replay", "replaying writes, and putting them", "puts/s", besideStock, atLeast(10), 3, measureReplay},
-	{"backup-time", "a snapshot into the backup", "ms", bySize, atMost(12), scaleRuns, scaled(backupTime)},
-	{"restore-time", "a restore to a file", "ms", bySize, atMost(12), scaleRuns, scaled(restoreTime)},
-	{"backup-peak", "peak anonymous memory during a snapshot", "MiB", bySize, atMost(1.5), scaleRuns, scaled(backupMemory)},
-}
+	{"start", "three blank hosts to three serving voters", "ms", besideStock, atMost(5), repeated(0, measureStart)},
+	{"wipe", "a wiped member to a serving voter", "ms", besideStock, atMost(5), repeated(0, measureWipe)},
+	{"memory", "idle memory (PSS) of one host", "MiB", besideStock, atMost(2.5), repeated(0, measureMemory)},
+	{"backup-cost", "put throughput of three members", "puts/s", [2]side{withBackup, withoutBackup}, atLeast(0.95), repeated(0, measurePuts)},
+	{"replay", "replaying writes, and putting them", "puts/s", besideStock, atLeast(10), repeated(3, measureReplay)},
+	{"backup-time", "a snapshot into the backup", "ms", bySize, atMost(12), scale.of(backupTime)},
+	{"restore-time", "a restore to a file", "ms", bySize, atMost(12), scale.of(restoreTime)},
+	{"backup-peak", "peak anonymous memory during a snapshot", "MiB", bySize, atMost(1.5), scale.of(backupMemory)},
 
-type bound struct {
-	limit   float64
-	isFloor bool
-}
-
-func atMost(limit float64) bound  { return bound{limit, false} }
-func atLeast(limit float64) bound { return bound{limit, true} }
-
-func (b bound) judge(ratio float64) string {
-	sign, met := "≤", ratio <= b.limit
-	if b.isFloor {
-		sign, met = "≥", ratio >= b.limit
-	}
-	if !met {
-		return fmt.Sprintf("%s %g\tMISSED", sign, b.limit)
-	}
-	return fmt.Sprintf("%s %g\tmet", sign, b.limit)
+	{"kill-250ms", "write gap, leader killed", "ms", besideStock, atMost(0.1), kill.of(hastyGap)},
+	{"kill-10s", "write gap, leader killed", "ms", besideStock, atMost(0.1), kill.of(patientGap)},
+	{"rolling", "write gap, rolling restart", "ms", besideStock, atMost(0.1).atWorst(), rolling.of(patientGap)},
+	{"rolling-failed", "failed writes, rolling restart", "puts", besideStock, none, rolling.of(patientFailures)},
+	{"defrag-250ms", "write gap, defrag of 500 MB", "ms", besideStock, atMost(0.25), defrag.of(hastyGap)},
+	{"defrag-10s", "write gap, defrag of 500 MB", "ms", besideStock, atMost(0.25), defrag.of(patientGap)},
+	{"defrag-250ms-failed", "failed writes, defrag of 500 MB", "puts", besideStock, none, defrag.of(hastyFailures)},
+	{"defrag-10s-failed", "failed writes, defrag of 500 MB", "puts", besideStock, none, defrag.of(patientFailures)},
+	{"put-1", "put throughput, 1 in flight", "puts/s", besideStock, atLeast(0.97), put1.of(throughput)},
+	{"put-1-p99", "put latency, 1 in flight", "µs", besideStock, atMost(1.1), put1.of(p99)},
+	{"put-64", "put throughput, 64 in flight", "puts/s", besideStock, atLeast(0.97), put64.of(throughput)},
+	{"put-64-p99", "put latency, 64 in flight", "µs", besideStock, atMost(1.1), put64.of(p99)},
+	{"get-1", "linearizable get throughput, 1 in flight", "gets/s", besideStock, atLeast(0.97), get1.of(throughput)},
+	{"get-1-p99", "linearizable get latency, 1 in flight", "µs", besideStock, atMost(1.1), get1.of(p99)},
+	{"get-64", "linearizable get throughput, 64 in flight", "gets/s", besideStock, atLeast(0.97), get64.of(throughput)},
+	{"get-64-p99", "linearizable get latency, 64 in flight", "µs", besideStock, atMost(1.1), get64.of(p99)},
+	{"replace", "a wiped follower to a serving voter", "ms", bySize, atMost(12), replace.of(replaceTime)},
+	{"freeze-250ms", "write gap, leader frozen", "ms", besideStock, atMost(1), freeze.of(hastyGap)},
+	{"freeze-10s", "write gap, leader frozen", "ms", besideStock, atMost(1), freeze.of(patientGap)},
+	{"freeze-worst", "write gap, leader frozen, 10 s deadline", "ms", besideStock, noStall, freeze.of(patientGap)},
+	{"cut-250ms", "write gap, leader cut off", "ms", besideStock, atMost(1), cut.of(hastyGap)},
+	{"cut-10s", "write gap, leader cut off", "ms", besideStock, atMost(1), cut.of(patientGap)},
+	{"cut-worst", "write gap, leader cut off, 10 s deadline", "ms", besideStock, noStall, cut.of(patientGap)},
 }
 
 // side is the program, or the setting of it, under measurement.
@@ -83,12 +87,18 @@ var (
 func (s side) newCluster(t *testing.T, size int) *harness.Cluster {
 	t.Helper()
 	c := harness.NewCluster(t, size)
+	s.install(t, c)
+	return c
+}
+
+// install makes the hosts run this side's program, at their present addresses.
+func (s side) install(t *testing.T, c *harness.Cluster) {
+	t.Helper()
 	for _, h := range c.Hosts {
 		if s == stock {
 			h.Argv = append([]string{harness.StockEtcd(t)}, h.StockFlags(c.Hosts...)...)
 		}
 	}
-	return c
 }
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -104,39 +114,31 @@ func TestBench(t *testing.T) {
 	fmt.Fprintln(table, "ROW\tMEASURES\tRUNS\tRESULT\tBESIDE\tRATIO\tTARGET\t")
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
-			if results := r.run(t); len(results[0]) > 0 && len(results[1]) > 0 {
-				fmt.Fprintln(table, r.format(results[0], results[1]))
+			results := r.measure(t, r.sides)
+			if len(results[0]) == 0 || len(results[1]) == 0 {
+				fmt.Println(r.name, " not measured")
+				fmt.Fprintf(table, "%s\t%s\t0\t\t\t\t\tnot measured\n", r.name, r.title)
+				return
 			}
+			line := r.format(results[0], results[1])
+			fmt.Println(strings.ReplaceAll(line, "\t", "  "))
+			fmt.Fprintln(table, line)
 		})
 	}
 	harness.Must(t, table.Flush())
-	fmt.Printf("\n%s\nMedian (range) on loopback; %s/%s, %d cores; stock is %s\n\n",
+	fmt.Printf("\n%s\nMedian (range), or the worst where the target says so, on one machine; %s/%s, %d cores; stock is %s\n\n",
 		&report, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), version)
 }
 
-// run alternates the sides, so that a change in the machine's load falls on both.
-func (r row) run(t *testing.T) (results [2]samples) {
-	for range min(*runs, cmp.Or(r.maxRuns, *runs)) {
-		for i, s := range r.sides {
-			t.Run(string(s), func(t *testing.T) { results[i] = append(results[i], r.measure(t, s)) })
-		}
-	}
-	return results
-}
-
 func (r row) format(first, second samples) string {
-	ratio := first.median() / second.median()
-	return fmt.Sprintf("%s\t%s\t%d\t%s: %s\t%s: %s\t%.2f\t%s", r.name, r.title, len(first),
-		r.sides[0], first.format(r.unit), r.sides[1], second.format(r.unit), ratio, r.target.judge(ratio))
-}
-
-type samples []float64
-
-func (s samples) median() float64 {
-	sorted := slices.Sorted(slices.Values(s))
-	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
-}
-
-func (s samples) format(unit string) string {
-	return fmt.Sprintf("%.0f %s (%.0f-%.0f)", s.median(), unit, slices.Min(s), slices.Max(s))
+	a, b := r.target.summarize(first), r.target.summarize(second)
+	count, ratio := fmt.Sprint(len(first)), "-"
+	if len(second) != len(first) {
+		count += fmt.Sprint("/", len(second))
+	}
+	if b > 0 {
+		ratio = fmt.Sprintf("%.3f", a/b)
+	}
+	return fmt.Sprintf("%s\t%s\t%s\t%s: %.0f %s%s\t%s: %.0f %s%s\t%s\t%s", r.name, r.title, count,
+		r.sides[0], a, r.unit, first.spread(), r.sides[1], b, r.unit, second.spread(), ratio, r.target.judge(a, b))
 }

@@ -1,0 +1,125 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/autoetcd/autoetcd/test/harness"
+)
+
+const (
+	sliceTime = 100 * time.Millisecond
+	// roundsPerRun counts rounds of four slices, in the order ABBA.
+	roundsPerRun = 6
+)
+
+var (
+	put1, put64 = interleaved(put, 1), interleaved(put, inFlight)
+	get1, get64 = interleaved(get, 1), interleaved(get, inFlight)
+
+	payload = strings.Repeat("v", smallValue)
+)
+
+// operation makes one request, and returns the ID of the member that answered.
+type operation func(ctx context.Context, client *clientv3.Client, key string) (uint64, error)
+
+func put(ctx context.Context, client *clientv3.Client, key string) (uint64, error) {
+	response, err := client.Put(ctx, key, payload)
+	if err != nil {
+		return 0, err
+	}
+	return response.Header.GetMemberId(), nil
+}
+
+func get(ctx context.Context, client *clientv3.Client, key string) (uint64, error) {
+	response, err := client.Get(ctx, key)
+	if err != nil {
+		return 0, err
+	}
+	return response.Header.GetMemberId(), nil
+}
+
+// interleaved keeps both clusters up and loads them in short alternate slices,
+// since a machine's speed drifts by more than the difference that is sought.
+func interleaved(op operation, workers int) *experiment {
+	return &experiment{run: func(t *testing.T, sides [2]side) [2]figures {
+		var clients [2]*clientv3.Client
+		for i, s := range sides {
+			c := s.startCluster(t)
+			putRate(t, c, inFlight, smallValue)
+			clients[i] = defaultClient(t, c.Hosts)
+		}
+		rounds := func(count int) [2]*pool {
+			pools := [2]*pool{{answers: map[uint64]int{}}, {answers: map[uint64]int{}}}
+			for range count {
+				for _, i := range []int{0, 1, 1, 0} {
+					pools[i].addSlice(t, clients[i], op, workers)
+				}
+			}
+			return pools
+		}
+		rounds(2) // To warm up.
+		pools := rounds(max(1, roundsPerRun**runs / *shrink))
+		return [2]figures{pools[0].figures(t), pools[1].figures(t)}
+	}}
+}
+
+// pool is all the slices of one side.
+type pool struct {
+	mu        sync.Mutex
+	elapsed   time.Duration
+	latencies []time.Duration
+	answers   map[uint64]int
+}
+
+func (p *pool) addSlice(t *testing.T, client *clientv3.Client, op operation, workers int) {
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	var group sync.WaitGroup
+	start := time.Now()
+	for worker := range workers {
+		group.Go(func() {
+			own := key(worker + 1)
+			for sent := time.Now(); sent.Sub(start) < sliceTime; sent = time.Now() {
+				member, err := op(ctx, client, own)
+				latency := time.Since(sent)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				p.mu.Lock()
+				p.latencies = append(p.latencies, latency)
+				p.answers[member]++
+				p.mu.Unlock()
+			}
+		})
+	}
+	group.Wait()
+	p.elapsed += time.Since(start)
+	if t.Failed() {
+		t.FailNow()
+	}
+}
+
+func (p *pool) figures(t *testing.T) figures {
+	total := len(p.latencies)
+	// A leader answers sooner than a follower, so an uneven spread would skew the ratio.
+	for _, count := range p.answers {
+		if share := float64(count) / float64(total); share < 0.31 || share > 0.36 {
+			t.Fatalf("the members did not answer a third each: %v", p.answers)
+		}
+	}
+	slices.Sort(p.latencies)
+	return figures{
+		throughput: {float64(total) / p.elapsed.Seconds()},
+		p99:        {float64(p.latencies[total*99/100].Microseconds())},
+	}
+}
