@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strconv"
 	"sync"
 	"time"
@@ -20,11 +21,13 @@ const (
 type Writer struct {
 	cluster *Cluster
 	prefix  string
+	timeout time.Duration
 	cancel  context.CancelFunc
 	done    chan struct{}
 
-	mu    sync.Mutex
-	acked []Write
+	mu       sync.Mutex
+	acked    []Write
+	failures []error
 }
 
 // Write is one acknowledged put.
@@ -39,9 +42,21 @@ type Write struct {
 // returns after the first acknowledgement.
 func (c *Cluster) StartWriter(hosts ...*Host) *Writer {
 	c.t.Helper()
+	return c.startWriter(writeTimeout, hosts)
+}
+
+// StartPatientWriter is StartWriter for a client that waits as long as it takes,
+// so that only the cluster can fail a put.
+func (c *Cluster) StartPatientWriter(hosts ...*Host) *Writer {
+	c.t.Helper()
+	return c.startWriter(Patience, hosts)
+}
+
+func (c *Cluster) startWriter(timeout time.Duration, hosts []*Host) *Writer {
+	c.t.Helper()
 	client := c.Client(hosts...)
 	ctx, cancel := context.WithCancel(context.Background())
-	w := &Writer{cluster: c, prefix: "/writer/" + rand.Text()[:8] + "/", cancel: cancel, done: make(chan struct{})}
+	w := &Writer{cluster: c, prefix: "/writer/" + rand.Text()[:8] + "/", timeout: timeout, cancel: cancel, done: make(chan struct{})}
 	go w.write(ctx, client)
 	c.t.Cleanup(w.Stop)
 	w.AwaitProgress()
@@ -53,14 +68,16 @@ func (w *Writer) write(ctx context.Context, client *clientv3.Client) {
 	defer client.Close()
 	for i := 0; ctx.Err() == nil; i++ {
 		key, value := w.prefix+strconv.Itoa(i), rand.Text()
-		attempt, cancel := context.WithTimeout(ctx, writeTimeout)
+		attempt, cancel := context.WithTimeout(ctx, w.timeout)
 		response, err := client.Put(attempt, key, value)
 		cancel()
+		w.mu.Lock()
 		if err == nil {
-			w.mu.Lock()
 			w.acked = append(w.acked, Write{Key: key, Value: value, Revision: response.Header.Revision, Time: time.Now()})
-			w.mu.Unlock()
+		} else if ctx.Err() == nil {
+			w.failures = append(w.failures, fmt.Errorf("%s at %s: %w", key, time.Now().Format(time.StampMilli), err))
 		}
+		w.mu.Unlock()
 		time.Sleep(writePause)
 	}
 }
@@ -96,6 +113,14 @@ func (w *Writer) Verify(hosts ...*Host) {
 	w.cluster.t.Helper()
 	w.Stop()
 	w.VerifyUntil(time.Now(), hosts...)
+}
+
+// VerifyNoneFailed is Verify, and checks also that every put was acknowledged.
+func (w *Writer) VerifyNoneFailed(hosts ...*Host) {
+	w.cluster.t.Helper()
+	w.AwaitProgress()
+	w.Verify(hosts...)
+	Must(w.cluster.t, errors.Join(w.failures...))
 }
 
 // VerifyUntil is Verify, but lets the puts that were acknowledged after a moment
