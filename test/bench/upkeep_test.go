@@ -22,7 +22,8 @@ var (
 // measureDefrag spans a compaction that frees half of the file, and the defrag
 // of every member: by itself for autoetcd, and by a script for stock.
 func measureDefrag(t *testing.T, s side) figures {
-	count := 5000 / *shrink
+	// Any fewer would free too little for autoetcd to think a defrag worth it.
+	count := max(5000 / *shrink, 1500)
 	c, found := s.startCluster(t), figures{}
 	putRate(t, c, count, largeValue)
 	admin := c.Client()
