@@ -67,7 +67,8 @@ func measureCut(t *testing.T, s side) figures {
 	// Without an address of its own, a bridge would change it as links come and go.
 	shell(t, "ip link add %[1]s address 02:00:00:00:00:01 type bridge; ip address add %[2]s.254/24 dev %[1]s; ip link set %[1]s up", bridge, subnet)
 
-	c := harness.NewCluster(t, 3)
+	// Plain text, like stock: nothing outside the namespace can reach these addresses.
+	c := harness.NewCluster(t, 3, "--insecure")
 	for i, h := range c.Hosts {
 		holder := harness.Spawn(t, "namespace", harness.Command("unshare", "-n", "sh", "-c", "echo ready; exec sleep infinity"))
 		holder.AwaitLog("ready")
