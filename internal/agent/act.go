@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/autoetcd/autoetcd/internal/datadir"
 	"github.com/autoetcd/autoetcd/internal/engine"
@@ -82,7 +83,7 @@ func (a *Agent) startEngine(self plan.Report) error {
 	if err != nil {
 		return err
 	}
-	a.update(func() { a.engine, a.run, a.loaded = e, randomID(), loaded })
+	a.update(func() { a.engine, a.run, a.startedAt, a.loaded = e, randomID(), time.Now(), loaded })
 	return nil
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/autoetcd/autoetcd/internal/keeper"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
 // Agent runs one host.
@@ -44,9 +43,10 @@ type Agent struct {
 
 	mu sync.Mutex
 	// disk is as last inspected; while etcd runs, only its record is kept current.
-	disk   datadir.Contents
-	engine *engine.Engine
-	run    plan.ID
+	disk      datadir.Contents
+	engine    *engine.Engine
+	startedAt time.Time
+	run       plan.ID
 	// loaded are the CA editions that the running etcd started with.
 	loaded  []string
 	offer   plan.ID
@@ -92,6 +92,7 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	defer exit()
 	context.AfterFunc(ctx, func() {
 		a.lingerIfScaledAway(running)
+		a.lingerIfNeeded(running)
 		exit()
 	})
 	a.judgeCrash(keeper.LastCrash())
@@ -109,20 +110,6 @@ func (a *Agent) listWitnesses() (all []Witness) {
 		all = append(all, a.backups.repository)
 	}
 	return all
-}
-
-// lingerIfScaledAway finds out why this pod is being stopped, and holds its exit
-// for as long as plan asks, within the kubelet's grace period.
-func (a *Agent) lingerIfScaledAway(ctx context.Context) {
-	if source, ok := a.config.Roster.(roster.Refresher); ok && a.report().RosterKind == plan.Ordinals {
-		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		source.Refresh(asking)
-		a.wake()
-		if err := a.await(ctx, plan.MayExit); err != nil {
-			a.log.Warn("exit while still a member", "reason", err)
-		}
-	}
 }
 
 // wake makes the loop look again at once.

@@ -98,6 +98,7 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		view := a.engine.View()
 		report.Running, report.Run, report.Ready, report.Leader = true, a.run, view.Ready, view.Leader
 		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
+		report.Young = time.Since(a.startedAt) < redialDelay
 		report.Space, report.Alarms, report.Audit = a.spaceLocked(view.Space), view.Alarms, a.upkeep.audit
 		if view.Ready || view.Position.Index > report.Position.Index {
 			report.Position = view.Position

@@ -7,11 +7,45 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/engine"
 	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
-// exitPatience is how long an exit waits for etcd, which a defrag may be holding.
-// Its files are safe to leave at any moment.
-const exitPatience = 5 * time.Second
+const (
+	// redialDelay is how long gRPC clients leave an endpoint alone that has refused them.
+	redialDelay = time.Second
+	// lingerLimit leaves time to exit within a second.
+	lingerLimit = 800 * time.Millisecond
+	// exitPatience is how long an exit waits for etcd, which a defrag may be holding.
+	// Its files are safe to leave at any moment.
+	exitPatience = 5 * time.Second
+)
+
+// lingerIfScaledAway finds out why this pod is being stopped, and holds its exit
+// for as long as plan asks, within the kubelet's grace period.
+func (a *Agent) lingerIfScaledAway(ctx context.Context) {
+	if source, ok := a.config.Roster.(roster.Refresher); ok && a.report().RosterKind == plan.Ordinals {
+		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		source.Refresh(asking)
+		a.wake()
+		if err := a.await(ctx, plan.MayExit); err != nil {
+			a.log.Warn("exit while still a member", "reason", err)
+		}
+	}
+}
+
+// lingerIfNeeded goes on serving through the end of a quick rolling restart.
+func (a *Agent) lingerIfNeeded(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lingerLimit)
+	defer cancel()
+	_ = a.await(ctx, func(o plan.Observation) bool {
+		needed := plan.Needed(o)
+		if needed {
+			a.survey.refresh(ctx, lingerLimit)
+		}
+		return !needed
+	}) // clients then wait a moment, and lose nothing
+}
 
 // stopEngine ends etcd so that no client notices: it goes unready, sends its
 // clients elsewhere, lets their writes finish, and hands leadership over.

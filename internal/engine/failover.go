@@ -89,7 +89,8 @@ func (e *Engine) addressOf(id types.ID) (string, bool) {
 func (e *Engine) suspect(leader types.ID) {
 	ctx := context.Background()
 	before := e.node.Status()
-	if before.Lead != uint64(leader) || e.node.ForgetLeader(ctx) != nil {
+	following := before.RaftState == raft.StateFollower && before.Lead != raft.None && before.Lead == uint64(leader)
+	if !following || !e.server.Cfg.PreVote || e.node.ForgetLeader(ctx) != nil {
 		return
 	}
 	e.forewarn()

@@ -42,9 +42,16 @@ func (e *Engine) trackReadiness() {
 	published := e.server.ReadyNotify()
 	for {
 		newLeader := e.server.LeaderChangedNotify()
-		ready := e.Check(context.Background()) == nil
+		leader, committed := e.server.Leader(), e.server.CommittedIndex()
+		err := e.Check(context.Background())
+		ready := err == nil
 		if e.ready.Swap(ready) != ready {
 			e.changed()
+		}
+		// A leader that has neither answered nor committed for a whole election timeout
+		// is due for replacing. Raft would wait up to as long again, at random.
+		if errors.Is(err, context.DeadlineExceeded) && e.server.AppliedIndex() == committed && e.server.CommittedIndex() == committed {
+			e.suspect(leader)
 		}
 		select {
 		case <-published:

@@ -75,7 +75,7 @@ func (c cluster) takeTurns() (Action, string) {
 	switch {
 	case !self.HasTurn:
 		granted := slices.ContainsFunc(append(fellows, self), func(r Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
-		if due && granted && safe {
+		if due && granted && safe && !Needed(c.Observation) {
 			return TakeTurn{}, "planned work is due, and the cluster can spare this member"
 		}
 	case !self.Ready:
@@ -90,6 +90,13 @@ func (c cluster) takeTurns() (Action, string) {
 		return work.action, work.why
 	}
 	return nil, ""
+}
+
+// Needed reports whether this member may be the only one that clients are
+// connected to, because all the others have only just restarted.
+func Needed(o Observation) bool {
+	others := filter(o.kin(o.Self, fellow), Report.Serves)
+	return o.Self.Serves() && len(others) >= quorum(len(o.Self.voters())) && all(others, func(r Report) bool { return r.Young })
 }
 
 // Heir returns the voter that a leader which is stopping should hand over to.

@@ -32,9 +32,10 @@ func measureDefrag(t *testing.T, s side) figures {
 	awaitVoters(c.Hosts...)
 
 	shrunk := int64(count) * largeValue * 3 / 4
-	writers := []*writer{hasty.start(t, c.Hosts), patient.start(t, c.Hosts)}
 	_, err = admin.Compact(t.Context(), deleted.Header.GetRevision(), clientv3.WithCompactPhysical())
 	harness.Must(t, err)
+	// The compaction costs both sides the same. autoetcd begins its first defrag about now.
+	writers := []*writer{hasty.start(t, c.Hosts), patient.start(t, c.Hosts)}
 	for _, h := range c.Hosts {
 		if s == stock {
 			awaitSize(t, c.Client(h), (*pb.StatusResponse).GetDbSizeInUse, shrunk)
