@@ -43,8 +43,10 @@ type Agent struct {
 
 	mu sync.Mutex
 	// disk is as last inspected; while etcd runs, only its record is kept current.
-	disk      datadir.Contents
-	engine    *engine.Engine
+	disk   datadir.Contents
+	engine *engine.Engine
+	// retrying means that etcd has been started again without having served.
+	retrying  bool
 	startedAt time.Time
 	run       plan.ID
 	// loaded are the CA editions that the running etcd started with.

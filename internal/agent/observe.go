@@ -47,6 +47,9 @@ func (a *Agent) inspectAtRest() error {
 		disk.Disk, disk.Damage = plan.Damaged, a.condemned
 	}
 	a.upkeep.forgetAudit()
+	if a.engine != nil {
+		a.retrying = a.engine.View().Unannounced
+	}
 	switch {
 	case disk.Promise != nil:
 		a.offer = disk.Promise.Offer
@@ -98,6 +101,7 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		view := a.engine.View()
 		report.Running, report.Run, report.Ready, report.Leader = true, a.run, view.Ready, view.Leader
 		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
+		report.Unannounced = view.Unannounced && !a.retrying
 		report.Young = time.Since(a.startedAt) < redialDelay
 		report.Space, report.Alarms, report.Audit = a.spaceLocked(view.Space), view.Alarms, a.upkeep.audit
 		if view.Ready || view.Position.Index > report.Position.Index {

@@ -22,6 +22,7 @@ func (e *Engine) campaignOnceLinked() {
 	if rank < 0 || !e.server.Cfg.PreVote {
 		return
 	}
+	term := e.node.Status().GetTerm()
 	// Raft refuses to campaign until it has replayed its log.
 	replayed := func() bool {
 		status := e.node.Status()
@@ -32,15 +33,15 @@ func (e *Engine) campaignOnceLinked() {
 			return
 		}
 	}
-	if e.pause(time.Duration(rank)*campaignStagger) && e.undisturbed() {
+	if e.pause(time.Duration(rank)*campaignStagger) && e.undisturbedSince(term) {
 		_ = e.node.Campaign(context.Background()) // fails only once stopped
 	}
 }
 
-// undisturbed reports whether there is neither a leader nor a vote being counted here.
-func (e *Engine) undisturbed() bool {
+// undisturbedSince reports whether this member has seen neither a leader nor an election.
+func (e *Engine) undisturbedSince(term uint64) bool {
 	status := e.node.Status()
-	return status.Lead == raft.None && status.RaftState != raft.StateCandidate
+	return status.Lead == raft.None && status.GetTerm() == term
 }
 
 // linkedToQuorum counts this member too.

@@ -31,9 +31,9 @@ type Engine struct {
 	// sharesHTTP means that gRPC and HTTP are on the same client ports.
 	sharesHTTP bool
 
-	ready     atomic.Bool
-	measuring sync.Mutex
-	measured  atomic.Pointer[measurement]
+	ready, unannounced atomic.Bool
+	measuring          sync.Mutex
+	measured           atomic.Pointer[measurement]
 
 	// leaving is set first, and closing once etcd's errors are no longer news.
 	leaving, closing atomic.Bool
@@ -74,6 +74,7 @@ func Start(config embed.Config, name string, changed func()) (*Engine, error) {
 	e.etcd, e.server, e.internals = etcd, etcd.Server, internalsOf(etcd.Server)
 	go e.campaignOnceLinked()
 	go e.trackReadiness()
+	go e.watchAnnouncement()
 	go e.trackSpace()
 	go e.watchLeader()
 	go e.failStranded()

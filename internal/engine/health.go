@@ -9,8 +9,11 @@ import (
 	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
 )
 
-// readinessInterval is the pause between a member's checks of itself.
-const readinessInterval = 250 * time.Millisecond
+const (
+	// readinessInterval is the pause between a member's checks of itself.
+	readinessInterval  = 250 * time.Millisecond
+	announcementChecks = 3
+)
 
 // Check makes a linearizable read barrier, and so proves that this member has a
 // quorum and has caught up. It needs no credentials and touches no key.
@@ -62,5 +65,31 @@ func (e *Engine) trackReadiness() {
 		case <-e.server.StoppingNotify():
 			return
 		}
+	}
+}
+
+// watchAnnouncement finds out if the one proposal that etcd must commit before it
+// serves clients has been lost in a leader change. etcd would wait seven seconds.
+func (e *Engine) watchAnnouncement() {
+	for caughtUp := 0; caughtUp < announcementChecks; caughtUp++ {
+		select {
+		case <-time.After(readinessInterval):
+		case <-e.server.ReadyNotify():
+			return
+		case <-e.server.StoppingNotify():
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), readinessInterval)
+		if e.server.Lead() == 0 || e.server.LinearizableReadNotify(ctx) != nil {
+			caughtUp = -1
+		}
+		cancel()
+	}
+	e.unannounced.Store(true)
+	e.changed()
+	select {
+	case <-e.server.ReadyNotify():
+		e.unannounced.Store(false)
+	case <-e.server.StoppingNotify():
 	}
 }

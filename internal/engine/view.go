@@ -16,6 +16,8 @@ type View struct {
 	Removed []plan.ID
 	Leader  plan.ID
 	Ready   bool
+	// Unannounced means that it has caught up, yet does not serve.
+	Unannounced bool
 	// Position is what has been applied; its revision may be a moment old.
 	Position plan.Position
 	Space    plan.Space
@@ -35,10 +37,11 @@ type removals struct{ members, removed []plan.ID }
 func (e *Engine) View() View {
 	measured := e.measured.Load()
 	view := View{
-		Members:  e.members(),
-		Leader:   plan.ID(e.server.Lead()),
-		Position: plan.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: measured.revision},
-		Space:    measured.space, Alarms: e.alarms(),
+		Members:     e.members(),
+		Leader:      plan.ID(e.server.Lead()),
+		Position:    plan.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: measured.revision},
+		Unannounced: e.unannounced.Load(),
+		Space:       measured.space, Alarms: e.alarms(),
 		Routes: map[plan.ID][]string{},
 	}
 	view.Ready = e.ready.Load() && e.inTouch() && !e.gate.away.Load()

@@ -80,6 +80,8 @@ type Report struct {
 	Running bool `json:"running,omitempty"`
 	// Run is random, and differs each time that etcd starts.
 	Run ID `json:"run,omitempty"`
+	// Unannounced means that etcd has caught up but does not serve, and that a restart has not been tried lately.
+	Unannounced bool `json:"unannounced,omitempty"`
 	// Young means that clients which lost this member may still be waiting to dial it again.
 	Young bool `json:"young,omitempty"`
 	// Ready means that etcd has just answered a linearizable read here.

@@ -22,6 +22,9 @@ func serve(o Observation) Decision {
 	if route, ok := c.missingRoute(); ok {
 		return c.meanwhile(route, "it answers there, not at "+route.Member.Address)
 	}
+	if self.Unannounced {
+		return do(Joining, Stop{}, "its first proposal was lost, and a restart is quicker than its own retry")
+	}
 	damage, timer := c.ownDamage()
 	if damage != "" {
 		return do(StateDamaged, Condemn{}, "%s", damage)
