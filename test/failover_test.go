@@ -15,11 +15,23 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-// Under slowElections Raft needs 20 s to miss a leader, so whatever happens
-// within beforeRaftNotices was not brought about by a timeout.
-var slowElections = []string{"--election-timeout=20000", "--heartbeat-interval=100"}
-
+// beforeRaftNotices is less than the election timeout after slowElections.
 const beforeRaftNotices = 15 * time.Second
+
+// slowElections restarts each host so that Raft needs 20 s to miss a leader.
+// Founding is left at its usual pace, since a split vote there costs a timeout.
+func slowElections(c *harness.Cluster) *harness.Cluster {
+	for _, h := range c.Hosts {
+		restartWith(c, h, "--election-timeout=20000", "--heartbeat-interval=100")
+	}
+	return c
+}
+
+func restartWith(c *harness.Cluster, h *harness.Host, flags ...string) {
+	h.Flags = append(h.Flags, flags...)
+	h.Stop().Start()
+	c.AwaitHealthy()
+}
 
 // strandWrite freezes the leader, and returns once a follower has proposed a put
 // to it. The function that it returns waits for the put's outcome.
@@ -68,13 +80,13 @@ func TestAKilledLeaderIsReplacedBeforeAnyTimeout(t *testing.T) {
 			t.Parallel()
 			var c *harness.Cluster
 			if secure {
-				c, _ = newTLSCluster(t, 3, slowElections...)
+				c, _ = newTLSCluster(t, 3)
 			} else {
-				c = harness.NewCluster(t, 3, slowElections...)
+				c = harness.NewCluster(t, 3)
 			}
 			c.Start()
 			before := c.AwaitHealthy()
-			c.Hosts[0].Put("key", "value")
+			slowElections(c).Hosts[0].Put("key", "value")
 			for range 2 {
 				killed := time.Now()
 				leader := c.Leader().Kill()
@@ -91,7 +103,7 @@ func TestAKilledLeaderIsReplacedBeforeAnyTimeout(t *testing.T) {
 
 func TestAWriteStrandedByADeadLeaderFailsAndIsNotResent(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, 3, slowElections...)
+	c := slowElections(harness.StartCluster(t, 3))
 	leader := c.Leader()
 	outcome := strandWrite(t, c, leader, beforeRaftNotices)
 	leader.Kill()
@@ -121,7 +133,7 @@ func TestAWriteStrandedByAFrozenLeaderFailsOnceThereIsAnother(t *testing.T) {
 func TestNoWriteIsAppliedTwiceWhenTheLeaderIsKilled(t *testing.T) {
 	t.Parallel()
 	forEachSeed(t, func(t *testing.T, random *rand.Rand) {
-		c := harness.StartCluster(t, 3, slowElections...)
+		c := slowElections(harness.StartCluster(t, 3))
 		leader := c.Leader()
 		// Only a follower can tell a client what became of its write.
 		client := c.Client(c.Others(leader)...)

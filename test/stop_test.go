@@ -16,7 +16,17 @@ func watchEverything(t *testing.T, c *harness.Cluster) (expectAll func()) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	next := c.Running()[0].Get("any").Header.GetRevision() + 1
-	responses := c.Client().Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithRev(next))
+	watch := c.Client().Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithRev(next), clientv3.WithCreatedNotify())
+	created := <-watch
+	harness.Must(t, created.Err())
+	// clientv3 drops a watch's last error unless it is read at once.
+	responses := make(chan clientv3.WatchResponse, 1<<14)
+	go func() {
+		defer close(responses)
+		for response := range watch {
+			responses <- response
+		}
+	}()
 	return func() {
 		t.Helper()
 		defer cancel()
@@ -76,12 +86,10 @@ func TestARollingRestartFailsNoWriteWithTLSAndAuth(t *testing.T) {
 // Without pre-vote a dead leader is missed only by timeout, so this shows the handover alone.
 func TestAStoppingLeaderHandsOver(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, 3, slowElections...)
+	c := slowElections(harness.StartCluster(t, 3))
 	leader := c.Leader()
 	for _, h := range c.Others(leader) {
-		h.Flags = append(h.Flags, "--pre-vote=false")
-		h.Stop().Start()
-		c.AwaitHealthy()
+		restartWith(c, h, "--pre-vote=false")
 	}
 	c.Client(leader).Watch(t.Context(), "any")
 	writer := c.StartPatientWriter(c.Others(leader)...)

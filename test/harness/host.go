@@ -127,8 +127,16 @@ func (h *Host) Kill() *Host {
 
 // Freeze suspends the host: its ports stay open and nothing answers.
 func (h *Host) Freeze() *Host {
+	h.t.Helper()
 	h.up = false
-	h.Process.signalAll(syscall.SIGSTOP)
+	family := h.Process.signalAll(syscall.SIGSTOP)
+	// On a busy machine threads run on for a while after the signal.
+	Eventually(h.t, h.Name+" to freeze", func() error {
+		if slices.ContainsFunc(family, stillRuns) {
+			return errors.New("its member still runs")
+		}
+		return nil
+	})
 	return h
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"syscall"
 )
@@ -35,4 +36,15 @@ func livingProcesses() map[int]int {
 		}
 	}
 	return parents
+}
+
+// stillRuns reports whether a process has a thread that is not suspended.
+func stillRuns(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	for _, thread := range threads {
+		if stat, err := os.ReadFile(thread); err == nil && !bytes.Contains(stat, []byte(") T ")) {
+			return true
+		}
+	}
+	return false
 }

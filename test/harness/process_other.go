@@ -23,3 +23,9 @@ func livingProcesses() map[int]int {
 	}
 	return parents
 }
+
+// stillRuns reports whether a process is alive and not suspended.
+func stillRuns(pid int) bool {
+	state, err := exec.Command("ps", "-o", "state=", "-p", fmt.Sprint(pid)).Output()
+	return err == nil && !strings.Contains(string(state), "T")
+}
