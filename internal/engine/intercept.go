@@ -141,6 +141,11 @@ func (e *Engine) interceptStream(server any, stream grpc.ServerStream, info *grp
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	defer context.AfterFunc(stay, cancel)()
+	// clientv3 fetches a token from one member and at once shows it to the next. If
+	// that one has not applied it yet, the watch is refused and never resumes.
+	if len(metadata.ValueFromIncomingContext(ctx, rpctypes.TokenFieldNameGRPC)) > 0 {
+		_ = e.Check(ctx) // without a quorum, etcd judges the token as it would have
+	}
 	err := handle(server, endableStream{stream, ctx})
 	if stay.Err() != nil {
 		return rpctypes.ErrGRPCStopped
