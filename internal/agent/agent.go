@@ -32,7 +32,9 @@ type Agent struct {
 
 	adopter adopter
 
-	wakeups chan struct{}
+	// markedAt belongs to the loop.
+	markedAt time.Time
+	wakeups  chan struct{}
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
 	// obstacle is what keeps the agent from starting, until it has.
@@ -178,7 +180,8 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	a.followAdoption(ctx, observation)
 	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
 	a.spare.follow(decision.Spare, observation)
-	if observation.Self.Serves() {
+	if observation.Self.Serves() && time.Since(a.markedAt) > time.Second {
+		a.markedAt = time.Now()
 		_ = a.dir.MarkServed(time.Now()) // a lost mark only means "unknown"
 	}
 	return decision

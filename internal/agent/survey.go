@@ -11,8 +11,12 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-// forgetAfter is how long a host is still called once nobody lists it.
-const forgetAfter = 10 * callInterval
+const (
+	// forgetAfter is how long a host is still called once nobody lists it.
+	forgetAfter = 10 * callInterval
+	// maxSkips keeps it known whether a host that calls us can be called too.
+	maxSkips = 9
+)
 
 // survey keeps calling every host that this one knows of. Both sides of a call
 // learn the other's report, so news travels at once to whoever it concerns.
@@ -109,13 +113,25 @@ func (s *survey) keepCalling(ctx context.Context, h *host) {
 	defer ticker.Stop()
 	for {
 		s.call(ctx, h)
-		select {
-		case <-ticker.C:
-		case <-h.callNow:
-		case <-ctx.Done():
-			return
+		for skipped, due := 0, false; !due; skipped++ {
+			select {
+			case <-ticker.C:
+				due = skipped == maxSkips || !s.callsUs(h)
+			case <-h.callNow:
+				due = true
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
+}
+
+// callsUs reports whether a host's own calls make ours needless for now. Of each
+// pair, the one with the lower address does most of the calling.
+func (s *survey) callsUs(h *host) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return h.Address < s.address && h.Reachable && time.Since(h.heardAt) < callInterval+callInterval/4
 }
 
 func (s *survey) call(ctx context.Context, h *host) {

@@ -5,21 +5,22 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/raft/v3"
 )
 
 const (
-	linkPoll = 5 * time.Millisecond
-	// campaignStagger keeps members that start together from splitting the vote.
-	campaignStagger = 30 * time.Millisecond
+	firstLinkPoll = 5 * time.Millisecond
+	lastLinkPoll  = 100 * time.Millisecond
+	// startingSlots lengthens the turns of members that are still busy starting.
+	startingSlots = 3
 )
 
 // campaignOnceLinked saves a starting cluster the second or two of an election
 // timeout. It asks by pre-vote, which a cluster that has a leader ignores.
 func (e *Engine) campaignOnceLinked() {
-	rank := slices.IndexFunc(e.voters(), func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
-	if rank < 0 || !e.server.Cfg.PreVote {
+	if !e.server.Cfg.PreVote {
 		return
 	}
 	term := e.node.Status().GetTerm()
@@ -28,20 +29,33 @@ func (e *Engine) campaignOnceLinked() {
 		status := e.node.Status()
 		return status.Applied >= status.GetCommit()
 	}
-	for wait := linkPoll; !e.linkedToQuorum() || !replayed(); wait = min(wait+time.Millisecond, campaignStagger*3) {
+	for wait := firstLinkPoll; !e.linkedToQuorum() || !replayed(); wait = min(wait+time.Millisecond, lastLinkPoll) {
 		if !e.pause(wait) || e.server.Lead() != 0 {
 			return
 		}
 	}
-	if e.pause(time.Duration(rank)*campaignStagger) && e.undisturbedSince(term) {
-		_ = e.node.Campaign(context.Background()) // fails only once stopped
-	}
+	e.campaignInTurns(e.voters(), term, startingSlots)
 }
 
-// undisturbedSince reports whether this member has seen neither a leader nor an election.
-func (e *Engine) undisturbedSince(term uint64) bool {
-	status := e.node.Status()
-	return status.Lead == raft.None && status.GetTerm() == term
+// campaignInTurns returns the leader once there is one, or zero after an election
+// timeout. Candidates take turns, since only one with the longest log can win.
+// The turns lengthen, so that votes on a slow network or disk get to be counted.
+func (e *Engine) campaignInTurns(candidates []*membership.Member, term uint64, slots time.Duration) types.ID {
+	rank := slices.IndexFunc(candidates, func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
+	slot := slots * time.Duration(e.server.Cfg.TickMs) * time.Millisecond / 10
+	deadline := time.Now().Add(e.electionTimeout())
+	for wait := slot/5 + time.Duration(rank)*slot; rank >= 0 && e.pause(wait) && time.Now().Before(deadline); wait = time.Duration(len(candidates)+rank) * slot {
+		status := e.node.Status()
+		if status.Lead != raft.None {
+			return types.ID(status.Lead)
+		}
+		// A new term means that a vote is under way, which gets one more turn to end.
+		if status.GetTerm() == term {
+			_ = e.node.Campaign(context.Background()) // fails only once stopped
+		}
+		term, slot = status.GetTerm(), slot*3/2
+	}
+	return 0
 }
 
 // linkedToQuorum counts this member too.

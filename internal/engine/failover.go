@@ -95,27 +95,7 @@ func (e *Engine) suspect(leader types.ID) {
 	}
 	e.forewarn()
 	others := slices.DeleteFunc(e.voters(), func(m *membership.Member) bool { return m.ID == leader })
-	rank := slices.IndexFunc(others, func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
-	if rank < 0 {
-		return
-	}
-
-	// Followers take turns, since only one with the longest log can win. The
-	// turns lengthen, so that votes on a slow network or disk get to be counted.
-	slot := time.Duration(e.server.Cfg.TickMs) * time.Millisecond / 10
-	term, deadline := before.GetTerm(), time.Now().Add(e.electionTimeout())
-	for wait := slot/5 + time.Duration(rank)*slot; e.pause(wait) && time.Now().Before(deadline); wait = time.Duration(len(others)+rank) * slot {
-		status := e.node.Status()
-		if status.Lead != raft.None {
-			if status.Lead == uint64(leader) {
-				e.forewarned.Store(false)
-			}
-			return
-		}
-		// A new term means that a vote is under way, which gets one more turn to end.
-		if status.GetTerm() == term {
-			_ = e.node.Campaign(ctx) // fails only once stopped
-		}
-		term, slot = status.GetTerm(), slot*3/2
+	if e.campaignInTurns(others, before.GetTerm(), 1) == leader {
+		e.forewarned.Store(false)
 	}
 }

@@ -86,6 +86,7 @@ func (e *Engine) Defragment(ctx context.Context, sendClientsAway bool) error {
 	}
 	err := errStopping
 	done := make(chan struct{})
+	go e.flushWhileDefragging(done)
 	go func() {
 		defer close(done)
 		e.whileOpen(func() {
