@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -79,9 +80,16 @@ func (a *Agent) startEngine(self plan.Report) error {
 		return err
 	}
 	loaded := a.credentials.trusted()
-	e, err := engine.Start(*a.config.Etcd, a.memberName(self), a.wake)
+	settings, v2 := *a.config.Etcd, newV2Route()
+	if a.config.EnableV2 {
+		settings.UserHandlers = map[string]http.Handler{"/v2/": v2}
+	}
+	e, err := engine.Start(settings, a.memberName(self), a.wake)
 	if err != nil {
 		return err
+	}
+	if a.config.EnableV2 {
+		go v2.run(e, a.log)
 	}
 	a.update(func() { a.engine, a.run, a.startedAt, a.loaded = e, randomID(), time.Now(), loaded })
 	return nil

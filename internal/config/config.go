@@ -186,9 +186,8 @@ func (l *loader) fillSettings() error {
 		l.EnableV2 = l.own.enableV2
 	case l.stock.IsSet("enable-v2"):
 		l.EnableV2 = l.stock.EnableV2
-	}
-	if l.EnableV2 {
-		l.warnf("--enable-v2 has no effect: this build does not serve the v2 API")
+	default:
+		l.EnableV2 = l.mode == Stock
 	}
 
 	l.LogJSON = l.stock.IsSet("log-format") && l.Etcd.LogFormat == "json"

@@ -79,7 +79,7 @@ func newOptions() *options {
 	declare(o, &o.backupSnapshotEvery, "backup-snapshot-every", span(time.Hour), parsePositiveSpan,
 		"the `time` between the backup's snapshots, while keys change")
 	declare(o, &o.backupVerifyEvery, "backup-verify-every", span(day), parseSpan, "the `time` between trial restores; 0 is never")
-	declare(o, &o.enableV2, "enable-v2", false, parseSwitch, "accepted, but this build does not serve the v2 API")
+	declare(o, &o.enableV2, "enable-v2", false, parseSwitch, "serve the v2 keys API on the client port (on when called as etcd)")
 	return o
 }
 

@@ -36,9 +36,9 @@ type Engine struct {
 	measured           atomic.Pointer[measurement]
 
 	// leaving is set first, and closing once etcd's errors are no longer news.
-	leaving, closing atomic.Bool
-	stopOnce         sync.Once
-	released         chan struct{}
+	leaving, closing   atomic.Bool
+	stopOnce           sync.Once
+	stopping, released chan struct{}
 
 	mu          sync.Mutex
 	grpcServers []*grpc.Server
@@ -51,7 +51,7 @@ type Engine struct {
 func Start(config embed.Config, name string, changed func()) (*Engine, error) {
 	e := &Engine{
 		changed: changed, gate: newGate(), sharesHTTP: len(config.ListenClientHttpUrls) == 0,
-		released: make(chan struct{}), routes: map[plan.ID]route{},
+		stopping: make(chan struct{}), released: make(chan struct{}), routes: map[plan.ID]route{},
 	}
 	e.reign.turn()
 	e.measured.Store(&measurement{})

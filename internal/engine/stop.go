@@ -76,6 +76,7 @@ func (e *Engine) Stop() {
 		e.leaving.Store(true)
 		e.gate.sendAway()
 		e.closing.Store(true)
+		close(e.stopping)
 		// Close says goodbye to each connection and then stops etcd. Left alone it
 		// would wait seconds for slow calls, and for ever if etcd never got ready.
 		go func() {
@@ -95,6 +96,9 @@ func (e *Engine) Stop() {
 		e.server.HardStop()
 	})
 }
+
+// Stopping is closed when Stop begins.
+func (e *Engine) Stopping() <-chan struct{} { return e.stopping }
 
 // Released is closed some time after Stop, when etcd's ports are free.
 func (e *Engine) Released() <-chan struct{} { return e.released }
