@@ -40,6 +40,7 @@ require (
 	github.com/philhofer/fwd v1.2.0 // indirect
 	github.com/rs/xid v1.6.0 // indirect
 	github.com/tinylib/msgp v1.6.4 // indirect
+	go.etcd.io/etcd/client/v2 v2.305.36
 	go.yaml.in/yaml/v3 v3.0.4 // indirect
 )
 
