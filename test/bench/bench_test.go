@@ -10,6 +10,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"runtime"
 	"strings"
 	"testing"
@@ -64,6 +65,12 @@ var rows = []row{
 	{"cut-250ms", "write gap, leader cut off", "ms", besideStock, atMost(1), cut.of(hastyGap)},
 	{"cut-10s", "write gap, leader cut off", "ms", besideStock, atMost(1), cut.of(patientGap)},
 	{"cut-worst", "write gap, leader cut off, 10 s deadline", "ms", besideStock, noStall, cut.of(patientGap)},
+
+	{"v2-set-1", "v2 sets, 1 in flight", "sets/s", beside34, atLeast(0.7), v2Load(http.MethodPut, 1).of(throughput)},
+	{"v2-set-64", "v2 sets, 64 in flight", "sets/s", beside34, atLeast(0.7), v2Load(http.MethodPut, inFlight).of(throughput)},
+	{"v2-quorum-1", "v2 quorum gets, 1 in flight", "gets/s", beside34, atLeast(0.7), v2Load(http.MethodGet, 1).of(throughput)},
+	{"v2-quorum-64", "v2 quorum gets, 64 in flight", "gets/s", beside34, atLeast(0.7), v2Load(http.MethodGet, inFlight).of(throughput)},
+	{"v2-watchers", "v2 sets beside 5,000 idle watchers", "sets/s", byWatchers, atLeast(0.9), v2Load(http.MethodPut, inFlight).of(throughput)},
 }
 
 // side is the program, or the setting of it, under measurement.

@@ -47,21 +47,28 @@ func get(ctx context.Context, client *clientv3.Client, key string) (uint64, erro
 	return response.Header.GetMemberId(), nil
 }
 
-// interleaved keeps both clusters up and loads them in short alternate slices,
-// since a machine's speed drifts by more than the difference that is sought.
+// call is an operation that is bound to a cluster.
+type call func(ctx context.Context, key string) (member uint64, err error)
+
 func interleaved(op operation, workers int) *experiment {
+	return alternated(workers, func(t *testing.T, s side) call {
+		c := s.startCluster(t)
+		putRate(t, c, inFlight, smallValue)
+		client := defaultClient(t, c.Hosts)
+		return func(ctx context.Context, key string) (uint64, error) { return op(ctx, client, key) }
+	})
+}
+
+// alternated keeps both clusters up and loads them in short alternate slices,
+// since a machine's speed drifts by more than the difference that is sought.
+func alternated(workers int, prepare func(*testing.T, side) call) *experiment {
 	return &experiment{run: func(t *testing.T, sides [2]side) [2]figures {
-		var clients [2]*clientv3.Client
-		for i, s := range sides {
-			c := s.startCluster(t)
-			putRate(t, c, inFlight, smallValue)
-			clients[i] = defaultClient(t, c.Hosts)
-		}
+		calls := [2]call{prepare(t, sides[0]), prepare(t, sides[1])}
 		rounds := func(count int) [2]*pool {
 			pools := [2]*pool{{answers: map[uint64]int{}}, {answers: map[uint64]int{}}}
 			for range count {
 				for _, i := range []int{0, 1, 1, 0} {
-					pools[i].addSlice(t, clients[i], op, workers)
+					pools[i].addSlice(t, calls[i], workers)
 				}
 			}
 			return pools
@@ -80,7 +87,7 @@ type pool struct {
 	answers   map[uint64]int
 }
 
-func (p *pool) addSlice(t *testing.T, client *clientv3.Client, op operation, workers int) {
+func (p *pool) addSlice(t *testing.T, op call, workers int) {
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
 	var group sync.WaitGroup
@@ -89,7 +96,7 @@ func (p *pool) addSlice(t *testing.T, client *clientv3.Client, op operation, wor
 		group.Go(func() {
 			own := key(worker + 1)
 			for sent := time.Now(); sent.Sub(start) < sliceTime; sent = time.Now() {
-				member, err := op(ctx, client, own)
+				member, err := op(ctx, own)
 				latency := time.Since(sent)
 				if err != nil {
 					t.Error(err)
