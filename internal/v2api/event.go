@@ -26,7 +26,7 @@ type Event struct {
 	Action   string `json:"action"`
 	Node     *Node  `json:"node,omitempty"`
 	PrevNode *Node  `json:"prevNode,omitempty"`
-	Refresh  bool   `json:"refresh,omitempty"`
+	Refresh  bool   `json:"-"`
 
 	// removed are the paths that went with a directory.
 	removed []string
@@ -84,12 +84,6 @@ func (t *tree) advance(changes []*clientv3.Event, now time.Time, announce func(*
 
 // applyRevision relies on a removal's transaction writing its mark before it deletes.
 func (t *tree) applyRevision(changes []*clientv3.Event, now time.Time) (event *Event, err error) {
-	recordAt := func(path string) *record {
-		if e, missing := t.nearest(path); len(missing) == 0 && path != "" {
-			return new(e.record)
-		}
-		return nil
-	}
 	for _, change := range changes {
 		path, isNode := strings.CutPrefix(string(change.Kv.Key), nodesPrefix)
 		if isNode = isNode && strings.HasPrefix(path, "/"); change.Type == mvccpb.DELETE {
@@ -103,14 +97,14 @@ func (t *tree) applyRevision(changes []*clientv3.Event, now time.Time) (event *E
 		}
 		var before *record
 		if isNode {
-			before = recordAt(path)
+			before = t.recordAt(path)
 		}
 		path, written, err := t.put(change.Kv)
 		if err != nil {
 			return nil, err
 		}
 		if !isNode {
-			before = recordAt(path)
+			before = t.recordAt(path)
 		}
 		if written.Action != "" {
 			event = newEvent(path, written, before, now)

@@ -54,20 +54,30 @@ type record struct {
 
 func (r record) index() uint64 { return r.Base + uint64(r.revision) }
 
+// Most writes are plain sets, and every member decodes each one. They skip the JSON.
+var plainSet = record{Version: formatVersion, Action: actionSet}
+
+const plainSetHeader = `f{"v":1,"action":"set"}`
+
 func (r record) encode() string {
-	r.Version = formatVersion
+	value := r.value
+	if r.Version, r.value = formatVersion, ""; r == plainSet {
+		return plainSetHeader + "\n" + value
+	}
 	header, _ := json.Marshal(r) // times are capped far below the year 10000
 	kind := kindFile
 	if r.dir {
 		kind = kindDirectory
 	}
-	return string(kind) + string(header) + "\n" + r.value
+	return string(kind) + string(header) + "\n" + value
 }
 
 func decodeRecord(kv *mvccpb.KeyValue) (record, error) {
 	var r record
 	header, value, whole := bytes.Cut(kv.Value, []byte("\n"))
-	if !whole || len(header) == 0 || json.Unmarshal(header[1:], &r) != nil || r.Version < 1 {
+	if string(header) == plainSetHeader {
+		r = plainSet
+	} else if !whole || len(header) == 0 || json.Unmarshal(header[1:], &r) != nil || r.Version < 1 {
 		return record{}, fmt.Errorf("the v3 key %.200q is not in the v2 API's format; delete it, and keep other keys out of %s", kv.Key, Prefix)
 	}
 	if r.Version > formatVersion {

@@ -70,19 +70,15 @@ func (s *Server) commit(ctx context.Context, w *write) (*Event, error) {
 		return nil, errStale
 	}
 
-	replaced := response.Responses[w.replaces]
-	old := replaced.GetResponsePut().GetPrevKv()
-	if deleted := replaced.GetResponseDeleteRange().GetPrevKvs(); len(deleted) > 0 {
-		old = deleted[0]
+	// The write stands however late the tree is, but only the tree knows for sure what it replaced.
+	_ = s.await(ctx, revision, false)
+	written := w.written.at(revision)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if events := s.history.from(written.index()); len(events) > 0 && events[0].index() == written.index() {
+		return events[0], nil
 	}
-	var before *record
-	if old != nil {
-		if r, err := decodeRecord(old); err == nil {
-			before = &r
-		}
-	}
-	_ = s.await(ctx, revision, false) // the write stands, however late the tree is
-	return newEvent(w.path, w.written.at(revision), before, time.Now()), nil
+	return newEvent(w.path, written, w.before, time.Now()), nil
 }
 
 // catchUp waits until the tree has every write that was acknowledged before the call.

@@ -55,6 +55,14 @@ func (t *tree) find(path string) (*entry, *Error) {
 	}
 }
 
+// recordAt returns a copy, or nil.
+func (t *tree) recordAt(path string) *record {
+	if e, missing := t.nearest(path); len(missing) == 0 && path != "" {
+		return new(e.record)
+	}
+	return nil
+}
+
 func (t *tree) fail(code int, cause string) *Error { return newError(code, cause, t.index) }
 
 // put takes in one stored key, and returns the path and record of a node or a removal.

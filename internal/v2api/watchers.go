@@ -101,9 +101,13 @@ func (h *history) add(e *Event) {
 	}
 }
 
+func (h *history) from(index uint64) []*Event {
+	i, _ := slices.BinarySearchFunc(h.events, index, func(e *Event, index uint64) int { return cmp.Compare(e.index(), index) })
+	return h.events[i:]
+}
+
 func (h *history) first(r request) *Event {
-	from, _ := slices.BinarySearchFunc(h.events, r.waitIndex, func(e *Event, index uint64) int { return cmp.Compare(e.index(), index) })
-	for _, e := range h.events[from:] {
+	for _, e := range h.from(r.waitIndex) {
 		if e.concerns(r.path, r.recursive) {
 			return e
 		}

@@ -15,8 +15,8 @@ type write struct {
 	written record
 	guards  []clientv3.Cmp
 	ops     []clientv3.Op
-	// replaces is the position in ops of the one that returns what was at path.
-	replaces int
+	// before is what was at path when this was decided, if anything.
+	before *record
 }
 
 // decide works out what a request does to this tree.
@@ -43,11 +43,11 @@ func (t *tree) decide(r request) (*write, *Error) {
 
 func (t *tree) newWrite(path string, written record, guards ...clientv3.Cmp) *write {
 	written.Base = t.base.Base
-	return &write{path: path, written: written, guards: append(guards, unchanged(baseKey, t.base.revision))}
+	return &write{path: path, written: written, before: t.recordAt(path), guards: append(guards, unchanged(baseKey, t.base.revision))}
 }
 
 func (w *write) put() *write {
-	w.replaces, w.ops = len(w.ops), append(w.ops, clientv3.OpPut(nodeKey(w.path), w.written.encode(), clientv3.WithPrevKV()))
+	w.ops = append(w.ops, clientv3.OpPut(nodeKey(w.path), w.written.encode()))
 	return w
 }
 
@@ -195,9 +195,9 @@ func (t *tree) delete(r request) (*write, *Error) {
 func (t *tree) removal(e *entry, action string, guards ...clientv3.Cmp) *write {
 	dir, name := split(e.path)
 	w := t.newWrite(e.path, record{Action: action, value: name}, guards...)
-	w.replaces, w.ops = 1, []clientv3.Op{
+	w.ops = []clientv3.Op{
 		clientv3.OpPut(goneKey(dir), w.written.encode()),
-		clientv3.OpDelete(nodeKey(e.path), clientv3.WithPrevKV()),
+		clientv3.OpDelete(nodeKey(e.path)),
 	}
 	if e.dir {
 		w.ops = append(w.ops, clientv3.OpDelete(nodeKey(e.path)+"/", clientv3.WithPrefix()), clientv3.OpDelete(goneKey(e.path), clientv3.WithPrefix()))
