@@ -6,7 +6,6 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 	"google.golang.org/grpc"
@@ -17,7 +16,8 @@ import (
 // LocalClient reaches this etcd without a network and without credentials. Its
 // transactions are held and failed across leader changes like any client's.
 func (e *Engine) LocalClient() *clientv3.Client {
-	client := v3client.New(e.server)
+	client := clientv3.NewCtxClient(context.Background())
+	client.Watcher = &localWatcher{engine: e}
 	client.KV = clientv3.NewKVFromKVClient(adapter.KvServerToKvClient(gatedKV{v3rpc.NewQuotaKVServer(e.server), e}), client)
 	return client
 }
