@@ -59,8 +59,9 @@ func newRoot() *cobra.Command {
 	cobra.EnablePrefixMatching = false // etcdctl's package turns it on
 	root := group("autoetcd", "etcd that runs itself",
 		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newPKICommand(),
-		newRecoverCommand(), newBackupCommand(), newRestoreCommand(),
+		newRecoverCommand(), newBackupCommand(), newRestoreCommand(), newImportV2Command(),
 
+		newGatewayCommand(), newIniterCommand(),
 		newEtcdctlCommand(), newVersionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })

@@ -61,6 +61,13 @@ func runMember(mode config.Mode, args []string) error {
 	ctx, stop := untilSignalled()
 	defer stop()
 
+	if mode == config.Stock {
+		if proxy, err := config.LoadProxy(args, os.Environ()); err != nil {
+			return err
+		} else if proxy != nil {
+			return runGateway(ctx, proxy, log)
+		}
+	}
 	cfg, err := config.Load(mode, args, os.Environ())
 	switch {
 	case errors.Is(err, config.ErrHelp):

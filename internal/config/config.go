@@ -134,7 +134,7 @@ func load(mode Mode, args, environ []string, here surroundings) (*Member, error)
 		return nil, err
 	}
 	for _, step := range []func() error{
-		l.readCA, l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
+		l.checkProxy, l.readCA, l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
 		l.checkPorts, l.checkExposure, l.followRoster, l.fillDirs, l.fillBackup, l.fillSettings,
 	} {
 		if err := step(); err != nil {

@@ -28,6 +28,7 @@ type Result struct {
 	Config   *Config
 	File     string // the configuration file, if one was read
 	EnableV2 bool
+	Proxy    bool // --proxy=on
 	Warnings []string
 
 	settings settings

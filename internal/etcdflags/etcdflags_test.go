@@ -207,8 +207,8 @@ func TestErrors(t *testing.T) {
 	for _, c := range []struct{ line, text, want string }{
 		{"--force-new-cluster", "", "autoetcd recover"},
 		{"--config-file FILE", "force-new-cluster: yes", "autoetcd recover"},
-		{"ETCD_PROXY=on", "", "ETCD_PROXY: refused: this build has no proxy mode"},
-		{"--proxy readonly", "", "no proxy mode"},
+		{"ETCD_PROXY=maybe", "", `ETCD_PROXY: "maybe" is neither on nor off`},
+		{"--proxy readonly", "", "cannot be read-only"},
 		{"--discovery https://example.com/token", "", "--peers"},
 		{"--discovery-srv example.com", "", "--peers"},
 		{"--config-file FILE", "discovery-config: {endpoints: [a]}", "--peers"},

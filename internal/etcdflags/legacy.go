@@ -19,7 +19,7 @@ type legacy struct {
 
 const (
 	noDiscovery = "discovery services are not supported; list the hosts with --peers"
-	noProxy     = "this build has no proxy mode; point clients at the members"
+	noReadOnly  = "the gateway does not read requests, so it cannot be read-only; use on or off, and limit clients with etcd's auth"
 )
 
 var legacyFlags = func() map[string]legacy {
@@ -42,9 +42,9 @@ var legacyFlags = func() map[string]legacy {
 
 		"force-new-cluster": {isBool: true, refused: "it can drop acknowledged writes, and does so at every start; " +
 			"to rebuild a lost quorum, run `autoetcd recover`"},
-		"experimental-enable-v2v3": {refused: "this build does not serve the v2 API; " +
-			"remove it, and the keys stay readable under their prefix through the v3 API"},
-		"proxy":               {refused: noProxy},
+		"experimental-enable-v2v3": {refused: "--enable-v2 serves the v2 API from another layout of keys; " +
+			"remove it, and copy the old etcd's tree with `autoetcd import-v2`"},
+		"proxy":               {refused: noReadOnly},
 		"discovery":           {refused: noDiscovery},
 		"discovery-endpoints": {refused: noDiscovery},
 		"discovery-token":     {refused: noDiscovery},
@@ -64,7 +64,7 @@ var legacyFlags = func() map[string]legacy {
 	add("experimental-", "enable-distributed-tracing memory-mlock peer-skip-client-san-verification",
 		func(name string) legacy { return legacy{successor: name, isBool: true} })
 	add("proxy-", "dial-timeout failure-wait read-timeout refresh-interval write-timeout",
-		func(string) legacy { return legacy{ignored: "it applied only to proxy mode"} })
+		func(string) legacy { return legacy{ignored: "the gateway has timings of its own"} })
 	add("discovery-", `cacert cert dial-timeout fallback insecure-skip-tls-verify insecure-transport keepalive-time
 		keepalive-timeout key password proxy request-timeout srv-name user`,
 		func(name string) legacy {
@@ -108,8 +108,10 @@ func (r *Result) modernizeOne(name string, old legacy, s setting) error {
 		}
 		s.value = strconv.FormatBool(on)
 	}
-	// YAML reads a bare off as false.
-	off := s.value == "false" || name == "proxy" && s.value == "off"
+	if name == "proxy" {
+		return r.setProxy(old, s)
+	}
+	off := s.value == "false"
 
 	switch {
 	case off && (old.refused != "" || old.whenTrue != ""):
@@ -126,6 +128,19 @@ func (r *Result) modernizeOne(name string, old legacy, s setting) error {
 	}
 	r.settings[old.successor] = s
 	r.warnf("%s is an old spelling; it is taken as --%s=%s", s.origin, old.successor, s.value)
+	return nil
+}
+
+func (r *Result) setProxy(old legacy, s setting) error {
+	switch strings.ToLower(s.value) {
+	case "on", "true": // YAML reads a bare on as true
+		r.Proxy = true
+	case "off", "false":
+	case "readonly":
+		return fmt.Errorf("refused: %s", old.refused)
+	default:
+		return fmt.Errorf("%.60q is neither on nor off", s.value)
+	}
 	return nil
 }
 

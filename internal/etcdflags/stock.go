@@ -25,7 +25,7 @@ func newFlagSet(r *Result) *flag.FlagSet {
 	r.Config.AddFlags(fs)
 	fs.String("config-file", "", "Path to a YAML file of etcd's settings. With it, etcd's other flags and ETCD_* variables are ignored.")
 	fs.StringVar(&r.Config.ClusterState, "initial-cluster-state", embed.ClusterStateFlagNew, "With 'existing', this host joins a cluster but never founds one.")
-	fs.BoolVar(&r.EnableV2, "enable-v2", false, "Accepted, but this build does not serve the v2 API.")
+	fs.BoolVar(&r.EnableV2, "enable-v2", false, "Serve the v2 keys API on the client port.")
 	fs.Bool("version", false, "Print the version and exit.")
 
 	for name, old := range legacyFlags {

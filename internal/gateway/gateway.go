@@ -14,6 +14,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -44,6 +45,7 @@ type Gateway struct {
 	log       *slog.Logger
 	listeners []net.Listener
 	slots     chan struct{}
+	failed    chan struct{} // signals that a backend could not be dialled
 	open      context.Context
 	shut      context.CancelFunc
 	workers   sync.WaitGroup
@@ -64,7 +66,7 @@ func listen(addresses []string, log *slog.Logger, limit int) (*Gateway, error) {
 	if len(addresses) == 0 {
 		return nil, errors.New("the gateway has no address to listen on")
 	}
-	g := &Gateway{log: log, slots: make(chan struct{}, limit)}
+	g := &Gateway{log: log, slots: make(chan struct{}, limit), failed: make(chan struct{}, 1)}
 	g.open, g.shut = context.WithCancel(context.Background())
 	config := net.ListenConfig{KeepAliveConfig: keepAlive}
 	for _, address := range addresses {
@@ -160,7 +162,7 @@ func (g *Gateway) accept(listener net.Listener) {
 
 func (g *Gateway) forward(client net.Conn) {
 	defer func() { _ = client.Close() }()
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive}
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive, Control: g.refuseSelf}
 	var failures []error
 	for _, r := range g.candidates() {
 		backend, err := dialer.DialContext(r.listed, "tcp", r.Address)
@@ -169,6 +171,10 @@ func (g *Gateway) forward(client net.Conn) {
 			return
 		}
 		failures = append(failures, err)
+		select {
+		case g.failed <- struct{}{}:
+		default:
+		}
 	}
 	switch {
 	case g.open.Err() != nil:
@@ -177,6 +183,29 @@ func (g *Gateway) forward(client net.Conn) {
 	default:
 		g.warn("the gateway can reach no member", "error", errors.Join(failures...))
 	}
+}
+
+// refuseSelf stops a dial that would come back in. It sees the address after name lookup.
+func (g *Gateway) refuseSelf(_, address string, _ syscall.RawConn) error {
+	target, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return err
+	}
+	for _, listener := range g.listeners {
+		own := listener.Addr().(*net.TCPAddr)
+		if own.Port == target.Port && (own.IP.Equal(target.IP) || target.IP.IsUnspecified() || own.IP.IsUnspecified() && isLocal(target.IP)) {
+			return errors.New("that is the gateway's own address; have the member advertise another")
+		}
+	}
+	return nil
+}
+
+func isLocal(ip net.IP) bool {
+	addresses, _ := net.InterfaceAddrs() // loopback is still caught without them
+	return ip.IsLoopback() || slices.ContainsFunc(addresses, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && network.IP.Equal(ip)
+	})
 }
 
 // candidates lists the ready backends and then the rest, each starting one
