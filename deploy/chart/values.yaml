@@ -24,12 +24,35 @@ cluster: default
 maxVoters: 5
 replaceAfter: 10m
 recoverAfter: 5m
+# Serve the v2 keys API too.
+enableV2: false
 
 # Default: 2379 and 2380; for a DaemonSet 12379 and 12380, clear of Kubernetes'
 # own etcd. The status port is peer + 1, and the agent port peer + 2.
 ports: {}
   # client: 2379
   # peer: 2380
+
+# DaemonSet only: 127.0.0.1, or ::1 if the nodes' addresses are IPv6. Members
+# then serve clients there and on the node's address, and nowhere else.
+loopback: ""
+
+# A second DaemonSet, which forwards the loopback address to the members on
+# every node that runs none. It needs loopback.
+gateway:
+  enabled: false
+  # Default: NAME-gateway.
+  name: ""
+  # Replaces the labels that select its pods. Kubernetes refuses to change it later.
+  selectorLabels: {}
+  # Default: the nodes that the members' nodeSelector leaves out.
+  nodeAffinity: {}
+  # Where it remembers the members. Default: /var/lib/autoetcd/NAMESPACE/ and its name.
+  hostPath: ""
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
 
 tls:
   # false is plain HTTP on every port.
@@ -40,7 +63,8 @@ tls:
   # Names and IP addresses for the members' certificates, beside the Services'.
   extraNames: []
   clients:
-    # false serves clients plain HTTP on all interfaces. Peers keep their TLS.
+    # false serves clients plain HTTP on all interfaces, unless loopback is set.
+    # Peers keep their TLS.
     enabled: true
     # Serve clients with your own certificate, and trust your own CA for them.
     # Only these three keys of the Secret are mounted.

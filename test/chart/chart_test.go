@@ -173,6 +173,12 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{"persistence.size=8", "size"},
 		{"persistence.subdirectory=../etcd", "subdirectory"},
 		{"persistence.hostPath=/var/etcd", "kind: DaemonSet"},
+		{"loopback=127.0.0.1", "kind: DaemonSet"},
+		{"kind=DaemonSet,loopback=true", "loopback"},
+		{"kind=DaemonSet,gateway.enabled=true", "loopback: 127.0.0.1"},
+		{withGateway + ",gateway.name=db-autoetcd", "gateway.name"},
+		{withGateway + ",selectorLabels.app=a,gateway.selectorLabels.app=a", "gateway.selectorLabels"},
+		{withGateway + "," + membersByAffinity, "gateway.nodeAffinity"},
 		{"tls.enabled=false,tls.existingCASecret=mine", "tls.enabled"},
 		{"tls.clients.enabled=false,tls.clients.existingSecret=mine", "tls.clients.enabled"},
 	} {

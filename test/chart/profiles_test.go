@@ -16,7 +16,7 @@ var update = flag.Bool("update", false, "rewrite deploy/manifests")
 var blankLines = regexp.MustCompile(`\n\n+`)
 
 func TestManifestsAreCurrent(t *testing.T) {
-	for _, name := range []string{"calico", "karmada"} {
+	for _, name := range []string{"calico", "contiv", "karmada"} {
 		path := deploy + "/manifests/" + name + ".yaml"
 		want := "# Rendered from deploy/profiles/" + name + ".yaml by `make manifests`. Do not edit.\n" + text(t, name, profile(name)...)
 		if *update {
@@ -35,7 +35,7 @@ func TestManifestsAreCurrent(t *testing.T) {
 }
 
 func TestProfilesIgnoreTheRelease(t *testing.T) {
-	for name, namespace := range map[string]string{"calico": "kube-system", "karmada": "karmada-system"} {
+	for name, namespace := range map[string]string{"calico": "kube-system", "contiv": "kube-system", "karmada": "karmada-system"} {
 		if text(t, "one", profile(name)...) != text(t, "two", profile(name)...) {
 			t.Errorf("%s depends on the release's name", name)
 		}

@@ -22,6 +22,7 @@ var shapes = map[string][]string{
 	"statefulset": nil,
 	"daemonset":   {"--set", "kind=DaemonSet"},
 	"calico":      profile("calico"),
+	"contiv":      profile("contiv"),
 	"karmada":     profile("karmada"),
 }
 
@@ -83,10 +84,11 @@ func (all objects) get(t *testing.T, key string) node {
 	return o
 }
 
+// workload returns that of the members.
 func (all objects) workload(t *testing.T) node {
 	t.Helper()
-	for key, o := range all {
-		if strings.HasPrefix(key, "StatefulSet/") || strings.HasPrefix(key, "DaemonSet/") {
+	for _, o := range all {
+		if o.at("spec.template.spec.containers.etcd").value != nil {
 			return o
 		}
 	}

@@ -2,7 +2,11 @@
 {{- define "autoetcd.args" -}}
 {{- $clients := .Values.tls.clients -}}
 - run
-{{- if not $clients.enabled }}
+{{- if .Values.loopback }}
+{{- $scheme := include "autoetcd.clientScheme" . }}
+{{- $node := ternary "[$(NODE_IP)]" "$(NODE_IP)" (contains ":" .Values.loopback) }}
+- --listen-client-urls={{ $scheme }}://{{ $node }}:{{ include "autoetcd.clientPort" . }},{{ $scheme }}://{{ include "autoetcd.loopback" . }}
+{{- else if not $clients.enabled }}
 - --listen-client-urls=http://0.0.0.0:{{ include "autoetcd.clientPort" . }}
 {{- end }}
 {{- if .Values.service.advertise }}
@@ -44,6 +48,9 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
 {{- else -}}
   {{- $_ := set $env "AUTOETCD_INSECURE" "true" -}}
 {{- end -}}
+{{- if .Values.enableV2 -}}
+  {{- $_ := set $env "AUTOETCD_ENABLE_V2" "true" -}}
+{{- end -}}
 {{- if .Values.apiServer.host -}}
   {{- $_ := set $env "KUBERNETES_SERVICE_HOST" .Values.apiServer.host -}}
   {{- $_ = set $env "KUBERNETES_SERVICE_PORT" .Values.apiServer.port -}}
@@ -53,11 +60,13 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
   {{- $_ := set $given .name true -}}
 {{- end -}}
 {{- /* Server-side apply refuses a name twice, so extraEnv replaces ours. */ -}}
-{{- if and (eq .Values.kind "DaemonSet") (not (hasKey $given "AUTOETCD_ADDRESS")) }}
-- name: AUTOETCD_ADDRESS
+{{- range $name, $needed := dict "AUTOETCD_ADDRESS" (eq .Values.kind "DaemonSet") "NODE_IP" .Values.loopback }}
+{{- if and $needed (not (hasKey $given $name)) }}
+- name: {{ $name }}
   valueFrom:
     fieldRef:
       fieldPath: status.hostIP
+{{- end }}
 {{- end }}
 {{- range $name, $value := $env }}
 {{- if not (hasKey $given $name) }}
@@ -70,13 +79,17 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
 {{- end }}
 {{- end }}
 
-{{- define "autoetcd.container" -}}
+{{- define "autoetcd.program" -}}
 {{- $image := .Values.image -}}
-{{- $peer := include "autoetcd.peerPort" . | int -}}
-name: etcd
 image: {{ printf "%s%s" $image.repository (ternary (printf ":%s" $image.tag) (printf "@%s" $image.digest) (empty $image.digest)) | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
 command: [/usr/local/bin/autoetcd]
+{{- end }}
+
+{{- define "autoetcd.container" -}}
+{{- $peer := include "autoetcd.peerPort" . | int -}}
+name: etcd
+{{ include "autoetcd.program" . }}
 args:
   {{- include "autoetcd.args" . | nindent 2 }}
 env:

@@ -28,6 +28,10 @@
 {{- ternary "https" "http" (and .Values.tls.enabled .Values.tls.clients.enabled) -}}
 {{- end }}
 
+{{- define "autoetcd.loopback" -}}
+{{ ternary "[::1]" .Values.loopback (contains ":" .Values.loopback) }}:{{ include "autoetcd.clientPort" . }}
+{{- end }}
+
 {{- define "autoetcd.serviceURL" -}}
 {{ include "autoetcd.clientScheme" . }}://{{ include "autoetcd.serviceName" . }}.{{ include "autoetcd.namespace" . }}.svc.{{ .Values.clusterDomain }}:{{ include "autoetcd.clientPort" . }}
 {{- end }}
@@ -83,6 +87,9 @@ labels:
 {{- if eq .Values.kind "StatefulSet" -}}
   {{- if .Values.persistence.hostPath -}}
     {{- fail "persistence.hostPath needs kind: DaemonSet, since a StatefulSet's pod may move away from its data; bind its claim to a local PersistentVolume instead" -}}
+  {{- end -}}
+  {{- if or .Values.loopback .Values.gateway.enabled -}}
+    {{- fail "loopback and gateway.enabled need kind: DaemonSet, whose members use their nodes' network" -}}
   {{- end -}}
   {{- if eq $name (include "autoetcd.serviceName" .) -}}
     {{- fail (printf "service.name %s is taken by the headless Service; choose another" $name) -}}

@@ -1,10 +1,16 @@
-{{- $name := include "autoetcd.name" . -}}
+{{/* Takes a list of the root context and an account's name. Any account may read
+the roster; only the members' own may touch the witness and the CAs. */}}
+{{- define "autoetcd.account" -}}
+{{- $name := last . -}}
+{{- with first . -}}
+{{- $workload := include "autoetcd.name" . -}}
+{{- $isMember := eq $name $workload -}}
 {{- $namespace := include "autoetcd.namespace" . -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "autoetcd.metadata" (list . $name) | nindent 2 }}
-  {{- with .Values.serviceAccount.annotations }}
+  {{- with and $isMember .Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -16,8 +22,9 @@ metadata:
 rules:
   - apiGroups: [apps]
     resources: [{{ lower .Values.kind }}s]
-    resourceNames: [{{ quote $name }}]
+    resourceNames: [{{ quote $workload }}]
     verbs: [get]
+  {{- if $isMember }}
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: ["{{ $name }}-witness"]
@@ -27,6 +34,7 @@ rules:
     resources: [secrets]
     resourceNames: [{{ include "autoetcd.caSecret" . | quote }}]
     verbs: [get, update]
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -70,4 +78,12 @@ subjects:
   - kind: ServiceAccount
     name: {{ quote $name }}
     namespace: {{ quote $namespace }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{ include "autoetcd.account" (list . (include "autoetcd.name" .)) }}
+{{- if .Values.gateway.enabled }}
+---
+{{ include "autoetcd.account" (list . (include "autoetcd.gatewayName" .)) }}
 {{- end }}
