@@ -86,8 +86,9 @@ func (o Observation) refuseStock() (Decision, bool) {
 	if more := len(stock.V2Keys) - len(keys); more > 0 {
 		keys = append(keys, "and "+strconv.Itoa(more)+" more")
 	}
-	return wait(Waiting, "this build cannot import v2 keys yet: start the old etcd again, with --enable-v2; if the keys are needed, stay on it; "+
-		"if not, save them with GET /v2/keys/?recursive=true, delete each with `ETCDCTL_API=2 etcdctl rm --recursive KEY`, and start autoetcd again",
+	return wait(Waiting, "start the old etcd again, with --enable-v2, and save the keys: `curl -i 'http://HOST:PORT/v2/keys/?recursive=true&quorum=true' >FILE`, "+
+		"and likewise each name that begins with _; delete each with `ETCDCTL_API=2 etcdctl rm --recursive KEY`; "+
+		"start autoetcd again, with --enable-v2, and run `autoetcd import-v2 --from FILE --to URL`",
 		"the data on %s holds v2 keys (%s), which etcd 3.7 would drop; it is untouched", o.Self.Address, list(keys)), true
 }
 
