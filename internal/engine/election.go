@@ -40,9 +40,9 @@ func (e *Engine) campaignOnceLinked() {
 // campaignInTurns returns the leader once there is one, or zero after an election
 // timeout. Candidates take turns, since only one with the longest log can win.
 // The turns lengthen, so that votes on a slow network or disk get to be counted.
-func (e *Engine) campaignInTurns(candidates []*membership.Member, term uint64, slots time.Duration) types.ID {
+func (e *Engine) campaignInTurns(candidates []*membership.Member, term uint64, slots uint) types.ID {
 	rank := slices.IndexFunc(candidates, func(m *membership.Member) bool { return m.ID == e.server.MemberID() })
-	slot := slots * time.Duration(e.server.Cfg.TickMs) * time.Millisecond / 10
+	slot := time.Duration(slots*e.server.Cfg.TickMs) * time.Millisecond / 10
 	deadline := time.Now().Add(e.electionTimeout())
 	for wait := slot/5 + time.Duration(rank)*slot; rank >= 0 && e.pause(wait) && time.Now().Before(deadline); wait = time.Duration(len(candidates)+rank) * slot {
 		status := e.node.Status()

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"go.etcd.io/etcd/pkg/v3/traceutil"
@@ -44,8 +45,7 @@ func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
 			_, _ = hash.Write(kv.Value)
 		}
 		if keys, more = keys+len(page.KVs), len(page.KVs) == hashPage; more {
-			last := page.KVs[hashPage-1].Key
-			from = append(last[:len(last):len(last)], 0)
+			from = slices.Concat(page.KVs[hashPage-1].Key, []byte{0})
 		}
 		if owed += 3 * time.Since(began); owed > 5*time.Millisecond {
 			e.pause(owed)

@@ -60,9 +60,9 @@ func (c cluster) audit() (Action, string) {
 	if !self.leads() || len(fellows) < 2 || self.Audit.ID != 0 && !self.Audit.ended() {
 		return nil, ""
 	}
-	members := append(fellows, self)
+	members := append(slices.Clip(fellows), self)
 	alarms := len(self.alarms(Corrupt))
-	why := ""
+	var why string
 	switch {
 	case !all(members, self.Audit.covers):
 		why = "a member has started"

@@ -163,7 +163,7 @@ func (s *Server) serveWatch(ctx context.Context, w http.ResponseWriter, from *ht
 	for http.NewResponseController(w).Flush() == nil {
 		select {
 		case event, more := <-watcher.events:
-			if !more {
+			if !more || s.cluster.AuthEnabled() {
 				return nil
 			}
 			if writeJSON(w, event); !r.stream {
