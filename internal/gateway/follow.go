@@ -38,6 +38,12 @@ type follower struct {
 func (g *Gateway) Follow(ctx context.Context, c Cluster) {
 	f := &follower{Cluster: c, gateway: g, troubles: map[string]bool{}}
 	f.recall()
+	if seeds, ok := c.Seeds.(roster.Refresher); ok {
+		// Or the one warning about them would say only that there is no answer yet.
+		first, cancel := context.WithTimeout(ctx, askTimeout)
+		seeds.Refresh(first)
+		cancel()
+	}
 	for ctx.Err() == nil {
 		f.survey(ctx)
 		pause(ctx, leastInterval, nil)
