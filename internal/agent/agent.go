@@ -31,6 +31,7 @@ type Agent struct {
 	backups     *backups
 
 	adopter adopter
+	askers  askers
 
 	// markedAt belongs to the loop.
 	markedAt time.Time

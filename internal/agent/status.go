@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -17,7 +18,26 @@ const (
 	liveTimeout = time.Minute
 	// statusPatience is how long a status request waits for fresh reports.
 	statusPatience = 250 * time.Millisecond
+	// crowd is the status requests a second beyond which none calls the peers.
+	crowd = 100
 )
+
+// askers counts status requests. Hundreds of gateways may each make one a second.
+type askers struct {
+	mu            sync.Mutex
+	since         time.Time
+	count, before int
+}
+
+func (a *askers) crowded() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if time.Since(a.since) >= time.Second {
+		a.since, a.count, a.before = time.Now(), 0, a.count
+	}
+	a.count++
+	return max(a.count, a.before) > crowd
+}
 
 // Status says how the cluster stands now.
 func (a *Agent) Status(ctx context.Context) status.Status {
@@ -27,7 +47,9 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 			State: status.Waiting, Reason: *obstacle, Next: "mend that; this host keeps trying",
 		}
 	}
-	a.survey.refresh(ctx, statusPatience)
+	if !a.askers.crowded() {
+		a.survey.refresh(ctx, statusPatience)
+	}
 	observation := a.observe()
 	decision, summary := plan.Next(observation), plan.Summarize(observation)
 	s := status.Status{
