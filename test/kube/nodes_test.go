@@ -52,6 +52,21 @@ func (lab) addMaster(t, owner *testing.T) {
 	taintMasters(t)
 }
 
+// worker returns a node that is no master. If there is none, it adds one until the test ends.
+func (lab) worker(t *testing.T) string {
+	t.Helper()
+	workers, err := cluster.list("/api/v1/nodes", "!"+controlPlane)
+	harness.Must(t, err)
+	if len(workers) > 0 {
+		return workers[0].Metadata.Name
+	}
+	node := strings.TrimSpace(run(t, *kubelab, "add-node"))
+	undo(t, "", "kubectl", "delete", "node", node)
+	undo(t, "", *kubelab, "stop-node", node)
+	kubectl(t, "label", "node", node, controlPlane+"-")
+	return node
+}
+
 func (lab) nodes(t *testing.T) (names []string) {
 	t.Helper()
 	nodes, err := cluster.list("/api/v1/nodes", "")
