@@ -54,6 +54,27 @@ gateway:
       cpu: 10m
       memory: 32Mi
 
+# A DaemonSet of Contiv's API proxy on the members' nodes. It needs loopback,
+# enableV2 and plain clients, as in the Contiv profile.
+contivProxy:
+  enabled: false
+  # Also the value of the label k8s-app, which selects its pods.
+  name: contiv-api-proxy
+  port: 10000
+  netmaster: 127.0.0.1:9999
+  # Holds auth_proxy_cert.pem and auth_proxy_key.pem, the same on every node.
+  # It is mounted at /var/contiv.
+  hostPath: /var/contiv
+  # A Secret whose key "password" is the admin's password in a new store.
+  # Default: generated into the file admin-password in hostPath.
+  adminPasswordSecret: ""
+  # More flags for `autoetcd proxy`, such as --ui-dir=/var/contiv/ui.
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+
 tls:
   # false is plain HTTP on every port.
   enabled: true

@@ -213,6 +213,111 @@ spec:
       name: "client"
 
 ---
+# Source: autoetcd/templates/contiv-proxy.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: "contiv-api-proxy"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: contiv-etcd
+    app.kubernetes.io/name: autoetcd-contiv-proxy
+    k8s-app: contiv-api-proxy
+spec:
+  selector:
+    matchLabels:
+      k8s-app: "contiv-api-proxy"
+  minReadySeconds: 5
+  updateStrategy:
+    type: RollingUpdate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: contiv-etcd
+        app.kubernetes.io/name: autoetcd-contiv-proxy
+        k8s-app: contiv-api-proxy
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      # No network policy can cut it off, and it finds the store and netmaster on loopback.
+      hostNetwork: true
+      dnsPolicy: Default
+      securityContext:
+        runAsUser: 0
+        runAsGroup: 0
+      priorityClassName: system-node-critical
+      tolerations:
+        - operator: Exists
+      nodeSelector:
+        node-role.kubernetes.io/control-plane: ""
+      containers:
+        - name: contiv-api-proxy
+          image: "localhost/autoetcd:dev"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/local/bin/autoetcd]
+          args:
+            - proxy
+            - --listen-address=:10000
+            - --tls-key-file=/var/contiv/auth_proxy_key.pem
+            - --tls-certificate=/var/contiv/auth_proxy_cert.pem
+            - --data-store-driver=etcd
+            - --data-store-address=http://127.0.0.1:6666
+            - "--netmaster-address=127.0.0.1:9999"
+          env:
+            # Logins and user management work without netmaster.
+            - name: NO_NETMASTER_STARTUP_CHECK
+              value: "1"
+          ports:
+            - name: https
+              containerPort: 10000
+          livenessProbe:
+            httpGet:
+              scheme: HTTPS
+              path: /livez
+              port: https
+            failureThreshold: 6
+            periodSeconds: 10
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              scheme: HTTPS
+              path: /readyz
+              port: https
+            failureThreshold: 3
+            periodSeconds: 2
+            timeoutSeconds: 3
+          startupProbe:
+            httpGet:
+              scheme: HTTPS
+              path: /livez
+              port: https
+            failureThreshold: 300
+            periodSeconds: 2
+            timeoutSeconds: 2
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            # Writable, for a generated admin password.
+            - name: var-contiv
+              mountPath: /var/contiv
+      volumes:
+        - name: var-contiv
+          hostPath:
+            path: "/var/contiv"
+            type: DirectoryOrCreate
+
+---
 # Source: autoetcd/templates/gateway.yaml
 apiVersion: apps/v1
 kind: DaemonSet

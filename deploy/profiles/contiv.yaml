@@ -1,5 +1,5 @@
-# Contiv's etcd and its proxy, under the names, ports and path that Kubespray gave them.
-# To move from those manifests, see docs/contiv.md first.
+# Contiv's etcd, its etcd proxy and its API proxy, under the names, ports and paths that
+# Kubespray gave them. To move from those manifests, see docs/contiv.md first.
 kind: DaemonSet
 fullnameOverride: contiv-etcd
 namespaceOverride: kube-system
@@ -25,3 +25,6 @@ tls:
 persistence:
   hostPath: /var/lib/etcd/contiv-data
   mountPath: /var/lib/etcd/contiv-data
+
+contivProxy:
+  enabled: true
