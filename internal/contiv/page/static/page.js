@@ -260,6 +260,7 @@ onSubmit(directoryForm, async ({ encryption, ...fields }) => {
     port: Number(fields.port),
     start_tls: encryption === "start_tls",
     ldaps: encryption === "ldaps",
+    ca_certificate: encryption === "none" ? "" : fields.ca_certificate,
     insecure_skip_verify: Boolean(fields.insecure_skip_verify),
   });
   await loadDirectory();
