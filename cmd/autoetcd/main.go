@@ -61,7 +61,7 @@ func newRoot() *cobra.Command {
 		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newPKICommand(),
 		newRecoverCommand(), newBackupCommand(), newRestoreCommand(), newImportV2Command(),
 
-		newGatewayCommand(), newIniterCommand(),
+		newGatewayCommand(), newIniterCommand(), newProxyCommand(),
 		newEtcdctlCommand(), newVersionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })

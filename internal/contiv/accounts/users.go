@@ -1,0 +1,240 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	v2 "go.etcd.io/etcd/client/v2"
+)
+
+// The built-in users.
+const (
+	Admin = "admin"
+	Ops   = "ops"
+)
+
+// Profile is a local user as the API shows it.
+type Profile struct {
+	Username  string `json:"username"`
+	FirstName string `json:"first_name"`
+	LastName  string `json:"last_name"`
+	Disable   bool   `json:"disable"`
+}
+
+// User is a local user as stored.
+type User struct {
+	Profile
+	PasswordHash []byte `json:"password_hash"`
+	// Bound means that the password was set here, so every valid token names it.
+	Bound bool `json:"tokens_bound,omitempty"`
+
+	node *v2.Node
+}
+
+// UserChange is a request to create or edit a user. What it leaves out stays.
+type UserChange struct {
+	Username  string `json:"username"`
+	Password  string `json:"password"`
+	FirstName string `json:"first_name"`
+	LastName  string `json:"last_name"`
+	Disable   *bool  `json:"disable"`
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_.@-]{1,255}$`)
+
+// IsLocalName reports whether a local user could have this name. Only such a name goes into a key.
+func IsLocalName(name string) bool {
+	return namePattern.MatchString(name) && name != "." && name != ".."
+}
+
+// Blank reports whether a field counts as empty.
+func Blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+func userKey(name string) string   { return usersDir + "/" + name }
+func hiddenKey(name string) string { return hiddenDir + "/" + hex.EncodeToString([]byte(name)) }
+func isHidden(name string) bool    { return strings.HasPrefix(name, "_") }
+
+// User returns one user, or ErrNotFound.
+func (s *State) User(ctx context.Context, name string) (User, error) {
+	if !IsLocalName(name) {
+		return User{}, ErrNotFound
+	}
+	node := s.nodes[userKey(name)]
+	if isHidden(name) {
+		var err error
+		if node, err = s.store.get(ctx, userKey(name)); err != nil {
+			return User{}, err
+		}
+	}
+	if node == nil {
+		return User{}, ErrNotFound
+	}
+	user := User{node: node}
+	if json.Unmarshal([]byte(node.Value), &user) != nil {
+		return User{}, fmt.Errorf("the stored user %s is not JSON; delete that key", node.Key)
+	}
+	user.Username = name
+	return user, nil
+}
+
+// Users lists everyone. An imported hidden user shows once it has a grant or has logged in.
+func (s *State) Users(ctx context.Context) ([]Profile, error) {
+	names := map[string]bool{}
+	for key, node := range s.nodes {
+		switch dir, name := path.Split(key); dir {
+		case usersDir + "/":
+			names[name] = true
+		case hiddenDir + "/":
+			names[node.Value] = true
+		}
+	}
+	for _, g := range s.grants {
+		if g.Local && isHidden(g.Principal) {
+			names[g.Principal] = true
+		}
+	}
+	profiles := []Profile{}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if user, err := s.User(ctx, name); err == nil {
+			profiles = append(profiles, user.Profile)
+		} else if errors.Is(err, ErrOutage) {
+			return nil, err
+		}
+	}
+	return profiles, nil
+}
+
+// CreateUser fails if the name is taken.
+func (s *State) CreateUser(ctx context.Context, change UserChange) (Profile, error) {
+	switch {
+	case Blank(change.Username) || Blank(change.Password):
+		return Profile{}, RefusedError("Username/Password is empty")
+	case !IsLocalName(change.Username):
+		return Profile{}, RefusedError("Invalid username. Only aplha-numeric and [-_.@] are allowed") // sic: clients match on it
+	}
+	taken := RefusedError(fmt.Sprintf("User %q exists already", change.Username))
+	if _, err := s.User(ctx, change.Username); err == nil {
+		return Profile{}, taken
+	}
+	hash, err := hashPassword(ctx, change.Password)
+	if err != nil {
+		return Profile{}, err
+	}
+	user := change.applyTo(User{Profile: Profile{Username: change.Username}}, hash)
+	if err = s.saveUser(ctx, user); errors.Is(err, errRaced) {
+		err = taken
+	}
+	return user.Profile, err
+}
+
+// EditUser refuses to disable the last local admin.
+func (s *State) EditUser(ctx context.Context, name string, change UserChange) (edited Profile, err error) {
+	var hash []byte
+	err = s.change(ctx, func(s *State) error {
+		user, err := s.User(ctx, name)
+		if err != nil {
+			return err
+		}
+		if change.Disable != nil && *change.Disable && !user.Disable {
+			if err := s.keepAnAdmin(ctx, name); err != nil {
+				return err
+			}
+		}
+		if hash == nil && !Blank(change.Password) {
+			if hash, err = hashPassword(ctx, change.Password); err != nil {
+				return err
+			}
+		}
+		user = change.applyTo(user, hash)
+		edited = user.Profile
+		return s.saveUser(ctx, user)
+	})
+	return edited, err
+}
+
+func (c UserChange) applyTo(user User, hash []byte) User {
+	if !Blank(c.FirstName) {
+		user.FirstName = c.FirstName
+	}
+	if !Blank(c.LastName) {
+		user.LastName = c.LastName
+	}
+	user.Disable = *cmp.Or(c.Disable, &user.Disable)
+	if hash != nil {
+		user.PasswordHash, user.Bound = hash, true
+	}
+	return user
+}
+
+func (s *State) saveUser(ctx context.Context, user User) error {
+	value, err := json.Marshal(user)
+	if err != nil {
+		return err
+	}
+	if err := s.noteHidden(ctx, user.Username); err != nil {
+		return err
+	}
+	return s.store.replace(ctx, userKey(user.Username), user.node, string(value))
+}
+
+func (s *State) noteHidden(ctx context.Context, name string) error {
+	if !isHidden(name) || s.nodes[hiddenKey(name)] != nil {
+		return nil
+	}
+	return s.store.set(ctx, hiddenKey(name), name, nil)
+}
+
+// DeleteUser takes the grants first, so that a crash leaves none for the next owner of the name.
+func (s *State) DeleteUser(ctx context.Context, name string) error {
+	if name == Admin || name == Ops {
+		return RefusedError(fmt.Sprintf("Cannot delete built-in user %q", name))
+	}
+	if _, err := s.User(ctx, name); err != nil {
+		return err
+	}
+	if err := s.keepAnAdmin(ctx, name); err != nil {
+		return err
+	}
+	for _, g := range s.grantsOf(Principals{Local: true, Names: []string{name}}) {
+		if err := s.store.remove(ctx, g.node.Key); err != nil {
+			return err
+		}
+	}
+	if err := s.store.remove(ctx, userKey(name)); err != nil || !isHidden(name) {
+		return err
+	}
+	return s.store.remove(ctx, hiddenKey(name))
+}
+
+// keepAnAdmin refuses if name is the only enabled local admin.
+func (s *State) keepAnAdmin(ctx context.Context, name string) error {
+	isAdmin := false
+	for _, g := range s.grants {
+		if !g.Local || !g.makesAdmin() {
+			continue
+		}
+		user, err := s.User(ctx, g.Principal)
+		switch {
+		case errors.Is(err, ErrOutage):
+			return err
+		case err != nil || user.Disable:
+		case g.Principal == name:
+			isAdmin = true
+		default:
+			return nil
+		}
+	}
+	if isAdmin {
+		return RefusedError(fmt.Sprintf("%q is the only enabled local admin; make another one first", name))
+	}
+	return nil
+}
