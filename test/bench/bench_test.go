@@ -71,6 +71,9 @@ var rows = []row{
 	{"v2-quorum-1", "v2 quorum gets, 1 in flight", "gets/s", beside34, atLeast(0.7), v2Load(http.MethodGet, 1).of(throughput)},
 	{"v2-quorum-64", "v2 quorum gets, 64 in flight", "gets/s", beside34, atLeast(0.7), v2Load(http.MethodGet, inFlight).of(throughput)},
 	{"v2-watchers", "v2 sets beside 5,000 idle watchers", "sets/s", byWatchers, atLeast(0.9), v2Load(http.MethodPut, inFlight).of(throughput)},
+
+	{"proxy-reads", "store reads for a filtered list", "reads", byLength, atMost(1).atWorst(), filteredList.of(storeReads)},
+	{"proxy-list", "a filtered list through the API proxy", "µs", byLength, atMost(12), filteredList.of(listTime)},
 }
 
 // side is the program, or the setting of it, under measurement.

@@ -39,6 +39,8 @@ const (
 	throughput
 	p99
 	replaceTime
+	storeReads
+	listTime
 )
 
 type figures map[figure]samples

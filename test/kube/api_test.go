@@ -84,6 +84,7 @@ type object struct {
 	}
 	Status struct {
 		Phase      string
+		HostIP     string
 		Conditions []condition
 	}
 }

@@ -55,7 +55,9 @@ func TestADaemonSetFoundsOneClusterOnce(t *testing.T) {
 		h.Wipe().Start()
 	}
 	for _, h := range n.Hosts {
-		h.AwaitStatus("a wait on the witness", func(s status.Status) bool { return strings.Contains(s.Reason, before.Lineage) })
+		h.AwaitStatus("a wait on the witness", func(s status.Status) bool {
+			return s.State == status.NoQuorum && strings.Contains(s.Reason, "etcd-witness records that a cluster existed")
+		})
 	}
 	n.ExpectNoService()
 

@@ -35,12 +35,16 @@ func (p *proxy) forward(c *call) (reply, error) {
 
 // list keeps each granted element byte for byte.
 func (p *proxy) list(c *call) (reply, error) {
-	if resource := c.item(); resource != "tenants" && resource != "endpoints" && !slices.Contains(tenantOwned, resource) {
+	resource := c.item()
+	if resource != "tenants" && resource != "endpoints" && !slices.Contains(tenantOwned, resource) {
 		return reply{}, errForbidden
 	}
 	said, err := p.netmaster.relay(c)
 	if err != nil || !said.ok() {
 		return said.reply(), err
+	}
+	if resource == "endpoints" {
+		return reply{}, errForbidden // netmaster has no such list, so only its refusal may pass
 	}
 	var elements []json.RawMessage
 	if json.Unmarshal(said.body, &elements) != nil {
