@@ -51,7 +51,12 @@ type Status struct {
 	Backup     *Backup    `json:"backup"` // nil when backups are off
 	Members    []Member   `json:"members"`
 	SetAside   []SetAside `json:"set_aside"`
-	Decisions  []Decision `json:"decisions"`
+	// Decisions are those of every host that has been heard, oldest first.
+	Decisions []Decision `json:"decisions"`
+	// Certificates are this host's; none without TLS.
+	Certificates []Certificate `json:"certificates"`
+	// Time is this host's clock as it answered.
+	Time time.Time `json:"time"`
 }
 
 // Member is one host of the cluster.
@@ -66,6 +71,20 @@ type Member struct {
 	DBBytes      int64    `json:"db_bytes"`
 	DBInUseBytes int64    `json:"db_in_use_bytes"`
 	QuotaBytes   int64    `json:"quota_bytes"`
+	// Version is its release of autoetcd; empty if it does not answer.
+	Version string `json:"version"`
+	// Revision is the last that it holds; zero if unknown.
+	Revision int64 `json:"revision"`
+	// Lag is how many log entries it is behind the member that has most; nil if unknown.
+	Lag *uint64 `json:"lag"`
+}
+
+// Certificate is one that the host presents or trusts.
+type Certificate struct {
+	Name    string    `json:"name"`
+	Expires time.Time `json:"expires"`
+	// Renews means that autoetcd replaces it in time.
+	Renews bool `json:"renews"`
 }
 
 // Backup describes the newest backup.
@@ -82,12 +101,13 @@ type SetAside struct {
 	Bytes  int64     `json:"bytes"`
 }
 
-// Decision is something that the member did, and why.
+// Decision is something that a host did, and why.
 type Decision struct {
-	Time   time.Time `json:"time"`
-	Action string    `json:"action"`
-	Reason string    `json:"reason"`
-	Error  string    `json:"error"`
+	Address string    `json:"address"`
+	Time    time.Time `json:"time"`
+	Action  string    `json:"action"`
+	Reason  string    `json:"reason"`
+	Error   string    `json:"error"`
 }
 
 // Source answers for a member. Its methods are called concurrently, and must
@@ -109,7 +129,7 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		s.Version = Version
 	}
 	s.Warnings, s.SetAside, s.Decisions = orEmpty(s.Warnings), orEmpty(s.SetAside), orEmpty(s.Decisions)
-	s.Members = orEmpty(slices.Clone(s.Members))
+	s.Members, s.Certificates = orEmpty(slices.Clone(s.Members)), orEmpty(s.Certificates)
 	for i := range s.Members {
 		s.Members[i].ClientURLs = orEmpty(s.Members[i].ClientURLs)
 	}
