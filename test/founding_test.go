@@ -149,7 +149,9 @@ func TestKillsDuringAJoinEndInOneCluster(t *testing.T) {
 // killMidStep kills a host soon after it first acts. Most of its time goes in
 // listening, which is where a kill at a uniformly random moment would land.
 func killMidStep(random *rand.Rand, h *harness.Host) *harness.Host {
-	h.AwaitStatus("take a step", func(s status.Status) bool { return len(s.Decisions) > 0 })
+	h.AwaitStatus("take a step", func(s status.Status) bool {
+		return slices.ContainsFunc(s.Decisions, func(d status.Decision) bool { return d.Address == s.Address && d.Time.After(h.Process.Started) })
+	})
 	pause(random, 60*time.Millisecond)
 	return h.Kill()
 }

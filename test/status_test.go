@@ -3,9 +3,11 @@ package test
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/autoetcd/autoetcd/internal/status"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -92,4 +94,47 @@ func TestStatusExitsZeroOnlyWhenHealthy(t *testing.T) {
 	}
 	absent.Admin("status").Expect(1, absent.IP, "refused")
 	h.Admin("status", "-o", "punchcard").Expect(2, "punchcard")
+}
+
+func TestStatusShowsLagVersionAndSize(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3)
+	h := c.Leader()
+	behind := c.Others(h)[0].Stop()
+	h.Put("key", "value")
+	revision := h.Get("key").Header.Revision
+	h.AwaitStatus("show each member that answers", func(s status.Status) bool {
+		return !slices.ContainsFunc(s.Members, func(m status.Member) bool {
+			known := m.Lag != nil && *m.Lag == 0 && m.Revision == revision && m.Version != "" && m.DBBytes > 0
+			return known == (m.Address == behind.Address())
+		})
+	})
+	h.Admin("status").Expect(1, "cannot lose any member", "LAG", "of 2.0 GiB", "Backup: off")
+}
+
+func TestDecisionsOutliveTheirHostAndARestart(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3)
+	leader := c.Leader()
+	wiped, witness := c.Others(leader)[0], c.Others(leader)[1]
+	wiped.Kill().Wipe().Start()
+	c.AwaitHealthy()
+	promoted := func(s status.Status) bool {
+		return slices.ContainsFunc(s.Decisions, func(d status.Decision) bool { return d.Action == "promote "+wiped.Address() })
+	}
+	witness.AwaitStatus("hear of the promotion", promoted)
+
+	c.Stop()
+	if s := witness.Start().AwaitState("no-quorum"); !promoted(s) {
+		t.Errorf("the promotion is forgotten: %+v", s.Decisions)
+	}
+	witness.Admin("status").Expect(1, "no-quorum", "Next: start autoetcd on those hosts", "promote "+wiped.Address()+" (it has caught up)")
+}
+
+func TestAMembersNameStaysTextInTheTerminal(t *testing.T) {
+	t.Parallel()
+	h := harness.StartCluster(t, 1, "--name", "<script>\x1b[2J").Hosts[0]
+	if out := h.Admin("status").Expect(0, `<script>\x1b[2J`).Output; strings.Contains(out, "\x1b") {
+		t.Errorf("an escape reaches the terminal: %q", out)
+	}
 }

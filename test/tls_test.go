@@ -192,6 +192,7 @@ func TestShortCertificatesAreRenewed(t *testing.T) {
 	absent.Start()
 	expectSameMembers(t, before, c.AwaitHealthy())
 	c.ExpectKey("key", "value")
+	absent.Admin("status").Expect(0, "the member certificate renews itself", "the CA expires on")
 }
 
 func TestProbesStayRightWithTLSAndAuth(t *testing.T) {

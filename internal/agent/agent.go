@@ -25,6 +25,7 @@ type Agent struct {
 	client      *Client
 	survey      *survey
 	journal     *journal
+	timeline    timeline
 	spare       *forwarder
 	credentials *credentials
 	witnesses   *witnesses
@@ -76,9 +77,10 @@ type Agent struct {
 // would not cure, such as a port in use or an unreadable directory.
 func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	a := &Agent{
-		config: cfg, log: log, journal: newJournal(log), spare: newForwarder(cfg, log),
+		config: cfg, log: log, spare: newForwarder(cfg, log),
 		wakeups: make(chan struct{}, 1), offer: randomID(), lastSign: map[plan.ID]time.Time{},
 	}
+	a.journal = &journal{log: log, address: cfg.Address, timeline: &a.timeline}
 	a.obstacle.Store(new("starting"))
 	var err error
 	if a.backups, err = newBackups(cfg, log); err != nil {
@@ -90,11 +92,19 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	if err := a.open(ctx, &resources); err != nil || ctx.Err() != nil {
 		return err
 	}
+	earlier, err := a.dir.Decisions()
+	if err != nil {
+		return err
+	}
+	a.timeline.put(earlier...)
+	var saving sync.WaitGroup
+	defer saving.Wait()
 	defer a.stopForExit()
 	defer a.spare.stop()
 
 	running, exit := context.WithCancel(context.WithoutCancel(ctx))
 	defer exit()
+	saving.Go(func() { a.timeline.keepSaving(running, a.dir) })
 	context.AfterFunc(ctx, func() {
 		a.lingerIfScaledAway(running)
 		a.lingerIfNeeded(running)

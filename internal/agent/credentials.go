@@ -16,6 +16,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 // recheckFiles is how often users' own certificate files are looked at.
@@ -38,11 +39,13 @@ type credentials struct {
 	mu           sync.Mutex
 	caWarnings   []string
 	fileWarnings []string
+	fileExpiries []status.Certificate
 	filesChecked time.Time
 }
 
 type ownFiles struct {
 	transport.TLSInfo
+	side  string
 	hosts []string
 }
 
@@ -50,10 +53,10 @@ type ownFiles struct {
 func newCredentials(cfg *config.Member) (*credentials, error) {
 	c := &credentials{config: cfg, names: namesOf(cfg)}
 	if anySecure(cfg.Etcd.ListenPeerUrls) && !cfg.Etcd.PeerTLSInfo.Empty() {
-		c.own = append(c.own, ownFiles{cfg.Etcd.PeerTLSInfo, hostsOf(cfg.Etcd.AdvertisePeerUrls)})
+		c.own = append(c.own, ownFiles{cfg.Etcd.PeerTLSInfo, "peer", hostsOf(cfg.Etcd.AdvertisePeerUrls)})
 	}
 	if anySecure(cfg.Etcd.ListenClientUrls) && !cfg.Etcd.ClientTLSInfo.Empty() {
-		c.own = append(c.own, ownFiles{cfg.Etcd.ClientTLSInfo, hostsOf(cfg.Etcd.AdvertiseClientUrls)})
+		c.own = append(c.own, ownFiles{cfg.Etcd.ClientTLSInfo, "client", hostsOf(cfg.Etcd.AdvertiseClientUrls)})
 	}
 	for _, files := range c.own {
 		if _, err := files.ServerConfig(); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
@@ -188,14 +191,36 @@ func (c *credentials) trust(floor string, loaded []string) plan.Trust {
 func (c *credentials) warnings() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.filesChecked) > recheckFiles {
-		c.filesChecked, c.fileWarnings = time.Now(), nil
-		for _, files := range c.own {
-			warnings, err := pki.CheckFiles(files.CertFile, files.KeyFile, files.TrustedCAFile, files.hosts, time.Now())
-			if c.fileWarnings = append(c.fileWarnings, warnings...); err != nil {
-				c.fileWarnings = append(c.fileWarnings, err.Error())
+	c.checkFilesLocked()
+	return slices.Concat(c.fileWarnings, c.caWarnings)
+}
+
+func (c *credentials) certificates() (all []status.Certificate) {
+	if c.identity != nil {
+		state := c.identity.State()
+		all = []status.Certificate{{Name: "member certificate", Expires: state.NotAfter, Renews: true}, {Name: "CA", Expires: state.CANotAfter}}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.checkFilesLocked()
+	return append(all, c.fileExpiries...)
+}
+
+func (c *credentials) checkFilesLocked() {
+	if time.Since(c.filesChecked) <= recheckFiles {
+		return
+	}
+	c.filesChecked, c.fileWarnings, c.fileExpiries = time.Now(), nil, nil
+	for _, files := range c.own {
+		warnings, err := pki.CheckFiles(files.CertFile, files.KeyFile, files.TrustedCAFile, files.hosts, time.Now())
+		if c.fileWarnings = append(c.fileWarnings, warnings...); err != nil {
+			c.fileWarnings = append(c.fileWarnings, err.Error())
+		}
+		cert, ca := pki.Expiries(files.CertFile, files.TrustedCAFile)
+		for _, file := range []status.Certificate{{Name: files.side + " certificate", Expires: cert}, {Name: files.side + " CA", Expires: ca}} {
+			if !file.Expires.IsZero() {
+				c.fileExpiries = append(c.fileExpiries, file)
 			}
 		}
 	}
-	return slices.Concat(c.fileWarnings, c.caWarnings)
 }

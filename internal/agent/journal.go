@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	keptDecisions = 20
 	// settleTime keeps out of the log the waits that are over in a blink.
 	settleTime = 500 * time.Millisecond
 
@@ -21,10 +20,12 @@ const (
 	lastRetry  = 5 * time.Second
 )
 
-// journal writes one line for each decision and each change of verdict, keeps
-// the latest for status, and paces an action that keeps failing.
+// journal writes one line for each decision and each change of verdict, enters
+// decisions in the timeline, and paces an action that keeps failing.
 type journal struct {
-	log *slog.Logger
+	log      *slog.Logger
+	address  string
+	timeline *timeline
 
 	verdict, logged plan.Verdict
 	verdictSince    time.Time
@@ -33,13 +34,11 @@ type journal struct {
 	quiet           bool
 	retryAt         time.Time
 
-	mu        sync.Mutex
-	decisions []status.Decision
+	mu   sync.Mutex
+	last status.Decision
 	// step is how far the running action has come.
 	step string
 }
-
-func newJournal(log *slog.Logger) *journal { return &journal{log: log} }
 
 // note logs a verdict once it has held for a moment, and each new warning.
 func (j *journal) note(decision plan.Decision, warnings []string) {
@@ -90,13 +89,13 @@ func (j *journal) begin(decision plan.Decision) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.quiet = false
-	if last := j.last(); last.Error != "" && last.Action == decision.Action.String() {
+	if j.last.Error != "" && j.last.Action == decision.Action.String() {
 		return !time.Now().Before(j.retryAt)
 	}
 	j.log.Info(decision.Action.String(), "reason", decision.Why)
 	j.logged, j.retryDelay = plan.Verdict{}, firstRetry
-	j.decisions = append(j.decisions, status.Decision{Time: time.Now().UTC(), Action: decision.Action.String(), Reason: decision.Why})
-	j.decisions = j.decisions[max(0, len(j.decisions)-keptDecisions):]
+	j.last = status.Decision{Address: j.address, Time: time.Now().UTC(), Action: decision.Action.String(), Reason: decision.Why}
+	j.timeline.put(j.last)
 	return true
 }
 
@@ -107,31 +106,27 @@ func (j *journal) end(err error) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	last := j.last()
+	defer func() { j.timeline.put(j.last) }()
 	if j.step = ""; err == nil {
-		last.Error = ""
+		j.last.Error = ""
 		return
 	}
-	if last.Error != err.Error() {
-		j.log.Error("could not "+last.Action, "error", err, "next", "autoetcd keeps trying")
+	if j.last.Error != err.Error() {
+		j.log.Error("could not "+j.last.Action, "error", err, "next", "autoetcd keeps trying")
 	}
-	last.Error = err.Error()
+	j.last.Error = err.Error()
 	j.retryAt = time.Now().Add(j.retryDelay)
 	j.retryDelay = min(2*j.retryDelay, lastRetry)
 }
 
-func (j *journal) last() *status.Decision {
-	if len(j.decisions) == 0 {
-		return &status.Decision{}
-	}
-	return &j.decisions[len(j.decisions)-1]
-}
-
-// recent returns the latest decisions, oldest first.
-func (j *journal) recent() []status.Decision {
+// failure returns why an action keeps failing; empty if it does not.
+func (j *journal) failure(action plan.Action) string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return slices.Clone(j.decisions)
+	if action == nil || j.last.Action != action.String() {
+		return ""
+	}
+	return j.last.Error
 }
 
 // progress lets a long action say how far it has come.

@@ -12,6 +12,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/keeper"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/version"
 )
 
 // inspectAtRest reads the disk unless etcd is using it. It may have been wiped,
@@ -83,7 +84,7 @@ func (a *Agent) report() plan.Report {
 func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string) {
 	cfg, disk := a.config, a.disk
 	report = plan.Report{
-		Cluster: cfg.Cluster, Address: cfg.Address,
+		Cluster: cfg.Cluster, Address: cfg.Address, Version: version.String(),
 		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, JoinOnly: cfg.JoinOnly,
 		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Offer: a.offer, Promise: disk.Promise,
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired,

@@ -74,7 +74,7 @@ func (a *Agent) open(ctx context.Context, resources *held) error {
 	guard, agentServer := guardOf(a.config), a.newServer()
 	*resources = append(*resources, agentServer)
 	a.client = NewClient(a.config.Cluster, guard.Dialer())
-	a.survey = newSurvey(a.config.Address, a.client, a.stamp, a.wake)
+	a.survey = newSurvey(a.config.Address, a.client, a.stamp, &a.timeline, a.wake)
 	a.update(func() { a.blankSince = time.Now() })
 	a.obstacle.Store(nil)
 	serve(statusServer, &Guard{TLSInfo: withPolicy(a.config, a.config.Etcd.ClientTLSInfo)}, secureStatus...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 // The protocol is JSON over HTTP, with its version in the path. Within a
@@ -44,6 +45,8 @@ type greeting struct {
 	Report   plan.Report `json:"report"`
 	// Reaches lists the hosts that answer the sender, so that all find all.
 	Reaches []string `json:"reaches,omitempty"`
+	// Decisions are the sender's latest, for status alone.
+	Decisions []status.Decision `json:"decisions,omitempty"`
 }
 
 // retirement asks to retire a host or, without Confirm, which host that would be.
@@ -66,6 +69,9 @@ func (g greeting) validate() error {
 	r := g.Report
 	if len(g.Reaches) > maxHosts || len(r.Members) > maxHosts {
 		return fmt.Errorf("it lists more than %d hosts", maxHosts)
+	}
+	if len(g.Decisions) > keptDecisions {
+		return fmt.Errorf("it lists more than %d decisions", keptDecisions)
 	}
 	for _, address := range append([]string{r.Address}, g.Reaches...) {
 		if canonical, err := roster.ParseAddress(address, 1); err != nil || canonical != address {

@@ -44,7 +44,7 @@ func TestBadGreetingsNameTheirFault(t *testing.T) {
 }
 
 func TestSurveyIgnoresAnOvertakenGreeting(t *testing.T) {
-	s := newSurvey("self:2380", nil, nil, func() {})
+	s := newSurvey("self:2380", nil, nil, &timeline{}, func() {})
 	say := func(instance plan.ID, sequence uint64, disk plan.Disk) plan.Disk {
 		s.hear(greeting{Instance: instance, Sequence: sequence, Report: plan.Report{Address: "other:2380", Disk: disk}})
 		peers, _ := s.peers()

@@ -44,7 +44,7 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 	if obstacle := a.obstacle.Load(); obstacle != nil {
 		return status.Status{
 			Cluster: a.config.Cluster, Name: a.config.Name, Address: a.config.Address,
-			State: status.Waiting, Reason: *obstacle, Next: "mend that; this host keeps trying",
+			State: status.Waiting, Reason: *obstacle, Next: "mend that; this host keeps trying", Time: time.Now().UTC(),
 		}
 	}
 	if !a.askers.crowded() {
@@ -56,13 +56,14 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 		Version: status.Version, Cluster: a.config.Cluster, Name: observation.Self.Name, Address: a.config.Address,
 		Lineage: summary.Generation.Lineage, Generation: summary.Generation.Number,
 		State: string(decision.State), Reason: decision.Reason, Next: decision.Advice,
-		CanLose: summary.CanLose, Warnings: a.warnings(summary), Decisions: a.journal.recent(), Backup: a.backups.status(observation),
+		CanLose: summary.CanLose, Warnings: a.warnings(summary), Decisions: a.timeline.all(), Backup: a.backups.status(observation),
+		Certificates: a.credentials.certificates(), Time: time.Now().UTC(),
 	}
 	if id := summary.Generation.ClusterID; id != 0 {
 		s.ClusterID = id.String()
 	}
-	if n := len(s.Decisions); n > 0 && decision.Action != nil && s.Decisions[n-1].Error != "" && s.Decisions[n-1].Action == decision.Action.String() {
-		s.Reason = fmt.Sprintf("cannot %s: %s", decision.Action, s.Decisions[n-1].Error)
+	if failure := a.journal.failure(decision.Action); failure != "" {
+		s.Reason = fmt.Sprintf("cannot %s: %s", decision.Action, failure)
 		s.Next = "remove the cause; autoetcd keeps trying"
 	}
 	if progress := a.journal.latestProgress(); progress != "" {
@@ -71,6 +72,7 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 	for _, host := range summary.Hosts {
 		member := status.Member{Name: host.Name, Address: host.Address, Role: host.Role, Healthy: host.Healthy, Note: host.Note, ClientURLs: host.ClientURLs}
 		member.DBBytes, member.DBInUseBytes, member.QuotaBytes = host.Space.Size, host.Space.InUse, host.Space.Quota
+		member.Version, member.Revision, member.Lag = host.Version, host.Revision, host.Lag
 		if host.ID != 0 {
 			member.ID = host.ID.String()
 		}

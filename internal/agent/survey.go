@@ -25,6 +25,7 @@ type survey struct {
 	instance plan.ID
 	client   *Client
 	stamp    func() (plan.Report, uint64)
+	timeline *timeline
 	// changed is called when there is news. It must not block.
 	changed func()
 
@@ -48,8 +49,8 @@ type host struct {
 	waiters []chan struct{}
 }
 
-func newSurvey(address string, client *Client, stamp func() (plan.Report, uint64), changed func()) *survey {
-	return &survey{address: address, instance: randomID(), client: client, stamp: stamp, changed: changed, hosts: map[string]*host{}}
+func newSurvey(address string, client *Client, stamp func() (plan.Report, uint64), timeline *timeline, changed func()) *survey {
+	return &survey{address: address, instance: randomID(), client: client, stamp: stamp, timeline: timeline, changed: changed, hosts: map[string]*host{}}
 }
 
 // follow starts and ends calls as hosts come and go, and tells them if self has changed.
@@ -169,7 +170,7 @@ func (s *survey) call(ctx context.Context, h *host) {
 }
 
 func (s *survey) greeting() greeting {
-	g := greeting{Instance: s.instance}
+	g := greeting{Instance: s.instance, Decisions: s.timeline.latestOf(s.address)}
 	g.Report, g.Sequence = s.stamp()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -190,6 +191,7 @@ func (s *survey) hear(g greeting) {
 		return
 	}
 	s.listHosts(g.Reaches, g.Report.Members)
+	s.timeline.put(g.Decisions...)
 	if g.Instance != h.latest.Instance {
 		h.hurry()
 	}

@@ -23,8 +23,8 @@ import (
 // ErrLocked means that another process is using the directory.
 var ErrLocked = errors.New("is locked by another process")
 
-// Dir is a data directory that this process has locked. Only Vanished,
-// MarkServed and ListAside may be called concurrently with other methods.
+// Dir is a data directory that this process has locked. Only Vanished, MarkServed,
+// SaveDecisions and ListAside may be called concurrently with other methods.
 type Dir struct {
 	path string
 	// dedicatedWAL is --wal-dir, if given.

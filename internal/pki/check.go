@@ -32,9 +32,23 @@ func CheckFiles(cert, key, ca string, hosts []string, now time.Time) (warnings [
 	if current := slices.DeleteFunc(slices.Clone(roots), func(c *x509.Certificate) bool { return now.Before(c.NotBefore) }); len(current) > 0 {
 		roots = current
 	}
-	best := slices.MaxFunc(roots, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
-	soon, err := checkValidity("the CA in "+ca, best, "replace it and restart this member", now)
+	soon, err := checkValidity("the CA in "+ca, longestLived(roots), "replace it and restart this member", now)
 	return append(warnings, soon...), err
+}
+
+// Expiries says when a certificate and a bundle of CAs run out; zero for a file that does not load.
+func Expiries(cert, ca string) (certExpires, caExpires time.Time) {
+	if chain, _, err := readCerts(cert); err == nil {
+		certExpires = chain[0].NotAfter
+	}
+	if roots, _, err := readCerts(ca); err == nil {
+		caExpires = longestLived(roots).NotAfter
+	}
+	return certExpires, caExpires
+}
+
+func longestLived(certs []*x509.Certificate) *x509.Certificate {
+	return slices.MaxFunc(certs, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 }
 
 func checkPair(cert, key string, hosts []string, now time.Time) ([]string, error) {

@@ -42,6 +42,7 @@ type Report struct {
 	Cluster    string   `json:"cluster"`
 	Address    string   `json:"address"`
 	Name       string   `json:"name"`
+	Version    string   `json:"version,omitempty"`
 	PeerURLs   []string `json:"peer_urls"`
 	ClientURLs []string `json:"client_urls"`
 	// Roster is sorted.

@@ -24,6 +24,10 @@ type Standing struct {
 	Note       string
 	ClientURLs []string
 	Space      Space
+	Version    string
+	Revision   int64
+	// Lag is how many log entries it is behind the member that has most; nil if unknown.
+	Lag *uint64
 }
 
 // Votes reports whether the host is the leader or another voter.
@@ -41,7 +45,7 @@ func Summarize(o Observation) Summary {
 	}
 	for _, host := range filter(c.candidates(), c.isSpare) {
 		spare := Member{Name: host.Name, Address: host.Address}
-		s.Hosts = append(s.Hosts, Standing{Member: spare, Role: "spare", Healthy: true, ClientURLs: host.ClientURLs})
+		s.Hosts = append(s.Hosts, Standing{Member: spare, Role: "spare", Healthy: true, ClientURLs: host.ClientURLs, Version: host.Version})
 	}
 	s.CanLose = max(0, c.readyVotersBut(0)-quorum(len(c.view.voters())))
 	return s
@@ -62,7 +66,10 @@ func (c cluster) standing(m Member) Standing {
 	s := Standing{Member: m, Role: "voter", Note: c.ailment(m)}
 	s.Healthy = s.Note == ""
 	if host, ok := c.claimant(m); ok {
-		s.Address, s.ClientURLs, s.Space = host.Address, host.ClientURLs, host.Space
+		s.Address, s.ClientURLs, s.Space, s.Version = host.Address, host.ClientURLs, host.Space, host.Version
+		if host.ID == m.ID {
+			s.Revision, s.Lag = host.Position.Revision, new(c.lag(host))
+		}
 	}
 	switch {
 	case m.Learner:
@@ -71,6 +78,14 @@ func (c cluster) standing(m Member) Standing {
 		s.Role = "leader"
 	}
 	return s
+}
+
+func (c cluster) lag(host Report) uint64 {
+	foremost := host.Position.Index
+	for _, r := range c.kin(host, fellow) {
+		foremost = max(foremost, r.Position.Index)
+	}
+	return foremost - host.Position.Index
 }
 
 func (c cluster) warnings() []string {

@@ -30,6 +30,7 @@ func Render(w io.Writer, s Status, colour bool) {
 	v.verdict(s)
 	v.members(s.Members)
 	v.warnings(s.Warnings)
+	v.safeguards(s)
 	v.setAside(s.SetAside)
 	v.decisions(s.Decisions)
 	_, _ = io.WriteString(w, v.out.String())
@@ -81,9 +82,6 @@ func (v *view) verdict(s Status) {
 		about += ", as seen by " + who
 	}
 	v.line(span{text: about})
-	if b := s.Backup; b != nil {
-		v.line(plain("Backed up to revision %d, %s ago", b.Revision, time.Duration(b.AgeSeconds)*time.Second))
-	}
 }
 
 func stateStyle(state string) string {
@@ -115,7 +113,10 @@ func (v *view) members(members []Member) {
 	if len(members) == 0 {
 		return
 	}
-	rows := [][]span{{{"NAME", bold}, {"ADDRESS", bold}, {"ROLE", bold}, {"ID", bold}, {"HEALTH", bold}}}
+	rows := make([][]span, 1)
+	for _, title := range []string{"NAME", "ADDRESS", "ROLE", "LAG", "VERSION", "SIZE", "HEALTH"} {
+		rows[0] = append(rows[0], span{title, bold})
+	}
 	for _, m := range members {
 		health := span{"healthy", green}
 		if !m.Healthy {
@@ -125,7 +126,7 @@ func (v *view) members(members []Member) {
 			health.text += ": " + m.Note
 		}
 		var row []span
-		for _, text := range []string{m.Name, m.Address, m.Role, m.ID} {
+		for _, text := range []string{m.Name, m.Address, m.Role, lag(m), m.Version, size(m)} {
 			row = append(row, span{text: cmp.Or(text, "-")})
 		}
 		rows = append(rows, append(row, health))
@@ -133,6 +134,22 @@ func (v *view) members(members []Member) {
 	v.line()
 	v.table(rows)
 }
+
+func lag(m Member) string {
+	if m.Lag == nil {
+		return ""
+	}
+	return strconv.FormatUint(*m.Lag, 10)
+}
+
+func size(m Member) string {
+	if m.QuotaBytes <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s of %s", byteCount(m.DBBytes), byteCount(m.QuotaBytes))
+}
+
+func byteCount(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 
 // table aligns by hand, because text/tabwriter counts colour codes as text.
 func (v *view) table(rows [][]span) {
@@ -162,12 +179,41 @@ func (v *view) warnings(warnings []string) {
 	}
 }
 
+// safeguards says so when one is off, too.
+func (v *view) safeguards(s Status) {
+	if len(s.Members) == 0 && s.Backup == nil && len(s.Certificates) == 0 {
+		return
+	}
+	v.line()
+	switch b := s.Backup; {
+	case b == nil:
+		v.line(span{"Backup: ", bold}, plain("off"))
+	case b.Revision == 0:
+		v.line(span{"Backup: ", bold}, span{"none yet", yellow})
+	default:
+		v.line(span{"Backup: ", bold}, plain("revision %d, %s old", b.Revision, time.Duration(b.AgeSeconds)*time.Second))
+	}
+	if len(s.Certificates) == 0 {
+		v.line(span{"TLS: ", bold}, plain("off"))
+	}
+	for _, c := range s.Certificates {
+		switch when := humanize.RelTime(c.Expires, s.Time, "ago", "from now"); {
+		case c.Expires.Before(s.Time):
+			v.line(span{"TLS: ", bold}, span{fmt.Sprintf("the %s expired %s", c.Name, when), red})
+		case c.Renews:
+			v.line(span{"TLS: ", bold}, plain("the %s renews itself, and expires %s", c.Name, when))
+		default:
+			v.line(span{"TLS: ", bold}, plain("the %s expires on %s, %s", c.Name, c.Expires.UTC().Format(time.DateOnly), when))
+		}
+	}
+}
+
 func (v *view) setAside(copies []SetAside) {
 	if len(copies) > 0 {
 		v.heading("Data set aside")
 	}
 	for _, c := range copies {
-		v.line(plain("  %s  %s (%s): %s", stamp(c.Time), c.Path, humanize.IBytes(uint64(max(c.Bytes, 0))), c.Reason))
+		v.line(plain("  %s  %s (%s): %s", stamp(c.Time), c.Path, byteCount(c.Bytes), c.Reason))
 	}
 }
 
@@ -177,7 +223,7 @@ func (v *view) decisions(decisions []Decision) {
 	}
 	decisions = slices.SortedStableFunc(slices.Values(decisions), func(a, b Decision) int { return a.Time.Compare(b.Time) })
 	for _, d := range decisions[max(len(decisions)-shownDecisions, 0):] {
-		spans := []span{plain("  %s  %s", stamp(d.Time), d.Action)}
+		spans := []span{plain("  %s  %s: %s", stamp(d.Time), d.Address, d.Action)}
 		if d.Reason != "" {
 			spans = append(spans, plain(" (%s)", d.Reason))
 		}

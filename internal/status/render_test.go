@@ -16,13 +16,19 @@ var outage = Status{
 	Warnings: []string{"the database is 90% full"},
 	Backup:   &Backup{Revision: 41, AgeSeconds: 75.5},
 	Members: []Member{
-		{Name: "a", Address: "192.0.2.1", ID: "a1", Role: Leader, Healthy: true, ClientURLs: []string{"https://192.0.2.1:2379"}},
-		{Name: "bé", Address: "192.0.2.2", ID: "b2", Role: Voter, Healthy: true, ClientURLs: []string{}},
+		{Name: "a", Address: "192.0.2.1", ID: "a1", Role: Leader, Healthy: true, ClientURLs: []string{"https://192.0.2.1:2379"}, Version: "v1.1.0", Lag: new(uint64(0)), DBBytes: 20 << 20, QuotaBytes: 2 << 30},
+		{Name: "bé", Address: "192.0.2.2", ID: "b2", Role: Voter, Healthy: true, ClientURLs: []string{}, Version: "v1.0.0", Lag: new(uint64(12))},
 		{Name: "c", Address: "192.0.2.3", ID: "c3", Role: Voter, Note: "silent for 2m", ClientURLs: []string{}},
 		{Name: "d", Address: "192.0.2.40", Role: Spare, Healthy: true, ClientURLs: []string{}},
 	},
 	SetAside:  []SetAside{{Path: "/data/aside/1", Reason: "torn WAL", Time: noon, Bytes: 64 << 20}},
-	Decisions: []Decision{{Time: noon, Action: "promote c", Reason: "caught up", Error: "timed out"}},
+	Decisions: []Decision{{Address: "192.0.2.1", Time: noon, Action: "promote c", Reason: "caught up", Error: "timed out"}},
+	Certificates: []Certificate{
+		{Name: "member certificate", Expires: noon.Add(20 * time.Hour), Renews: true},
+		{Name: "CA", Expires: noon.AddDate(9, 0, 0)},
+		{Name: "client certificate", Expires: noon.AddDate(0, 0, -3)},
+	},
+	Time: noon,
 }
 
 const outageText = `degraded: cannot lose any member
@@ -30,22 +36,26 @@ const outageText = `degraded: cannot lose any member
 Next: start it, or run: autoetcd member remove c
 
 Cluster calico, generation 2, as seen by a (192.0.2.1)
-Backed up to revision 41, 1m15s ago
 
-NAME  ADDRESS     ROLE    ID  HEALTH
-a     192.0.2.1   leader  a1  healthy
-bé    192.0.2.2   voter   b2  healthy
-c     192.0.2.3   voter   c3  unhealthy: silent for 2m
-d     192.0.2.40  spare   -   healthy
+NAME  ADDRESS     ROLE    LAG  VERSION  SIZE               HEALTH
+a     192.0.2.1   leader  0    v1.1.0   20 MiB of 2.0 GiB  healthy
+bé    192.0.2.2   voter   12   v1.0.0   -                  healthy
+c     192.0.2.3   voter   -    -        -                  unhealthy: silent for 2m
+d     192.0.2.40  spare   -    -        -                  healthy
 
 Warnings
   the database is 90% full
+
+Backup: revision 41, 1m15s old
+TLS: the member certificate renews itself, and expires 20 hours from now
+TLS: the CA expires on 2035-03-01, 9 years from now
+TLS: the client certificate expired 3 days ago
 
 Data set aside
   2026-03-01T12:00:00Z  /data/aside/1 (64 MiB): torn WAL
 
 Latest decisions
-  2026-03-01T12:00:00Z  promote c (caught up) failed: timed out
+  2026-03-01T12:00:00Z  192.0.2.1: promote c (caught up) failed: timed out
 `
 
 func render(s Status, colour bool) string {

@@ -155,7 +155,9 @@ func (h *Host) Wipe() *Host {
 		Must(h.t, err)
 	}
 	for _, entry := range entries {
-		Must(h.t, os.RemoveAll(filepath.Join(h.Dir, entry.Name())))
+		// Under another name, a running member cannot add to it meanwhile.
+		path := filepath.Join(h.Dir, entry.Name())
+		Must(h.t, errors.Join(os.Rename(path, path+".wiped"), os.RemoveAll(path+".wiped")))
 	}
 	return h
 }

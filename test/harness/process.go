@@ -18,6 +18,8 @@ const logTailLines = 120
 
 // Process is a running program, with whatever it has started.
 type Process struct {
+	Started time.Time
+
 	t      testing.TB
 	name   string
 	cmd    *exec.Cmd
@@ -30,7 +32,7 @@ type Process struct {
 // Spawn starts cmd, and kills it when the test ends.
 func Spawn(t testing.TB, name string, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p := &Process{t: t, name: name, cmd: cmd, done: make(chan struct{})}
+	p := &Process{Started: time.Now(), t: t, name: name, cmd: cmd, done: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&p.stdout, &p.log), &p.log
 	if cmd.Dir == "" {
 		cmd.Dir = t.TempDir()

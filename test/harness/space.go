@@ -47,10 +47,10 @@ func (c *Cluster) AwaitDefrag(hosts ...*Host) {
 	}
 }
 
-// Decided returns the first decision in a status whose action begins with these words.
+// Decided returns the first of a host's own decisions whose action begins with these words.
 func Decided(s status.Status, action string) (first status.Decision, ok bool) {
 	for _, d := range s.Decisions {
-		if strings.HasPrefix(d.Action, action) && (!ok || d.Time.Before(first.Time)) {
+		if d.Address == s.Address && strings.HasPrefix(d.Action, action) && (!ok || d.Time.Before(first.Time)) {
 			first, ok = d, true
 		}
 	}

@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/status"
+)
+
+const (
+	keptDecisions = 50
+	// keptPerHost keeps one busy host, or one with a fast clock, from crowding out the rest.
+	keptPerHost = 20
+	// sharedDecisions is how many of its own a host puts in each greeting.
+	sharedDecisions = 6
+	saveInterval    = time.Second
+)
+
+// timeline is the latest decisions of this host and of those that it has heard.
+// A dead leader's last steps are thus still there to read.
+type timeline struct {
+	mu sync.Mutex
+	// decisions are sorted by time.
+	decisions []status.Decision
+	unsaved   bool
+}
+
+// put adds decisions, or updates their outcomes.
+func (t *timeline) put(decisions ...status.Decision) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.ContainsFunc(decisions, func(d status.Decision) bool { return !slices.Contains(t.decisions, d) }) {
+		return
+	}
+	merged := slices.Clone(t.decisions)
+	for _, d := range decisions {
+		d = status.Decision{Address: clip(d.Address), Time: d.Time.UTC(), Action: clip(d.Action), Reason: clip(d.Reason), Error: clip(d.Error)}
+		if i, known := slices.BinarySearchFunc(merged, d, chronologically); known {
+			merged[i] = d
+		} else {
+			merged = slices.Insert(merged, i, d)
+		}
+	}
+	merged = newest(merged)
+	t.decisions, t.unsaved = merged, t.unsaved || !slices.Equal(merged, t.decisions)
+}
+
+func chronologically(a, b status.Decision) int {
+	return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Address, b.Address))
+}
+
+func clip(text string) string { return fmt.Sprintf("%.1000s", text) }
+
+func newest(decisions []status.Decision) (kept []status.Decision) {
+	perHost := map[string]int{}
+	for _, d := range slices.Backward(decisions) {
+		if perHost[d.Address]++; perHost[d.Address] <= keptPerHost && len(kept) < keptDecisions {
+			kept = append(kept, d)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+func (t *timeline) all() []status.Decision {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.decisions)
+}
+
+// latestOf returns what a host tells the others.
+func (t *timeline) latestOf(address string) []status.Decision {
+	own := slices.DeleteFunc(t.all(), func(d status.Decision) bool { return d.Address != address })
+	return own[max(0, len(own)-sharedDecisions):]
+}
+
+// keepSaving writes changes until ctx ends, apart from the loop, which a slow disk must not hold up.
+func (t *timeline) keepSaving(ctx context.Context, dir *datadir.Dir) {
+	for ctx.Err() == nil {
+		select {
+		case <-time.After(saveInterval):
+		case <-ctx.Done():
+		}
+		t.mu.Lock()
+		decisions, unsaved := t.decisions, t.unsaved
+		t.unsaved = false
+		t.mu.Unlock()
+		if unsaved {
+			_ = dir.SaveDecisions(decisions) // they are in the log too
+		}
+	}
+}
