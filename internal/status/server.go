@@ -35,7 +35,8 @@ func NewServer(source Source, log *slog.Logger) *http.Server {
 	mux.HandleFunc("/health", h.health)
 	mux.HandleFunc("/status", h.status)
 	mux.Handle("/metrics", metricsHandler(source, errorLog))
-	mux.HandleFunc("/{$}", h.page)
+	mux.HandleFunc("/{$}", h.root)
+	mux.HandleFunc("/static/{name}", func(w http.ResponseWriter, r *http.Request) { servePageFile(w, r, r.PathValue("name")) })
 	return &http.Server{
 		Handler:        guard(mux),
 		ConnState:      limitConnections(maxConnections),
@@ -88,7 +89,13 @@ func probe(w http.ResponseWriter, err error) {
 
 type handlers struct{ source Source }
 
-func (h handlers) page(w http.ResponseWriter, r *http.Request) {
+// root gives browsers the page, and other clients the terminal's view.
+func (h handlers) root(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Vary", "Accept")
+	if asksForHTML(r) {
+		servePageFile(w, r, "index.html")
+		return
+	}
 	Render(w, h.source.Status(r.Context()), false)
 }
 

@@ -3,21 +3,13 @@
 package system
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/log"
-	cdpnetwork "github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/autoetcd/autoetcd/test/harness"
@@ -34,7 +26,7 @@ func TestProxyPageInChromium(t *testing.T) {
 	for _, name := range []string{"admin", "ops", "bob"} {
 		store.SeedProxyUser(name, name+"-throwaway")
 	}
-	b := openTab(t, harness.NewProxy(t, store).Start())
+	b := openProxyTab(t, harness.NewProxy(t, store).Start())
 	b.logIn("admin", "wrong")
 	b.sees("#message", "Invalid username/password")
 	b.logIn(" admin ", "admin-throwaway")
@@ -50,7 +42,7 @@ func TestProxyPageInChromium(t *testing.T) {
 	b.sees("#message", "store")
 }
 
-func (b tab) managesUsers() {
+func (b proxyTab) managesUsers() {
 	b.submit("#user", "username", "no spaces", "password", "x")
 	b.sees("#message", "Invalid username")
 	b.submit("#user", "username", "alice@example.test", "first_name", markup, "password", " pass wörd ")
@@ -68,7 +60,7 @@ func (b tab) managesUsers() {
 	b.adminReads(http.StatusNotFound, "/local_users/alice@example.test/")
 }
 
-func (b tab) managesGrants() {
+func (b proxyTab) managesGrants() {
 	b.submit("#grant", "principalName", "bob", "tenantName", "blue")
 	b.sees("#grants", "bob\tlocal user\ttenant blue")
 	b.choose("#grant", "kind", "group", "role", "admin")
@@ -81,7 +73,7 @@ func (b tab) managesGrants() {
 	}
 }
 
-func (b tab) managesTheDirectory() {
+func (b proxyTab) managesTheDirectory() {
 	b.choose("#directory", "schema", "openldap", "encryption", "ldaps")
 	b.submit("#directory", "server", "127.0.0.1", "base_dn", "dc=test", "service_account_dn", "cn=reader", "service_account_password", "throwaway")
 	b.sees("#message", "TLSCertIssuedTo must be provided")
@@ -96,7 +88,7 @@ func (b tab) managesTheDirectory() {
 	b.adminReads(http.StatusNotFound, "/ldap_configuration/")
 }
 
-func (b tab) servesATenantUser() {
+func (b proxyTab) servesATenantUser() {
 	b.click("#logout")
 	b.logIn("bob", "bob-throwaway")
 	b.sees("main", "Only an administrator")
@@ -114,81 +106,29 @@ func (b tab) servesATenantUser() {
 	b.sees("#message", "Your session has ended")
 }
 
-// tab is the proxy's page in a browser, which accepts every question that it is asked.
-type tab struct {
-	t     *testing.T
-	ctx   context.Context
+// proxyTab is the proxy's page in a browser.
+type proxyTab struct {
+	tab
 	proxy *harness.Proxy
 	admin string // A token, to check the page's work through the API.
 }
 
-func openTab(t *testing.T, proxy *harness.Proxy) tab {
-	program, err := exec.LookPath("chromium")
-	harness.Must(t, err)
-	ctx, cancel := context.WithTimeout(context.Background(), 4*harness.Patience)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program), chromedp.StartTimeout(harness.Patience), chromedp.WindowSize(1100, 1400),
-		chromedp.DisableGPU, chromedp.IgnoreCertErrors, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-	})...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	b := tab{t, ctx, proxy, proxy.Login("admin", "admin-throwaway")}
-	harness.Must(t, chromedp.Listen(ctx, b.observe))
-	b.do(chromedp.Navigate(proxy.URL()))
+func openProxyTab(t *testing.T, proxy *harness.Proxy) proxyTab {
+	b := proxyTab{openTab(t, proxy.URL()+"/"), proxy, proxy.Login("admin", "admin-throwaway")}
+	b.do(chromedp.Navigate(b.root))
 	return b
 }
 
-// observe fails the test on a script error, a breach of the page's policy or an outside request.
-func (b tab) observe(event any) {
-	switch event := event.(type) {
-	case *page.EventJavascriptDialogOpening:
-		// The listener must not wait. If this fails, so does the click that asked.
-		go func() {
-			_, _ = chromedp.Call(b.ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
-		}()
-	case *runtime.EventExceptionThrown:
-		b.t.Errorf("the page threw %+v", event.ExceptionDetails.Exception)
-	case *log.EventEntryAdded:
-		if event.Entry.Level == "error" && event.Entry.Source != "network" {
-			b.t.Errorf("the browser reported: %s", event.Entry.Text)
-		}
-	case *cdpnetwork.EventRequestWillBeSent:
-		// The browser draws its own controls from data: addresses.
-		if url := event.Request.URL; !strings.HasPrefix(url, b.proxy.URL()+"/") && !strings.HasPrefix(url, "data:") {
-			b.t.Errorf("the page asked for %s", url)
-		}
-	}
-}
-
 // do waits after each step until the page has finished what the step began.
-func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+func (b proxyTab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	for _, step := range steps {
-		harness.Must(b.t, chromedp.Do(b.ctx, step))
+		b.run(step)
 		b.await(`document.body.ariaBusy === "false"`)
 	}
 }
 
-func (b tab) await(condition string) {
-	b.t.Helper()
-	harness.Eventually(b.t, condition, func() error {
-		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](fmt.Sprintf(`(%s) ? "" : "the page reads: " + document.body.innerText`, condition)))
-		if err == nil && text != "" {
-			err = errors.New(text)
-		}
-		return err
-	})
-}
-
-func (b tab) sees(selector, text string) {
-	b.t.Helper()
-	b.await(fmt.Sprintf(`(e => e.checkVisibility() && e.innerText.includes(%q))(document.querySelector(%q))`, text, selector))
-}
-
-func (b tab) click(selector string) {
+func (b proxyTab) click(selector string) {
 	b.t.Helper()
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
@@ -198,7 +138,7 @@ func formField(form, name string) chromedp.CSS {
 }
 
 // choose takes pairs of a menu's name and an option's value.
-func (b tab) choose(form string, pairs ...string) {
+func (b proxyTab) choose(form string, pairs ...string) {
 	b.t.Helper()
 	for pair := range slices.Chunk(pairs, 2) {
 		b.do(chromedp.SetValue(formField(form, pair[0]), pair[1]))
@@ -206,7 +146,7 @@ func (b tab) choose(form string, pairs ...string) {
 }
 
 // submit takes pairs of a field's name and the text to type over it.
-func (b tab) submit(form string, pairs ...string) {
+func (b proxyTab) submit(form string, pairs ...string) {
 	b.t.Helper()
 	for pair := range slices.Chunk(pairs, 2) {
 		field := formField(form, pair[0])
@@ -215,22 +155,20 @@ func (b tab) submit(form string, pairs ...string) {
 	b.click(form + " button:not([type])")
 }
 
-func (b tab) logIn(name, password string) {
+func (b proxyTab) logIn(name, password string) {
 	b.t.Helper()
 	b.submit("#login", "username", name, "password", password)
 }
 
-func (b tab) adminReads(status int, path string, texts ...string) string {
+func (b proxyTab) adminReads(status int, path string, texts ...string) string {
 	b.t.Helper()
 	body := b.proxy.Expect(status, b.admin, http.MethodGet, harness.ProxyAPI+path, "").Body
 	harness.Mentions(b.t, body, texts...)
 	return body
 }
 
-func (b tab) picture() {
+func (b proxyTab) picture() {
 	if *pageScreenshot != "" {
-		png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-		harness.Must(b.t, err)
-		harness.WriteFile(b.t, *pageScreenshot, string(png))
+		b.screenshot(*pageScreenshot)
 	}
 }

@@ -1,0 +1,77 @@
+// The picture of the members: a ring with a seat for each, and the count of voters inside.
+
+import { svg } from "./dom.js";
+import { count } from "./format.js";
+import { memberTone } from "./status.js";
+
+/** @import { Member, Tone } from "./status.js" */
+
+const radius = 80;
+const labelRadius = radius + 27;
+const longestLabel = 12;
+
+const crown = "M-8 6-9-5-4 0 0-8 4 0 9-5 8 6Z";
+const marks = { good: "M-7 0-2 5 7-5", warn: "M0-7V1M0 7V7.1", bad: "M-5-5 5 5M5-5-5 5" };
+
+/**
+ * A disc whose mark tells the tone to those who cannot see its colour.
+ * @param {Tone} tone
+ */
+export function badge(tone, mark = marks[tone]) {
+  return svg("g", { class: `badge ${tone}` }, svg("circle", { r: 17 }), svg("path", { d: mark }));
+}
+
+/** @param {Member[]} members */
+export function ring(members) {
+  const seated = members.filter((m) => m.role !== "spare");
+  const voters = seated.filter((m) => m.role !== "learner");
+  if (voters.length === 0) return undefined;
+
+  const ready = `${voters.filter((m) => m.healthy).length} of ${voters.length}`;
+  const quorum = `quorum is ${Math.floor(voters.length / 2) + 1}`;
+  const spares = members.length - seated.length;
+  const bottom = seated.length % 2 === 0 ? 140 : 100; // An even ring has a label below it.
+  return svg("svg", { id: "ring", viewBox: `-200 -138 400 ${138 + bottom + (spares ? 24 : 0)}`, role: "img", "aria-label": `${ready} voters ready; ${quorum}` },
+    seated.map((member, i) => seat(member, i / seated.length, 1 / seated.length)),
+    svg("text", { class: "tally", y: -12 }, ready),
+    svg("text", { class: "caption", y: 12 }, "voters ready"),
+    svg("text", { class: "caption", y: 28 }, quorum),
+    spares > 0 && svg("text", { class: "caption", y: bottom + 10 }, `+ ${count(spares, "spare")} waiting`),
+  );
+}
+
+/**
+ * @param {Member} member
+ * @param {number} turn where it sits, in turns clockwise from the top
+ * @param {number} share how much of the ring is its own
+ */
+function seat(member, turn, share) {
+  const tone = memberTone(member);
+  const gap = share < 1 ? 0.012 : 0;
+  const arc = (end) => `M${point(turn, radius)}A${radius} ${radius} 0 0 ${end > 0 ? 1 : 0} ${point(turn + end, radius)}`;
+  const [x, y] = point(turn, labelRadius);
+  const side = Math.sign(Math.round(x));
+  const middle = side === 0 ? y + Math.sign(y) * 11 : y;
+  return svg("g", { class: `seat ${tone}`, "data-key": member.address, "text-anchor": ["end", "middle", "start"][side + 1] },
+    svg("title", {}, `${member.name} (${member.address}) ${member.note}`),
+    svg("path", { class: "arc", d: arc(share / 2 - gap) + arc(gap - share / 2) }),
+    svg("g", { transform: `translate(${point(turn, radius)})` }, badge(tone, member.role === "leader" && member.healthy ? crown : undefined)),
+    svg("text", { class: "name", x, y: middle - 7 }, label(member)),
+    svg("text", { class: "role", x, y: middle + 8 }, member.role),
+  );
+}
+
+/** @type {(turn: number, distance: number) => number[]} */
+function point(turn, distance) {
+  const angle = 2 * Math.PI * turn;
+  return [Math.sin(angle), -Math.cos(angle)].map((part) => Number((part * distance).toFixed(1)));
+}
+
+/**
+ * Keeps what tells hosts apart: the end of the name, less its domain.
+ * @param {Member} member
+ */
+function label(member) {
+  const letters = [...(member.name || member.address).replace(/(?<=.)\.[a-z].*/i, "")];
+  return letters.length > longestLabel ? `…${letters.slice(1 - longestLabel).join("")}` : letters.join("");
+}
