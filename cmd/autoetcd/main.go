@@ -23,6 +23,16 @@ const (
 	exitUsage  = 2
 )
 
+const rootExamples = `  # Try three members on this machine:
+  autoetcd dev
+
+  # Run the same command on each of three hosts:
+  autoetcd run --peers 10.0.0.1,10.0.0.2,10.0.0.3 --data-dir /var/lib/autoetcd --insecure
+
+  # Beside a member, see how the cluster stands and check the host:
+  autoetcd status
+  autoetcd doctor`
+
 // errSilent fails a command that has already said why.
 var errSilent = errors.New("failed")
 
@@ -57,16 +67,28 @@ func report(err error) (exitStatus int) {
 
 func newRoot() *cobra.Command {
 	cobra.EnablePrefixMatching = false // etcdctl's package turns it on
-	root := group("autoetcd", "etcd that runs itself",
-		newRunCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newPKICommand(),
-		newRecoverCommand(), newBackupCommand(), newRestoreCommand(), newImportV2Command(),
-
-		newGatewayCommand(), newIniterCommand(), newProxyCommand(),
-		newEtcdctlCommand(), newVersionCommand())
+	root := group("autoetcd", "etcd that runs itself")
+	root.Example = rootExamples
+	addSection(root, "Run a cluster:", newRunCommand(), newDevCommand(), newGatewayCommand())
+	addSection(root, "Look at it:", newStatusCommand(), newDoctorCommand())
+	addSection(root, "Change it:", newMemberCommand(), newRecoverCommand(), newBackupCommand(), newRestoreCommand(), newPKICommand())
+	const tools = "Contiv and tools:"
+	addSection(root, tools, newImportV2Command(), newIniterCommand(), newProxyCommand(), newEtcdctlCommand(), newVersionCommand())
+	root.SetHelpCommandGroupID(tools)
+	root.SetCompletionCommandGroupID(tools)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return readVariables(cmd) }
 	return root
+}
+
+// addSection adds commands that the help lists under one title.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // group returns a command that only holds others.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/contact"
 )
 
 // maxConnections bounds the status and agent ports, each.
@@ -62,6 +63,22 @@ func checkPorts(role string, urls []url.URL) error {
 		}
 	}
 	return nil
+}
+
+// listenersOf returns the TCP addresses that a member must have to itself.
+func listenersOf(cfg *config.Member) (listeners []contact.Listener) {
+	add := func(role string, addresses []string) {
+		for _, address := range addresses {
+			listeners = append(listeners, contact.Listener{Role: role, Address: address})
+		}
+	}
+	if !cfg.Etcd.SocketOpts.ReusePort {
+		add("client", tcpAddresses(slices.Concat(cfg.Etcd.ListenClientUrls, cfg.Etcd.ListenClientHttpUrls)))
+		add("peer", tcpAddresses(cfg.Etcd.ListenPeerUrls))
+	}
+	add("status", tcpAddresses(cfg.StatusURLs))
+	add("agent", cfg.AgentListen)
+	return listeners
 }
 
 func isTCP(u url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -75,12 +76,14 @@ func publisher(t *testing.T, attributes *syscall.SysProcAttr) (cluster string, k
 
 func TestCardIsFoundUntilClosed(t *testing.T) {
 	card := Card{Cluster: rand.Text(), Address: "[::1]:2380", Endpoint: "http://[::1]:2379", ClientCAFile: "pki", TLS: true, SkipHostname: true}
+	card.Needs = Needs{DataDir: "pki", KeyPairs: []KeyPair{{CertFile: "pki", Hosts: []string{"a"}}}}
 	published, err := Publish(card)
 	must(t, err)
 	card.Version = version
 	card.ClientCAFile, err = filepath.Abs("pki")
 	must(t, err)
-	if got := find(t, card.Cluster); !slices.Equal(got, []Card{card}) {
+	card.Needs.DataDir, card.Needs.KeyPairs[0].CertFile = card.ClientCAFile, card.ClientCAFile
+	if got := find(t, card.Cluster); !reflect.DeepEqual(got, []Card{card}) {
 		t.Errorf("found %+v, want %+v", got, card)
 	}
 	must(t, published.Close())

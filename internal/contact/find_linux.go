@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,6 +23,7 @@ func Find() ([]Card, error) {
 	var (
 		cards []Card
 		errs  []error
+		seen  = map[string]bool{}
 	)
 	for _, entry := range entries {
 		process := "/proc/" + entry.Name()
@@ -36,8 +36,8 @@ func Find() ([]Card, error) {
 			case errors.Is(err, errNewer):
 				errs = append(errs, fmt.Errorf("process %s: %w", entry.Name(), err))
 			case err != nil: // still being written, or not ours
-			case !slices.Contains(cards, card): // a fork holds a copy until it execs
-				cards = append(cards, card)
+			case !seen[string(data)]: // a fork holds a copy until it execs
+				cards, seen[string(data)] = append(cards, card), true
 			}
 		}
 	}
