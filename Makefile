@@ -1,6 +1,6 @@
 export CGO_ENABLED := 0
 
-# Where .ci/run installs golangci-lint, helm, kube-apiserver and SeaweedFS.
+# Where .ci/run installs golangci-lint, goreleaser, helm, kube-apiserver and SeaweedFS.
 AUTOETCD_TOOLS ?= /var/tmp/autoetcd-tools
 export PATH := $(PATH):$(AUTOETCD_TOOLS)/conda/bin
 
@@ -13,6 +13,11 @@ RUNS ?= 5
 # How long each fuzz target runs.
 FUZZTIME ?= 10s
 
+# What `autoetcd version` prints: the tag, else the commit. Outside git, pass VERSION=v1.2.3.
+export VERSION := $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo unknown)
+# The archives to release, if not all four, such as TARGETS=linux_amd64,darwin_arm64.
+TARGETS ?=
+
 # The architecture of image and image-compat.
 ARCH ?= $(shell go env GOARCH)
 # Where push sends TAG and TAG-compat, such as IMAGE=registry.example.com/autoetcd TAG=v1.
@@ -23,14 +28,19 @@ BUSYBOX ?=
 
 busybox = $(or $(BUSYBOX),dist/linux-{arch}/busybox)
 fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
+stamp = -X github.com/autoetcd/autoetcd/internal/version.stamp=$$VERSION
 pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
 
-.PHONY: build image image-compat push manifests test test-system test-kube vet lint bench fuzz always
+.PHONY: build release image image-compat push manifests reference test test-system test-release test-kube vet lint bench fuzz always
 
 build:
-	go build -o bin/autoetcd ./cmd/autoetcd
+	go build -ldflags="$(stamp)" -o bin/autoetcd ./cmd/autoetcd
 	ln -sf autoetcd bin/etcd
 	ln -sf autoetcd bin/etcdctl
+
+# Writes dist/release and publishes nothing. goreleaser has no flag that picks targets.
+release:
+	sed '$(if $(TARGETS),s/targets: .*/targets: [$(TARGETS)]/)' .goreleaser.yaml | goreleaser release --snapshot --clean --timeout 2h --config -
 
 image: dist/linux-$(ARCH)/autoetcd
 	$(pack) -arch $(ARCH) -name localhost/autoetcd:dev -output dist/autoetcd-image.tar
@@ -45,9 +55,8 @@ push: dist/linux-amd64/autoetcd dist/linux-arm64/autoetcd $(call fetched-busybox
 	$(pack) -arch amd64,arm64 -push -name '$(IMAGE):$(TAG)'
 	$(pack) -arch amd64,arm64 -push -name '$(IMAGE):$(TAG)-compat' -busybox '$(busybox)'
 
-# The flags are those of test/harness, so the two share Go's build cache.
 dist/linux-%/autoetcd: always
-	GOOS=linux GOARCH=$* go build -buildvcs=false -ldflags='-s -w' -o $@ ./cmd/autoetcd
+	GOOS=linux GOARCH=$* go build -buildvcs=false -ldflags="-s -w $(stamp)" -o $@ ./cmd/autoetcd
 
 dist/linux-%/busybox:
 	tools/image/fetch-busybox $* $@
@@ -56,15 +65,24 @@ dist/linux-%/busybox:
 manifests:
 	go test -tags system -count 1 ./test/chart -update
 
+# Writes docs/reference.md again after a change to a command or a flag.
+reference:
+	go test -count 1 -run TestReference ./cmd/autoetcd -update
+
 # Needs only Go.
 test:
 	go test -timeout 20m ./... $(TESTFLAGS)
 
-# Needs Linux, root, iproute2, util-linux, kube-apiserver, helm, SeaweedFS, .ci/old-etcds
-# and ../shared. The tests have no network, so the modules are fetched first.
+# Needs Linux, root, iproute2, util-linux, kube-apiserver, helm, SeaweedFS, slapd, Chromium,
+# promtool, .ci/old-etcds and ../shared. The tests have no network, so the modules are fetched first.
 test-system:
 	go mod download
 	go test -tags system -count 1 -timeout 20m ./test/system ./test/chart ./internal/backup/store $(TESTFLAGS)
+
+# Needs Linux, git, goreleaser, systemd-analyze and bash-completion.
+test-release:
+	go mod download
+	go test -tags system -count 1 -timeout 30m ./test/release $(TESTFLAGS)
 
 # Needs root, helm and ../shared/kubelab. docs/images.md has the command for another cluster.
 test-kube: image image-compat

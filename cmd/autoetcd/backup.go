@@ -17,7 +17,8 @@ import (
 )
 
 func newBackupCommand() *cobra.Command {
-	return group("backup", "Take, list and check backups", newBackupNowCommand(), newBackupListCommand(), newBackupVerifyCommand())
+	return withExamples(group("backup", "Take, list and check backups",
+		newBackupNowCommand(), newBackupListCommand(), newBackupVerifyCommand()))
 }
 
 // backupSource is the backup that a command reads.

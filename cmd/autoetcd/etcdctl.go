@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -13,8 +14,13 @@ func newEtcdctlCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                "etcdctl",
 		Short:              "Run etcd's own client, by default against the member beside it",
+		Example:            "  autoetcd etcdctl put hello world\n  autoetcd etcdctl --endpoints 10.0.0.1:2379 get hello",
 		DisableFlagParsing: true,
-		RunE: func(_ *cobra.Command, args []string) error {
+		ValidArgsFunction:  completeEtcdctl,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 && (args[0] == "--help" || args[0] == "-h") {
+				defer fmt.Fprintf(cmd.OutOrStdout(), "\nExamples:\n%s\n", cmd.Example)
+			}
 			return runEtcdctl(append(localMemberFlags(args), args...))
 		},
 	}

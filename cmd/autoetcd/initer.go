@@ -28,7 +28,10 @@ func newIniterCommand() *cobra.Command {
 		Use:   "initer",
 		Short: "Write this host's etcd arguments from the ETCD_INIT_* variables",
 		Long:  initerHelp,
-		Args:  takes(),
+		Example: "  export ETCD_INIT_CLUSTER=a=http://10.0.0.1:6667,b=http://10.0.0.2:6667 ETCD_INIT_DATA_DIR=/var/etcd\n" +
+			"  export ETCD_INIT_LISTEN_PORT=6666 ETCD_INIT_PEER_PORT=6667 ETCD_INIT_ARGSFILE=etcd-args\n" +
+			"  autoetcd initer",
+		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := initer.Read(os.LookupEnv)
 			if err != nil {

@@ -7,7 +7,7 @@ import (
 )
 
 func newMemberCommand() *cobra.Command {
-	return group("member", "Change the membership", newMemberRemoveCommand())
+	return withExamples(group("member", "Change the membership", newMemberRemoveCommand()))
 }
 
 func newMemberRemoveCommand() *cobra.Command {

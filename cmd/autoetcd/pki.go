@@ -21,8 +21,8 @@ import (
 const secretTimeout = 30 * time.Second
 
 func newPKICommand() *cobra.Command {
-	return group("pki", "Make the cluster's CAs and its clients' certificates",
-		newPKIInitCommand(), newPKIIssueCommand(), newPKIRotateCommand())
+	return withExamples(group("pki", "Make the cluster's CAs and its clients' certificates",
+		newPKIInitCommand(), newPKIIssueCommand(), newPKIRotateCommand()))
 }
 
 func newPKIInitCommand() *cobra.Command {

@@ -16,6 +16,7 @@ func newProxyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:                "proxy",
 		Short:              "Run Contiv's API proxy: logins and tenants in front of netmaster",
+		Example:            "  autoetcd proxy --data-store-address http://127.0.0.1:6666 --tls-certificate tls.crt --tls-key-file tls.key",
 		DisableFlagParsing: true, // its flags take one dash or two
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options, err := proxy.Parse(args, os.Getenv)
@@ -34,7 +35,8 @@ func newProxyCommand() *cobra.Command {
 		},
 	}
 	cmd.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s\n\nUsage:\n  autoetcd proxy --data-store-address URL [flags]\n\nFlags (each is also AUTOETCD_SOME_NAME):\n", cmd.Short)
+		fmt.Fprintf(cmd.OutOrStdout(), "%s\n\nUsage:\n  autoetcd proxy --data-store-address URL [flags]\n\nExamples:\n%s\n\n", cmd.Short, cmd.Example)
+		fmt.Fprintln(cmd.OutOrStdout(), "Flags (each is also AUTOETCD_SOME_NAME):")
 		flags := new(proxy.Options).Flags()
 		flags.SetOutput(cmd.OutOrStdout())
 		flags.PrintDefaults()

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"slices"
@@ -14,36 +15,34 @@ import (
 	"github.com/autoetcd/autoetcd/internal/keeper"
 )
 
-const runHelp = `Run this host's member. The same command on every host forms one cluster, and heals it.
-
-Usage:
-  autoetcd run [flags]
-
-Examples:
-  # On each of three hosts:
+const (
+	runSummary = "Run this host's member. The same command on every host forms one cluster, and heals it."
+	runExample = `  # On each of three hosts:
   autoetcd run --peers 10.0.0.1,10.0.0.2,10.0.0.3 --data-dir /var/lib/autoetcd --insecure
 
   # On a fourth, naming itself and any running member:
-  autoetcd run --peers 10.0.0.1,10.0.0.4 --data-dir /var/lib/autoetcd --insecure
-
-`
+  autoetcd run --peers 10.0.0.1,10.0.0.4 --data-dir /var/lib/autoetcd --insecure`
+)
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:                "run",
 		Short:              "Run this host's member",
+		Long:               runSummary,
+		Example:            runExample,
 		DisableFlagParsing: true, // etcd's flags take one dash or two
 		RunE:               func(_ *cobra.Command, args []string) error { return runMember(config.Run, args) },
 	}
-	cmd.SetHelpFunc(func(*cobra.Command, []string) { printRunHelp(false) })
+	cmd.SetHelpFunc(func(cmd *cobra.Command, _ []string) { printRunHelp(cmd.OutOrStdout(), false) })
+	offerCompletions(cmd)
 	return cmd
 }
 
-func printRunHelp(all bool) {
-	fmt.Print(runHelp)
-	config.Usage(os.Stdout, all)
+func printRunHelp(w io.Writer, all bool) {
+	fmt.Fprintf(w, "%s\n\nUsage:\n  autoetcd run [flags]\n\nExamples:\n%s\n\n", runSummary, runExample)
+	config.Usage(w, all)
 	if !all {
-		fmt.Println("--help-all lists them.")
+		fmt.Fprintln(w, "--help-all lists them.")
 	}
 }
 
@@ -51,7 +50,7 @@ func printRunHelp(all bool) {
 // same arguments, and that process is the member.
 func runMember(mode config.Mode, args []string) error {
 	if slices.Contains(args, "--help-all") {
-		printRunHelp(true)
+		printRunHelp(os.Stdout, true)
 		return nil
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
@@ -71,7 +70,7 @@ func runMember(mode config.Mode, args []string) error {
 	cfg, err := config.Load(mode, args, os.Environ())
 	switch {
 	case errors.Is(err, config.ErrHelp):
-		printRunHelp(mode == config.Stock)
+		printRunHelp(os.Stdout, mode == config.Stock)
 		return nil
 	case errors.Is(err, config.ErrVersion):
 		printVersion(os.Stdout)

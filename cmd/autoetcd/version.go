@@ -13,7 +13,8 @@ import (
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the versions of autoetcd and of its etcd", Args: takes(),
-		Run: func(cmd *cobra.Command, _ []string) { printVersion(cmd.OutOrStdout()) },
+		Example: "  autoetcd version",
+		Run:     func(cmd *cobra.Command, _ []string) { printVersion(cmd.OutOrStdout()) },
 	}
 }
 

@@ -183,22 +183,29 @@ func (l *loader) readVariables(environ []string) error {
 	return nil
 }
 
+// Flags lists autoetcd's own flags, in the order of their declaration.
+func Flags() (flags []*flag.Flag) {
+	o := newOptions()
+	for _, name := range o.order {
+		flags = append(flags, o.flags.Lookup(name))
+	}
+	return flags
+}
+
 // Usage describes autoetcd's flags and, with all, etcd's too.
 func Usage(w io.Writer, all bool) {
-	o := newOptions()
 	fmt.Fprintln(w, "Flags (each --some-name is also the variable AUTOETCD_SOME_NAME):")
-	for _, name := range o.order {
-		f := o.flags.Lookup(name)
+	for _, f := range Flags() {
 		argument, usage := flag.UnquoteUsage(f)
 		if f.DefValue != "" && f.DefValue != "false" {
 			usage += " (default " + f.DefValue + ")"
 		}
-		fmt.Fprintf(w, "  %s\n        %s\n", strings.TrimSpace("--"+name+" "+strings.ToUpper(argument)), usage)
+		fmt.Fprintf(w, "  %s\n        %s\n", strings.TrimSpace("--"+f.Name+" "+strings.ToUpper(argument)), usage)
 	}
 	if !all {
 		fmt.Fprintln(w, "\nStock etcd's flags, its ETCD_* variables and --config-file work too.")
 		return
 	}
 	fmt.Fprintln(w, "\nStock etcd's flags (each --some-name is also the variable ETCD_SOME_NAME):")
-	etcdflags.Usage(w, o.flags)
+	etcdflags.Usage(w, newOptions().flags)
 }

@@ -1,0 +1,77 @@
+//go:build system && linux
+
+package release
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/autoetcd/autoetcd/test/harness"
+)
+
+// unit returns the archive's unit, with the program where the test has it.
+func unit(t *testing.T, dir string) string {
+	return strings.ReplaceAll(read(t, dir, "systemd", "autoetcd.service"), "/usr/local/bin", dir)
+}
+
+func testUnitIsValid(t *testing.T, dir string) {
+	path := filepath.Join(t.TempDir(), "autoetcd.service")
+	harness.Must(t, os.WriteFile(path, []byte(unit(t, dir)), 0o644))
+	// A setting that systemd does not know is only a warning.
+	if out := harness.Exec(t, "systemd-analyze", "verify", path).Expect(0).Output; strings.Contains(out, "autoetcd") {
+		t.Error(out)
+	}
+	users := filepath.Join(dir, "systemd", "autoetcd.sysusers")
+	harness.Exec(t, "systemd-sysusers", "--dry-run", "--root", t.TempDir(), users).Expect(0, "user 'autoetcd'")
+}
+
+// The test plays systemd's part, for two hosts on loopback.
+func testUnitsMember(t *testing.T, dir string) {
+	command := strings.Fields(regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit(t, dir))[1])
+	variables := regexp.MustCompile(`(?m)^[A-Z_]+=.*`).FindAllString(read(t, dir, "systemd", "autoetcd.env"), -1)
+	port, ca := harness.Ports(t, 2), filepath.Join(t.TempDir(), "ca")
+	harness.Exec(t, command[0], "pki", "init", "--ca-dir", ca).Expect(0)
+	peers := harness.Loopback(port+1) + "," + harness.Loopback(port+11)
+	moved := strings.NewReplacer("10.0.0.1,10.0.0.2,10.0.0.3", peers, "/etc/autoetcd/ca", ca)
+
+	socket := fmt.Sprint("@autoetcd-notify-", port)
+	systemd, err := net.ListenPacket("unixgram", socket)
+	harness.Must(t, err)
+	defer systemd.Close()
+	start := func(port int, more ...string) *harness.Process {
+		cmd := harness.Command(command...)
+		for _, variable := range variables {
+			cmd.Env = append(cmd.Env, moved.Replace(variable))
+		}
+		cmd.Env = append(cmd.Env, fmt.Sprint("AUTOETCD_CLIENT_PORT=", port), "AUTOETCD_ADDRESS="+harness.Loopback(port+1))
+		cmd.Env = append(cmd.Env, more...)
+		return harness.Spawn(t, "member", cmd)
+	}
+	heard := func(within time.Duration) string {
+		harness.Must(t, systemd.SetReadDeadline(time.Now().Add(within)))
+		message := make([]byte, 64)
+		n, _, _ := systemd.ReadFrom(message)
+		return string(message[:max(n, 0)])
+	}
+
+	member := start(port, "NOTIFY_SOCKET="+socket)
+	member.AwaitLog("waiting")
+	if message := heard(10 * time.Millisecond); message != "" {
+		t.Fatalf("a member with no cluster said %q", message)
+	}
+	start(port + 10)
+	if message := heard(harness.Patience); message != "READY=1" {
+		t.Fatalf("the member said %q, want READY=1", message)
+	}
+	member.Signal(syscall.SIGTERM)
+	if log := member.Wait().Expect(0).Output; strings.Contains(log, "no such setting") {
+		t.Error("autoetcd.env sets a variable that does not exist")
+	}
+}
