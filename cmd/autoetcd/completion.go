@@ -14,12 +14,12 @@ import (
 	"github.com/autoetcd/autoetcd/internal/contiv/proxy"
 )
 
-// offerCompletions prepares the whole tree that cmd will be part of, but only
-// when a shell asks: a prepared tree no longer runs as it should.
-func offerCompletions(cmd *cobra.Command) {
+// offerCompletions prepares the tree only when a shell asks, since a prepared
+// tree no longer runs as it should.
+func offerCompletions(root *cobra.Command) {
 	isRequest := func(c *cobra.Command) bool { return c.Name() == cobra.ShellCompRequestCmd }
 	cobra.OnInitialize(sync.OnceFunc(func() {
-		if root := cmd.Root(); slices.ContainsFunc(root.Commands(), isRequest) {
+		if slices.ContainsFunc(root.Commands(), isRequest) {
 			root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 			walk(root, revealFlags)
 			walk(root, completeValues)

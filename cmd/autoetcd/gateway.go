@@ -9,6 +9,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/gateway"
 	"github.com/autoetcd/autoetcd/internal/keeper"
+	"github.com/autoetcd/autoetcd/internal/version"
 )
 
 func newGatewayCommand() *cobra.Command {
@@ -45,7 +46,7 @@ func runGateway(ctx context.Context, cfg *config.Gateway, log *slog.Logger) erro
 	if err != nil {
 		return err
 	}
-	log.Info("the gateway starts", "version", version(), "listen", g.Addresses())
+	log.Info("the gateway starts", "version", version.String(), "listen", g.Addresses())
 	keeper.NotifyReady()
 	g.Follow(ctx, gateway.Cluster{Name: cfg.Cluster, Seeds: cfg.Seeds, DataDir: cfg.DataDir})
 	return g.Close()

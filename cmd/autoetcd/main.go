@@ -76,6 +76,7 @@ func newRoot() *cobra.Command {
 	addSection(root, tools, newImportV2Command(), newIniterCommand(), newProxyCommand(), newEtcdctlCommand(), newVersionCommand())
 	root.SetHelpCommandGroupID(tools)
 	root.SetCompletionCommandGroupID(tools)
+	offerCompletions(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return readVariables(cmd) }

@@ -13,6 +13,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/keeper"
+	"github.com/autoetcd/autoetcd/internal/version"
 )
 
 const (
@@ -34,7 +35,6 @@ func newRunCommand() *cobra.Command {
 		RunE:               func(_ *cobra.Command, args []string) error { return runMember(config.Run, args) },
 	}
 	cmd.SetHelpFunc(func(cmd *cobra.Command, _ []string) { printRunHelp(cmd.OutOrStdout(), false) })
-	offerCompletions(cmd)
 	return cmd
 }
 
@@ -81,6 +81,6 @@ func runMember(mode config.Mode, args []string) error {
 	if cfg.LogJSON {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	}
-	log.Info("autoetcd starts", "version", version(), "cluster", cfg.Cluster, "address", cfg.Address, "data-dir", cfg.DataDir)
+	log.Info("autoetcd starts", "version", version.String(), "cluster", cfg.Cluster, "address", cfg.Address, "data-dir", cfg.DataDir)
 	return agent.Run(ctx, cfg, log)
 }

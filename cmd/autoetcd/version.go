@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	etcdversion "go.etcd.io/etcd/api/v3/version"
+
+	"github.com/autoetcd/autoetcd/internal/version"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -18,15 +19,8 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
-
 // printVersion begins as `etcd --version` does, since scripts read that line.
 func printVersion(w io.Writer) {
 	fmt.Fprintf(w, "etcd Version: %s\nautoetcd Version: %s\nGo Version: %s\nGo OS/Arch: %s/%s\n",
-		etcdversion.Version, version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		etcdversion.Version, version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

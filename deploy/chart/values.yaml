@@ -147,6 +147,13 @@ headlessService:
 podDisruptionBudget:
   enabled: true
 
+# A PodMonitor for the Prometheus Operator, whose CRDs must be installed.
+podMonitor:
+  enabled: false
+  interval: 30s
+  # Those by which your Prometheus selects it, such as {release: kube-prometheus-stack}.
+  labels: {}
+
 # The API server's own address, for clusters where Services do not work yet.
 # Its certificate must name the host.
 apiServer:

@@ -6,10 +6,16 @@ import (
 	"sync"
 )
 
-// String returns the version that the Go tool stamped into the binary.
-func String() string { return stamped() }
+// stamp is set by the linker, in the builds that make and goreleaser do.
+var stamp string
 
-var stamped = sync.OnceValue(func() string {
+// String returns the stamp or, failing that, the version that the Go tool recorded.
+func String() string { return find() }
+
+var find = sync.OnceValue(func() string {
+	if stamp != "" {
+		return stamp
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

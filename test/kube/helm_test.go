@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -11,13 +12,17 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-// helmInstall installs the chart as the release "demo" in a new namespace, and returns its notes.
-func helmInstall(t *testing.T, namespace string, args ...string) (m members, notes string) {
+// helmInstall runs the README's command in a new namespace, and returns the chart's notes.
+func helmInstall(t *testing.T, namespace string) (m members, notes string) {
 	t.Helper()
 	createNamespace(t, namespace)
-	chart := filepath.Join(harness.Root(t), "deploy", "chart")
-	out := run(t, append(append([]string{"helm", "install", "demo", chart, "-n", namespace}, imageValues()...), args...)...)
-	undo(t, "", "helm", "uninstall", "demo", "-n", namespace)
+	readme, err := os.ReadFile(filepath.Join(harness.Root(t), "README.md"))
+	harness.Must(t, err)
+	colon := strings.LastIndex(*image, ":")
+	ours := strings.NewReplacer("REPOSITORY", (*image)[:max(colon, 0)], "TAG", (*image)[colon+1:])
+	line := ours.Replace(find(t, `(?m)^(helm install etcd .*)`, string(readme)))
+	out := run(t, "env", "--chdir", harness.Root(t), "HELM_NAMESPACE="+namespace, "sh", "-c", line)
+	undo(t, "", "helm", "uninstall", "etcd", "-n", namespace)
 	m = members{namespace: namespace, selector: "app.kubernetes.io/name=autoetcd", statusPort: 2381}
 	m.explainFailure(t)
 	_, notes, _ = strings.Cut(out, "NOTES:\n")
@@ -65,7 +70,7 @@ func TestHelmInstallGivesMutualTLSAndNotesThatWork(t *testing.T) {
 
 	// The pods have filled the Secret and the witness, which Helm must leave as they are.
 	chart := filepath.Join(harness.Root(t), "deploy", "chart")
-	run(t, "helm", "upgrade", "demo", chart, "-n", m.namespace, "--reuse-values", "--set", "replicas=4")
+	run(t, "helm", "upgrade", "etcd", chart, "-n", m.namespace, "--reuse-values", "--set", "replicas=4")
 	m.awaitChange(t, before, 4, 1)
 	c.awaitRoutes(t, etcdctl, 4)
 	c.expect(t, etcdctl+" get greeting --print-value-only", "hello")

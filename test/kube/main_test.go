@@ -11,7 +11,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -39,12 +38,6 @@ func TestMain(m *testing.M) {
 }
 
 func compatImage() string { return *image + "-compat" }
-
-// imageValues are the arguments that give the chart our image.
-func imageValues() []string {
-	colon := strings.LastIndex(*image, ":")
-	return []string{"--set-string", "image.repository=" + (*image)[:max(colon, 0)] + ",image.tag=" + (*image)[colon+1:]}
-}
 
 // eventually polls until check returns nil, and logs how long that took.
 func eventually(t *testing.T, what string, check func() error) {
