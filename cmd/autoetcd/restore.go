@@ -24,7 +24,7 @@ func newRestoreCommand() *cobra.Command {
 			"  autoetcd restore --backup file:///backup --to-revision 4711 --output snapshot.db",
 		Args: takes(),
 	}
-	r := &restoration{cmd: cmd, source: newBackupSource(cmd, storeUsage+", or the path of a snapshot file")}
+	r := &restoration{cmd: cmd, source: newBackupSource(cmd, storeUsage+", or the path of a snapshot file, or - to read one from standard input")}
 	member, consent := newTarget(cmd), newConsent(cmd)
 	flags := cmd.Flags()
 	flags.Int64Var(&r.target.Revision, "to-revision", 0, "restore this `revision` (default the latest)")
@@ -41,6 +41,8 @@ func newRestoreCommand() *cobra.Command {
 			return misuse(cmd, "give --output or --member, not both")
 		case flags.Changed("output") && *output == "":
 			return misuse(cmd, "--output is empty")
+		case r.source.url == standardInput && *output == "" && !consent.given:
+			return misuse(cmd, "the snapshot takes standard input, so nothing can be asked: pass --yes")
 		case flags.Changed("to-time"):
 			if r.target.Time, err = parseMoment(*toTime, time.Now()); err != nil {
 				return misuse(cmd, "--to-time: %w", err)
@@ -57,6 +59,9 @@ func newRestoreCommand() *cobra.Command {
 	return cmd
 }
 
+// standardInput as --backup lets a snapshot into a container that has no shell or tar.
+const standardInput = "-"
+
 // restoration turns a backup or a snapshot file into a snapshot file.
 type restoration struct {
 	cmd    *cobra.Command
@@ -70,7 +75,7 @@ type restoration struct {
 
 func (r *restoration) locate(cluster string) (err error) {
 	path, local := localPath(strings.TrimSpace(r.source.url))
-	if info, err := os.Stat(path); local && err == nil && info.Mode().IsRegular() {
+	if info, err := os.Stat(path); path == standardInput || local && err == nil && info.Mode().IsRegular() {
 		if r.file = path; r.target != (backup.Target{}) {
 			return misuse(r.cmd, "%s is a single snapshot: --to-revision and --to-time need a backup store", path)
 		}
@@ -84,14 +89,7 @@ func (r *restoration) locate(cluster string) (err error) {
 // write returns the snapshot's revision.
 func (r *restoration) write(ctx context.Context, path string) (int64, error) {
 	if r.repo == nil {
-		revision, hashed, err := backup.CopyStock(r.file, path)
-		if err != nil {
-			return 0, err
-		}
-		if !hashed {
-			fmt.Fprintf(r.cmd.ErrOrStderr(), "%s is a raw database with no checksum, and may lack writes that were only in the WAL.\n", r.file)
-		}
-		return revision, backup.AppendHash(path)
+		return r.copySnapshot(path)
 	}
 	point, err := r.repo.Restore(ctx, r.target, path, progressTo(r.cmd))
 	if err != nil {
@@ -102,6 +100,26 @@ func (r *restoration) write(ctx context.Context, path string) (int64, error) {
 		return 0, fmt.Errorf("%w; once that is put right, the backup is restorable to %s", err, point)
 	}
 	return point.Revision, nil
+}
+
+func (r *restoration) copySnapshot(path string) (int64, error) {
+	name, in := "standard input", r.cmd.InOrStdin()
+	if r.file != standardInput {
+		file, err := os.Open(r.file)
+		if err != nil {
+			return 0, err
+		}
+		defer file.Close()
+		name, in = r.file, file
+	}
+	revision, hashed, err := backup.CopyStock(name, in, path)
+	if err != nil {
+		return 0, err
+	}
+	if !hashed {
+		fmt.Fprintf(r.cmd.ErrOrStderr(), "%s is a raw database with no checksum, and may lack writes that were only in the WAL.\n", name)
+	}
+	return revision, backup.AppendHash(path)
 }
 
 func (r *restoration) toFile(output string) error {

@@ -216,7 +216,7 @@ func TestStockSnapshots(t *testing.T) {
 	source, path := filepath.Join(t.TempDir(), "source"), filepath.Join(t.TempDir(), "db")
 	for _, content := range [][]byte{whole, raw} {
 		must(t, os.WriteFile(source, content, 0o600))
-		got, hashed, err := CopyStock(source, path)
+		got, hashed, err := copyStockFile(t, source, path)
 		must(t, err)
 		must(t, AppendHash(path))
 		if got != revision || hashed != (len(content) == len(whole)) || !bytes.Equal(readFile(t, path), whole) {
@@ -227,8 +227,17 @@ func TestStockSnapshots(t *testing.T) {
 	bad["raw and cut short"] = raw[:len(raw)-8192]
 	for name, content := range bad {
 		must(t, os.WriteFile(source, content, 0o600))
-		if _, _, err := CopyStock(source, path); err == nil || !strings.Contains(err.Error(), "not a sound etcd snapshot") {
+		if _, _, err := copyStockFile(t, source, path); err == nil || !strings.Contains(err.Error(), "not a sound etcd snapshot") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func copyStockFile(t *testing.T, source, path string) (int64, bool, error) {
+	in, err := os.Open(source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer in.Close()
+	return CopyStock(source, in, path)
 }

@@ -29,36 +29,26 @@ func AppendHash(path string) error {
 
 // CopyStock copies a stock snapshot, or a bare member/snap/db, to a database at
 // path. Only a snapshot has a hash, so for the other every record is read instead.
-func CopyStock(source, path string) (revision int64, hashed bool, err error) {
-	in, err := os.Open(source)
-	if err != nil {
-		return 0, false, err
-	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return 0, false, err
-	}
+func CopyStock(name string, in io.Reader, path string) (revision int64, hashed bool, err error) {
 	unfit := func(cause error) error {
-		return fmt.Errorf("%s is not a sound etcd snapshot: %w; use another copy, or the URL of a backup store", source, cause)
+		return fmt.Errorf("%s is not a sound etcd snapshot: %w; use another copy, or the URL of a backup store", name, cause)
 	}
-	excess := info.Size() % sector
-	if hashed = excess == sha256.Size; !hashed && excess != 0 {
-		return 0, false, unfit(errors.New("it is cut short, or another kind of file"))
-	}
-	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	out, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return 0, false, err
 	}
-	sum := sha256.New()
-	_, err = io.CopyN(io.MultiWriter(out, sum), in, info.Size()-excess)
-	if err = errors.Join(err, out.Close()); err != nil {
+	defer out.Close()
+	size, err := io.Copy(out, in)
+	if err != nil {
 		return 0, false, err
 	}
-	if !hashed {
+	switch hashed = size%sector == sha256.Size; {
+	case hashed:
+		err = cutHash(out, size-sha256.Size)
+	case size == 0 || size%sector != 0:
+		err = errors.New("it is cut short, or another kind of file")
+	default:
 		_, err = datadir.ReadKeyspace(path)
-	} else if recorded, cause := io.ReadAll(in); cause != nil || !bytes.Equal(recorded, sum.Sum(nil)) {
-		err = errors.Join(errors.New("it does not match its checksum"), cause)
 	}
 	if err != nil {
 		return 0, false, unfit(err)
@@ -68,4 +58,19 @@ func CopyStock(source, path string) (revision int64, hashed bool, err error) {
 		return 0, false, unfit(err)
 	}
 	return look.Revision, hashed, nil
+}
+
+// cutHash checks and removes the hash that follows a database of that size.
+func cutHash(f *os.File, size int64) error {
+	sum, recorded := sha256.New(), make([]byte, sha256.Size)
+	if _, err := io.Copy(sum, io.NewSectionReader(f, 0, size)); err != nil {
+		return err
+	}
+	if _, err := f.ReadAt(recorded, size); err != nil {
+		return err
+	}
+	if !bytes.Equal(recorded, sum.Sum(nil)) {
+		return errors.New("it does not match its checksum")
+	}
+	return f.Truncate(size)
 }

@@ -192,3 +192,17 @@ func TestNamesFitUnderTheLongestRelease(t *testing.T) {
 	workload := text(t, strings.Repeat("x", 53), "--show-only", "templates/workload.yaml")
 	parse(t, workload).at("metadata.name").is(strings.Repeat("x", 52))
 }
+
+func TestThePodMonitorScrapesTheMembersStatusPort(t *testing.T) {
+	if _, rendered := render(t)["PodMonitor/db-autoetcd"]; rendered {
+		t.Error("a PodMonitor is rendered unasked, which fails without its CRD")
+	}
+	all := render(t, "--set", "podMonitor.enabled=true", "--set", "podMonitor.labels.release=prometheus")
+	monitor := all.get(t, "PodMonitor/db-autoetcd")
+	monitor.at("metadata.labels.release").is("prometheus")
+	monitor.at("spec.podMetricsEndpoints.0.port").is("status")
+	all.pod(t).at("containers.etcd.ports.status.containerPort").is("2381")
+	if got, want := monitor.at("spec.selector").value, all.workload(t).at("spec.selector").value; !reflect.DeepEqual(got, want) {
+		t.Errorf("it selects %v, want %v", got, want)
+	}
+}
