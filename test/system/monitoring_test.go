@@ -77,9 +77,14 @@ func TestAlertsAndDashboardUseOnlyMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	ca := filepath.Join(t.TempDir(), "ca")
 	harness.Run(t, "pki", "init", "--ca-dir", ca).Expect(0)
-	c := harness.StartCluster(t, 3, "--ca-dir", ca, "--backup", "file://"+t.TempDir())
+	c := harness.NewCluster(t, 3, "--ca-dir", ca, "--backup", "file://"+t.TempDir())
+	for _, h := range c.Hosts {
+		h.Flags = append(h.Flags, "--listen-client-urls", h.ClientURL(), "--advertise-client-urls", h.ClientURL())
+	}
+	c.Start()
+	c.AwaitHealthy()
 	h := c.Leader()
-	harness.Run(t, "etcdctl", "--member", h.Address(), "--ca-dir", ca, "put", "key", "value").Expect(0)
+	h.Put("key", "value")
 
 	queries := readProjectFile(t, "deploy/monitoring/alerts.yaml") + strings.Join(dashboardQueries(t), "\n")
 	names := captures(`\b((?:autoetcd|etcd|process|go|grpc_server)_\w+)`, queries)
