@@ -37,7 +37,7 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Build:
 		return a.build(ctx, *self.Promise, action)
 	case plan.Copy:
-		return a.copyFrom(ctx, action.From, self.Offer)
+		return a.copyFrom(ctx, action.From, action.As)
 	case plan.Record:
 		return a.saveRecord(datadir.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired, TrustFloor: action.TrustFloor})
 	case plan.Testify:

@@ -69,7 +69,7 @@ type Agent struct {
 	failure    *plan.Failure
 	timer      string
 	timerSince time.Time
-	lastSign   map[plan.ID]time.Time
+	silences   plan.Silences
 	sequence   uint64
 }
 
@@ -78,7 +78,7 @@ type Agent struct {
 func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	a := &Agent{
 		config: cfg, log: log, spare: newForwarder(cfg, log),
-		wakeups: make(chan struct{}, 1), offer: randomID(), lastSign: map[plan.ID]time.Time{},
+		wakeups: make(chan struct{}, 1), offer: randomID(),
 	}
 	a.journal = &journal{log: log, address: cfg.Address, timeline: &a.timeline}
 	a.obstacle.Store(new("starting"))

@@ -125,12 +125,11 @@ func (a *Agent) observe() plan.Observation {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	self, routes := a.reportLocked()
-	return plan.Observation{
+	o := plan.Observation{
 		Self: self, Peers: peers, Witnesses: a.witnesses.latest(),
 		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter, RecoverAfter: a.config.RecoverAfter},
 		Surveyed: surveyed,
 		Listened: time.Since(a.blankSince) >= 3*callInterval,
-		Silence:  a.measureSilence(self, peers),
 		Routes:   routes,
 		Asked:    slices.Clone(a.asked),
 
@@ -144,25 +143,9 @@ func (a *Agent) observe() plan.Observation {
 		DiskVanished: self.Running && a.dir.Vanished(),
 		Fresh:        plan.Fresh{Lineage: randomID().String(), ClusterID: randomID(), Audit: randomID()},
 	}
-}
-
-// measureSilence counts only while this host is ready: when it is the one that
-// is cut off, the others' silence means nothing.
-func (a *Agent) measureSilence(self plan.Report, peers []plan.Peer) map[plan.ID]time.Duration {
-	now := time.Now()
-	lastSign, silence := map[plan.ID]time.Time{}, map[plan.ID]time.Duration{}
-	for _, m := range self.Members {
-		heard := slices.ContainsFunc(peers, func(p plan.Peer) bool {
-			return p.Report != nil && (p.Report.ID == m.ID || p.Report.Offer == m.ID)
-		})
-		last, known := a.lastSign[m.ID]
-		if !known || heard || m.Linked || m.ID == self.ID || !self.Ready {
-			last = now
-		}
-		lastSign[m.ID], silence[m.ID] = last, now.Sub(last)
-	}
-	a.lastSign = lastSign
-	return silence
+	a.silences = a.silences.Update(o)
+	o.Silences = a.silences
+	return o
 }
 
 // randomID has its top bit clear and the next one set: it is never zero, Raft's

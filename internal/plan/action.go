@@ -43,6 +43,7 @@ type (
 	Copy struct {
 		action
 		From Report
+		As   ID
 	}
 	// Record saves what the peers know and this host's record lacks.
 	Record struct {

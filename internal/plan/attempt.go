@@ -105,7 +105,7 @@ func keepPromise(o Observation) Decision {
 		return complete(o, attempt)
 	}
 	if source, ok := o.sourceAmong(holders); ok {
-		return do(state, Copy{From: source}, "it holds the first copy")
+		return do(state, Copy{From: source, As: o.Self.Offer}, "it holds the first copy")
 	}
 	if !holders[0].lists(o.Self.Offer) {
 		return do(state, Withdraw{}, "the cluster has formed, and this host is not one of its voters")

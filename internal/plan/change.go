@@ -83,7 +83,7 @@ func (c cluster) promoteLearner() *Decision {
 		case !m.Learner:
 		case c.ready(m):
 			return new(do(Degraded, Promote{Member: m}, "it has caught up"))
-		case c.Silence[m.ID] >= learnerPatience && len(c.candidates()) > 0:
+		case c.silentFor(m, learnerPatience) && len(c.candidates()) > 0:
 			return c.remove(m, "the learner is silent, and another host is waiting")
 		case c.overdue(m):
 			return c.remove(m, "the learner has been silent for %s", c.Policy.ReplaceAfter)
@@ -93,7 +93,7 @@ func (c cluster) promoteLearner() *Decision {
 }
 
 func (c cluster) overdue(m Member) bool {
-	return c.Policy.ReplaceAfter > 0 && c.Silence[m.ID] >= c.Policy.ReplaceAfter
+	return c.Policy.ReplaceAfter > 0 && c.silentFor(m, c.Policy.ReplaceAfter)
 }
 
 func (c cluster) replaceSilent() *Decision {

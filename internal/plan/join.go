@@ -19,7 +19,7 @@ func joinOrFound(o Observation) Decision {
 		return do(Joining, Withdraw{}, "its seat was removed before it had copied the data")
 	}
 	if source, ok := o.sourceAmong(o.others()); ok {
-		return do(Joining, Copy{From: source}, "the cluster has a seat for this host")
+		return do(Joining, Copy{From: source, As: offer}, "the cluster has a seat for this host")
 	}
 
 	c := o.cluster(view)

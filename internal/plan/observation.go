@@ -19,8 +19,8 @@ type Observation struct {
 	// Listened means that a cluster which counts this host as a member has had
 	// three chances to call it.
 	Listened bool
-	// Silence is how long each member has given no sign, by agent or by Raft.
-	Silence map[ID]time.Duration
+	// Silences are the members that give no sign, by agent or by Raft.
+	Silences Silences
 	// Routes are the members that Raft reaches at other URLs than the recorded.
 	Routes map[ID][]string
 	// Asked are the retirements that operators have requested at this host.

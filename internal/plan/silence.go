@@ -1,0 +1,37 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// Silences holds when each silent member was first missed.
+type Silences map[ID]time.Time
+
+// Update returns the silences as of an observation. They count only while this
+// host is ready: when it is the one that is cut off, they mean nothing (rule 5).
+func (s Silences) Update(o Observation) (now Silences) {
+	for _, m := range o.Self.Members {
+		if !o.Self.Ready || m.ID == o.Self.ID || m.Linked || o.hears(m.ID) {
+			continue
+		}
+		if now == nil {
+			now = Silences{}
+		}
+		since, known := s[m.ID]
+		if !known {
+			since = o.Now
+		}
+		now[m.ID] = since
+	}
+	return now
+}
+
+func (o Observation) hears(id ID) bool {
+	return slices.ContainsFunc(o.Peers, func(p Peer) bool { return p.Report != nil && (p.Report.ID == id || p.Report.Offer == id) })
+}
+
+func (o Observation) silentFor(m Member, limit time.Duration) bool {
+	since, silent := o.Silences[m.ID]
+	return silent && o.Now.Sub(since) >= limit
+}

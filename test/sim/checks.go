@@ -1,0 +1,192 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+func (w *World) checkOneCluster() {
+	for i, h := range w.hosts {
+		if !h.leads {
+			continue
+		}
+		f := w.familyOf(h.clusterID())
+		f.servedAt = w.now
+		for _, other := range w.hosts[:i] {
+			if other.leads && w.familyOf(other.clusterID()) == f && (!f.forced || other.clusterID() == h.clusterID()) {
+				violated("6", "two clusters of one lineage serve, led by %s and %s", other.name, h.name)
+			}
+		}
+	}
+}
+
+func (w *World) checkCommit(leader *host) {
+	g := w.truth.generations[leader.clusterID()]
+	if !leader.disk.last.extends(g.committed) {
+		violated("2", "%s commits a log that lacks committed entries", leader.name)
+	}
+	g.committed = leader.disk.last
+}
+
+func (w *World) checkNewID(h *host, id plan.ID) {
+	if w.truth.usedIDs[id] {
+		violated("2", "a new disk on %s took the old ID %s", h.name, id)
+	}
+	w.truth.usedIDs[id] = true
+}
+
+// checkQuorumKept follows an action that was decided on fresh answers. On stale
+// ones, a voter that has just failed is no different from one that is about to.
+func (w *World) checkQuorumKept(h *host, action plan.Action, cluster plan.ID) {
+	if w.catchUp(); w.hasLeader(cluster) {
+		return
+	}
+	ordered := h.decision.State == plan.Recovering && w.any(func(other *host) bool {
+		return other.order != nil || other.disk.promise != nil && other.disk.promise.Attempt.OrderID() != 0
+	})
+	// Below three voters planned work accepts the pause, and a leader may be the only one that reaches the rest.
+	planned := h.hasTurn
+	if !ordered && !planned {
+		violated("5", "it cost the quorum for %s to %s", h.name, action)
+	}
+}
+
+func (w *World) checkTurn(h *host) {
+	if other := w.find(func(other *host) bool {
+		return other.hasTurn && other.clusterID() == h.clusterID() && h.disk.applied.lists(other.disk.id)
+	}); other != nil && !h.stale() {
+		violated("9", "%s took a turn beside %s", h.name, other.name)
+	}
+}
+
+func (w *World) checkRemoval(leader *host, m plan.Member) {
+	holder := w.find(func(h *host) bool {
+		return h.up && (h.disk.id == m.ID && h.disk.state == plan.Intact || h.offer == m.ID)
+	})
+	unlisted := len(leader.roster) > 0 && !slices.Contains(leader.roster, m.Address)
+	scaledAway := w.rosterKind == plan.Ordinals && (unlisted || holder != nil && !slices.Contains(holder.roster, holder.address))
+	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || leader.stale() {
+		return
+	}
+	if holder != nil && (leader.hears(holder) || leader.linked(holder)) {
+		violated("5", "%s removed %s, whose disk is in sight", leader.name, m.Name)
+	}
+	if occupant := w.at(m.Address); occupant != nil && leader.hears(occupant) && occupant.disk.state != plan.Intact {
+		return
+	} else if occupant != nil && leader.hears(occupant) && occupant.clusterID() != leader.clusterID() {
+		return
+	}
+	silence := w.now.Sub(w.truth.followedAt[m.ID])
+	spare := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Blank })
+	if w.policy.ReplaceAfter == 0 || silence < w.policy.ReplaceAfter || !spare && (w.rosterKind != plan.Nodes || !unlisted) {
+		violated("5", "%s removed %s for %s of silence", leader.name, m.Name, silence)
+	}
+}
+
+// checkStart finds a member that starts beside the other history which most of its roster holds.
+func (w *World) checkStart(h *host) {
+	if h.stale() {
+		return
+	}
+	ours, theirs := 0, 0
+	for _, other := range w.hosts {
+		switch {
+		case other == h || !h.hears(other) || !other.disk.holdsData():
+		case other.clusterID() == h.clusterID():
+			ours++
+		case other.serves():
+			theirs++
+		}
+	}
+	if theirs > 0 && ours == 0 {
+		violated("7", "%s starts beside another history that serves", h.name)
+	}
+}
+
+// checkGivingUp comes before a disk is set aside, or replaced by one with these writes.
+func (w *World) checkGivingUp(h *host, kept writeSet) {
+	if h.disk.state != plan.Intact || h.stale() {
+		return
+	}
+	for _, other := range w.hosts {
+		if other != h && other.disk.state == plan.Intact && !other.disk.left {
+			kept |= other.disk.last.writes
+		}
+	}
+	if h.disk.promise != nil {
+		// A promise gave the data over to the attempt, whose builder may since have lost it.
+		if g := w.truth.generations[h.disk.promise.Attempt.Generation.ClusterID]; g.committed != nil {
+			kept |= g.committed.writes
+		}
+	}
+	if h.disk.last.writes&w.truth.owed&^kept != 0 {
+		violated("7", "%s gave up the last copy of an acknowledged write", h.name)
+	}
+}
+
+func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
+	attempt := h.disk.promise.Attempt
+	g := w.truth.generations[attempt.Generation.ClusterID]
+	if g.committed != nil {
+		violated("6", "%s built a generation for the second time", h.name)
+	}
+	if build.Source != nil {
+		g.family = w.familyOf(build.Source.Generation.ClusterID)
+	}
+	g.family, g.committed = cmp.Or(g.family, w.truth.families[build.Generation.Lineage], &family{}), first
+	w.truth.families[build.Generation.Lineage] = g.family
+
+	switch {
+	case attempt.Recovery == nil:
+		w.checkFounding(h, g, build.Generation)
+	case attempt.OrderID() == 0:
+		w.checkUnaskedRecovery(h, g, first.writes)
+		w.truth.owed &^= g.family.writes &^ first.writes
+	default:
+		w.truth.owed &= first.writes
+		w.forgive(g)
+	}
+	g.family.writes |= first.writes
+}
+
+func (w *World) checkFounding(h *host, g *generation, founded plan.Generation) {
+	if g.roster&^g.pledged != 0 {
+		violated("1", "%s founded without the promise of %s", h.name, w.addresses.sorted(g.roster&^g.pledged))
+	}
+	if s := w.storeOf(h); s != nil && (s.Generation == nil || s.Generation.Lineage != founded.Lineage) {
+		violated("1", "%s founded a cluster that its witness does not record", h.name)
+	}
+}
+
+func (w *World) checkUnaskedRecovery(h *host, g *generation, kept writeSet) {
+	for _, other := range w.hosts {
+		if !other.disk.holdsData() || other.disk.state != plan.Intact || w.familyOf(other.clusterID()) != g.family {
+			continue
+		}
+		switch {
+		case !g.named.has(other):
+			g.family.forced = true // no roster or survivor could have told of it
+		case other.disk.last.writes&w.truth.owed&^kept != 0:
+			violated("6", "%s rebuilt unasked without a write that %s holds", h.name, other.name)
+		}
+	}
+	if s := w.storeOf(h); s != nil && !g.family.forced {
+		for i, log := range s.logs {
+			if w.familyOf(s.heads[i].Generation.ClusterID) == g.family && log.writes&w.truth.owed&^kept != 0 {
+				violated("6", "%s rebuilt unasked without a write that the backup holds", h.name)
+			}
+		}
+	}
+	if waited := w.now.Sub(g.family.servedAt); !g.family.forced && (w.policy.RecoverAfter == 0 || waited < w.policy.RecoverAfter) {
+		violated("6", "%s rebuilt unasked %s after the cluster last served", h.name, waited)
+	}
+}
+
+// forgive allows two clusters where an operator has begun a generation without some of the data's hosts.
+func (w *World) forgive(g *generation) {
+	if w.any(func(h *host) bool { return h.disk.state == plan.Intact && !g.pledged.has(h) }) {
+		g.family.forced = true
+	}
+}

@@ -1,0 +1,241 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// Tell plays lines of a script, and returns what the hosts did and said.
+// The error is a Violation, after which the world is of no more use.
+func (w *World) Tell(lines []string) (transcript string, err error) {
+	w.telling, w.transcript = true, nil
+	err = w.play(lines)
+	return strings.Join(w.transcript, "\n"), err
+}
+
+func (w *World) play(lines []string) error {
+	return catch(func() {
+		for _, line := range lines {
+			w.run(line)
+		}
+	})
+}
+
+func (w *World) run(line string) {
+	words := strings.Fields(line)
+	if len(words) == 0 {
+		return
+	}
+	verb, args := words[0], words[1:]
+	if query, ok := hostQueries[verb]; ok {
+		for _, name := range args {
+			query(w, w.host(name))
+		}
+	} else if change, ok := hostChanges[verb]; ok {
+		for _, name := range args {
+			change(w, w.host(name))
+			w.changed()
+		}
+	} else if change, ok := worldChanges[verb]; ok {
+		change(w, args)
+		w.changed()
+	} else if progress, ok := progressions[verb]; ok {
+		progress(w, args)
+	} else {
+		panic("unknown command " + verb)
+	}
+}
+
+// progressions let the hosts or the clock run.
+var progressions = map[string]func(*World, []string){
+	"settle":  func(w *World, _ []string) { w.settle() },
+	"quietly": func(w *World, _ []string) { w.quietly(w.settle) },
+	"wait":    func(w *World, args []string) { w.pass(duration(args[0])) },
+	// end stops the faults, and expects the cluster to heal.
+	"end": func(w *World, _ []string) { w.end() },
+}
+
+// hostQueries have each host named take a turn of its loop.
+var hostQueries = map[string]func(*World, *host){
+	"step":  (*World).step,
+	"write": (*World).write,
+	"status": func(w *World, h *host) {
+		d := w.look(h)
+		if w.say("%s is %s: %s", h.name, d.State, d.Reason); d.Advice != "" {
+			w.say("  next: %s", d.Advice)
+		}
+	},
+	"members": func(w *World, h *host) {
+		summary := plan.Summarize(w.observe(h))
+		for _, s := range summary.Hosts {
+			w.say("%s at %s, ID %s: %s", s.Name, s.Address, s.ID, strings.TrimSpace(s.Role+" "+s.Note))
+		}
+		w.say("generation %d can lose %d", summary.Generation.Number, summary.CanLose)
+		for _, warning := range summary.Warnings {
+			w.say("%s", warning)
+		}
+	},
+	"may-exit": func(w *World, h *host) { w.say("%s may exit: %t", h.name, plan.MayExit(w.observe(h))) },
+}
+
+// hostChanges apply to each host named.
+var hostChanges = map[string]func(*World, *host){
+	"start": (*World).boot,
+	"stop":  func(_ *World, h *host) { h.halt() },
+	// crash ends a host in its next action or write, before any other has heard of that.
+	"crash": func(w *World, h *host) {
+		if w.act(h) == nil && h.leads {
+			w.proposeWrite(h)
+		}
+		h.halt()
+	},
+	"freeze": func(w *World, h *host) { w.goStale(h); h.frozen = h.up },
+	"thaw":   func(_ *World, h *host) { h.frozen = false },
+	"lag":    func(_ *World, h *host) { h.lagging = h.running },
+	"elect":  func(w *World, h *host) { w.catchUp(); w.elect(h) },
+
+	"cut":    func(_ *World, h *host) { h.cut = true },
+	"split":  func(_ *World, h *host) { h.split = true },
+	"wall":   func(_ *World, h *host) { h.walled = true },
+	"deafen": func(_ *World, h *host) { h.deaf = true },
+	"mend":   func(_ *World, h *host) { h.faults = faults{} },
+
+	"wipe":   atRest(func(d *disk) { *d = blankDisk() }),
+	"damage": atRest(func(d *disk) { d.damage() }),
+	// shred is damage after which not even the ID and the membership can be read.
+	"shred":   atRest(func(d *disk) { d.damage(); d.id, d.last, d.applied = 0, noEntry, noEntry }),
+	"cut-log": atRest(func(d *disk) { d.cutLog = true }),
+	"lose-record": atRest(func(d *disk) {
+		d.generation, d.retired, d.left = plan.Generation{ClusterID: d.generation.ClusterID}, nil, false
+	}),
+	"delete-files": (*World).deleteFiles,
+	"unmount":      (*World).unmount,
+	"mount":        (*World).mount,
+	"corrupt":      func(_ *World, h *host) { h.disk.corrupt = h.disk.state == plan.Intact },
+	"fill-disk":    func(_ *World, h *host) { h.disk.space.Free = 0 },
+
+	"join-only":   func(_ *World, h *host) { h.joinOnly = true },
+	"old-clients": func(_ *World, h *host) { h.oldClients = !h.oldClients },
+	"rotate": func(_ *World, h *host) {
+		h.editions = append([]string{"ca" + strconv.Itoa(len(h.editions))}, h.editions...)
+	},
+	// own-store gives a host a backup directory of its own.
+	"own-store": func(_ *World, h *host) { h.ownStore = &store{Witness: plan.Witness{Name: "its store"}, backsUp: true} },
+	// etcdctl-remove removes a member behind the agents' backs.
+	"etcdctl-remove": func(w *World, h *host) {
+		w.catchUp()
+		leader := w.find(func(other *host) bool { return other.leads && other != h && other.disk.applied.lists(h.disk.id) })
+		if leader != nil {
+			leader.unseat(h.disk.id)
+			w.changed()
+			w.catchUp()
+		}
+	},
+}
+
+var worldChanges = map[string]func(*World, []string){
+	// hosts A B C gives these hosts one roster, and starts none.
+	"hosts": (*World).list,
+	// cluster A B C founds a cluster of them, in silence.
+	"cluster": func(w *World, names []string) {
+		w.list(names)
+		for _, name := range names {
+			w.boot(w.host(name))
+		}
+		w.changed()
+		w.quietly(w.settle)
+	},
+	// roster HOST ADDRESS... sets one host's roster, and peers ADDRESS... every host's.
+	"roster": func(w *World, args []string) { w.host(args[0]).roster = sorted(args[1:]) },
+	"peers":  (*World).listEverywhere,
+	// kubernetes KIND A B C is a workload's roster, as every host sees it.
+	"kubernetes": func(w *World, args []string) {
+		w.rosterKind, w.rosterProblem = plan.RosterKind(args[0]), ""
+		w.list(args[1:])
+		w.listEverywhere(args[1:])
+	},
+	"api-down": func(w *World, _ []string) { w.rosterProblem = "the API server does not answer" },
+	// move HOST ADDRESS takes a host down and gives it another address.
+	"move": func(w *World, args []string) { w.host(args[0]).halt(); w.readdress(w.host(args[0]), args[1]) },
+	// clone FROM TO copies a disk.
+	"clone": func(w *World, args []string) { w.host(args[1]).disk = w.host(args[0]).disk },
+	// block HOST ADDRESS... keeps a host from dialling those, and so loses their answers.
+	"block": func(w *World, args []string) { w.host(args[0]).blocked |= w.addresses.of(args[1:]...) },
+	// stale HOST [ADDRESS...] delays the answers to a host until the next settle or wait.
+	"stale": func(w *World, args []string) { w.goStale(w.host(args[0]), args[1:]...) },
+
+	// witness [PROBLEM] adds a witness, or says why it does not answer.
+	"witness": func(w *World, args []string) {
+		if w.store == nil {
+			w.store = &store{Witness: plan.Witness{Name: "the witness"}}
+		}
+		w.store.Problem = strings.Join(args, " ")
+	},
+	// backup turns the backup on. Its store is a witness too.
+	"backup":    func(w *World, _ []string) { w.store = &store{Witness: plan.Witness{Name: "the store"}, backsUp: true} },
+	"bad-build": func(w *World, args []string) { w.badBuild = strings.Join(args, " ") },
+
+	"max-voters":    func(w *World, args []string) { w.policy.MaxVoters = number(args[0]) },
+	"replace-after": func(w *World, args []string) { w.policy.ReplaceAfter = duration(args[0]) },
+	"recover-after": func(w *World, args []string) { w.policy.RecoverAfter = duration(args[0]) },
+	"show-audits":   func(w *World, _ []string) { w.showHash = true },
+	"no-audits":     func(w *World, _ []string) { w.noAudits = true },
+	// space SIZE IN-USE LIVE gives every database these MiB, of a quota of 1000.
+	"space": func(w *World, args []string) {
+		mib := func(i int) int64 { return int64(number(args[i])) << 20 }
+		for _, h := range w.hosts {
+			h.disk.space, h.disk.live = plan.Space{Size: mib(0), InUse: mib(1), Quota: 1000 << 20, Free: 1 << 40, Rested: true}, mib(2)
+		}
+	},
+	// alarm KIND HOST raises one of etcd's alarms.
+	"alarm": func(w *World, args []string) {
+		w.catchUp()
+		h := w.host(args[1])
+		leader := w.find(func(other *host) bool { return other.leads && other.clusterID() == h.clusterID() })
+		leader.propose(func(e *entry) { e.alarms = []plan.Alarm{{Kind: args[0], Member: h.disk.id}} })
+	},
+
+	// retire TARGET HOST is `autoetcd member remove TARGET --member HOST`.
+	"retire": func(w *World, args []string) { w.retire(w.host(args[1]), args[0]) },
+	// recover HOST [KEEP] is `autoetcd recover --member HOST [--keep KEEP]`.
+	"recover": func(w *World, args []string) { w.order(w.host(args[0]), strings.Join(args[1:], ""), nil) },
+	"restore": func(w *World, args []string) { w.order(w.host(args[0]), "", &plan.Snapshot{Revision: 7}) },
+}
+
+func sorted(addresses []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(addresses)))
+}
+
+func number(text string) int { return must(strconv.Atoi(text)) }
+
+func duration(text string) time.Duration { return must(time.ParseDuration(text)) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (w *World) list(names []string) {
+	for _, name := range names {
+		w.host(name).roster = sorted(names)
+	}
+}
+
+func (w *World) listEverywhere(addresses []string) {
+	roster := sorted(addresses)
+	for _, h := range w.hosts {
+		h.roster = roster
+	}
+}
+
+func (w *World) quietly(run func()) {
+	before := len(w.transcript)
+	run()
+	w.transcript = w.transcript[:before]
+}

@@ -1,0 +1,200 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// spaceRevision is the revision of a database whose size is modelled.
+const spaceRevision = 1000
+
+// carryOut does to the world what the agent would. It returns why that failed, if it did.
+func (w *World) carryOut(h *host, action plan.Action) (failure string) {
+	switch a := action.(type) {
+	case plan.Start:
+		w.checkStart(h)
+		h.engine = engine{running: true, loaded: h.trusted(), run: w.nonce(), routes: map[plan.ID][]string{}}
+	case plan.Stop:
+		w.stopEtcd(h)
+	case plan.SetAside:
+		w.checkGivingUp(h, 0)
+		h.disk = blankDisk()
+		w.drawOffer(h)
+	case plan.Retire:
+		h.disk.left, h.disk.retired = true, nil
+	case plan.Pledge:
+		h.disk.promise, h.failure = &a.Promise, nil
+		w.notePledge(h)
+		w.spendLineage()
+	case plan.Withdraw:
+		h.disk.promise = nil
+		w.drawOffer(h)
+	case plan.Build:
+		w.build(h, a)
+	case plan.Copy:
+		return w.copy(h, a)
+	case plan.Record:
+		h.disk.generation, h.disk.retired, h.disk.trustFloor = a.Generation, a.Retired, a.TrustFloor
+		w.spendLineage()
+	case plan.Testify:
+		return w.testify(h, a.Generation)
+	case plan.Condemn:
+		w.stopEtcd(h)
+		h.disk.state = plan.Damaged
+		w.drawOffer(h)
+	case plan.Reroute:
+		h.routes[a.Member.ID] = a.PeerURLs
+	default:
+		w.keepUp(h, action)
+	}
+	return ""
+}
+
+func (w *World) spendLineage() { w.lineage = "lineage" + strconv.Itoa(w.version) }
+
+func (w *World) stopEtcd(h *host) {
+	vanished := h.vanished
+	if vanished && !h.stale() && h.decision.State != plan.Recovering {
+		w.checkGivingUp(h, 0)
+	}
+	if h.stopEtcd(); vanished {
+		w.drawOffer(h)
+	}
+}
+
+func (w *World) testify(h *host, generation plan.Generation) (failure string) {
+	s := w.storeOf(h)
+	if s.Problem != "" {
+		return s.Problem
+	}
+	if s.Generation == nil {
+		s.Generation = &generation
+	}
+	h.staleStore = nil
+	return ""
+}
+
+func (w *World) build(h *host, build plan.Build) {
+	attempt := h.disk.promise.Attempt
+	source, cause := w.sourceOf(h, build)
+	if attempt.Recovery != nil && cause != "" {
+		h.failure = &plan.Failure{Attempt: attempt.Generation.ClusterID, Order: attempt.OrderID(), Cause: cause}
+		return
+	}
+	first := &entry{term: 1, index: 1, members: attempt.Voters(), writes: source.writes}
+	w.checkBuild(h, build, first)
+	w.install(h, h.disk.promise.Offer, build.Generation, first)
+}
+
+func (w *World) sourceOf(h *host, build plan.Build) (source *entry, failure string) {
+	switch s := w.storeOf(h); {
+	case build.Origin == plan.FromDisk && h.disk.state != plan.Intact:
+		return noEntry, "its data does not open"
+	case build.Origin == plan.FromDisk:
+		return h.disk.last, w.badBuild
+	case build.Origin != plan.FromBackup:
+		return noEntry, w.badBuild
+	case s.Problem != "":
+		return noEntry, s.Problem
+	default:
+		return s.logs[s.headOf(build.Source.Generation.Lineage)], w.badBuild
+	}
+}
+
+func (w *World) copy(h *host, a plan.Copy) (failure string) {
+	source := w.at(a.From.Address)
+	if source == nil || !h.calls(source) || !source.running || source.clusterID() != a.From.Generation.ClusterID || !source.disk.applied.lists(a.As) {
+		return a.From.Address + " has no such seat to give"
+	}
+	corrupt := source.disk.corrupt
+	w.install(h, a.As, a.From.Generation, source.disk.applied)
+	h.disk.retired, h.disk.trustFloor, h.disk.corrupt = a.From.Retired, a.From.Trust.Floor, corrupt
+	return ""
+}
+
+func (w *World) install(h *host, id plan.ID, generation plan.Generation, log *entry) {
+	w.checkNewID(h, id)
+	w.checkGivingUp(h, log.writes)
+	h.disk = disk{state: plan.Intact, id: id, generation: generation, term: log.term, last: log, applied: log}
+	w.drawOffer(h)
+}
+
+func (w *World) keepUp(h *host, action plan.Action) {
+	switch a := action.(type) {
+	case plan.Hash:
+		h.audit, h.auditedAt = a.Audit, w.now
+		h.audit.Hash = fmt.Sprint(h.disk.corrupt)
+	case plan.Defragment:
+		h.disk.space.Size, h.disk.space.Rested = h.disk.space.InUse, false
+	case plan.Compact:
+		for _, other := range w.hosts {
+			space := &other.disk.space
+			space.InUse = other.disk.live + (space.InUse-other.disk.live)*(spaceRevision-a.Revision)/spaceRevision
+			space.Compacted, space.Kept = a.Revision, space.InUse
+		}
+	case plan.TakeTurn:
+		w.checkTurn(h)
+		h.hasTurn = true
+	case plan.EndTurn:
+		h.hasTurn = false
+	default:
+		w.lead(h, action)
+	}
+}
+
+// lead carries out the actions that only a leader may take.
+func (w *World) lead(h *host, action plan.Action) {
+	if !h.leads {
+		violated("5", "%s does not lead, yet would %s", h.name, action)
+	}
+	switch a := action.(type) {
+	case plan.HandOver:
+		w.elect(w.find(func(other *host) bool { return other.leader == h && other.disk.id == a.To.ID }))
+	case plan.Disarm:
+		h.propose(func(e *entry) { e.alarms = nil })
+	case plan.AddLearner:
+		h.seat(a.Member)
+	case plan.Promote:
+		a.Member.Learner = false
+		h.seat(a.Member)
+	case plan.Readdress:
+		a.Member.PeerURLs, a.Member.Address = a.PeerURLs, addressIn(a.PeerURLs)
+		h.seat(a.Member)
+	case plan.Remove:
+		w.checkRemoval(h, a.Member)
+		h.unseat(a.Member.ID)
+	default:
+		panic(fmt.Sprintf("the world cannot %s", action))
+	}
+}
+
+// elect passes leadership to a voter that follows a leader.
+func (w *World) elect(heir *host) {
+	if heir != nil && heir.leader != nil && !heir.leads && heir.mayLead() {
+		heir.leader.leads = false
+		heir.beginTerm()
+	}
+}
+
+func without(members []plan.Member, id plan.ID) []plan.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m plan.Member) bool { return m.ID == id })
+}
+
+func (h *host) seat(m plan.Member) {
+	h.propose(func(e *entry) {
+		m.Linked, e.members = false, without(e.members, m.ID)
+		if slices.ContainsFunc(e.members, func(other plan.Member) bool { return slices.Equal(other.PeerURLs, m.PeerURLs) }) {
+			violated("3", "etcd would refuse %s for %s: the URL is taken", m.PeerURLs, m.Name)
+		}
+		e.members = append(e.members, m)
+		slices.SortStableFunc(e.members, func(a, b plan.Member) int { return strings.Compare(a.Address, b.Address) })
+	})
+}
+
+func (h *host) unseat(id plan.ID) {
+	h.propose(func(e *entry) { e.members, e.removed = without(e.members, id), append(slices.Clip(e.removed), id) })
+}

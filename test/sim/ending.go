@@ -1,0 +1,222 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+const (
+	// longWait outlasts --replace-after and --recover-after.
+	longWait = 11 * time.Minute
+	// maxRemedies is how many commands an operator may need: one for each host.
+	maxRemedies = 7
+)
+
+// end stops the faults. The hosts must then heal, or truly need a person, who heals them by doing as they say.
+func (w *World) end() {
+	w.stopFaults()
+	for remedies := 0; !w.heals(); remedies++ {
+		if !w.needsPerson() {
+			violated(liveness, "nothing needs a person, but %s", w.complaints())
+		}
+		if remedies == maxRemedies || !w.followAdvice() {
+			violated(liveness, "the advice does not help: %s", w.complaints())
+		}
+	}
+	leader := w.find(func(h *host) bool { return h.leads })
+	for _, h := range w.hosts {
+		if leader != nil && h.up && h.disk.holdsData() && h.disk.last.writes&w.truth.owed&^leader.disk.last.writes != 0 {
+			violated("7", "%s holds an acknowledged write that the healthy cluster lacks", h.name)
+		}
+	}
+}
+
+// stopFaults runs every host that is wanted, with one roster.
+func (w *World) stopFaults() {
+	w.rosterProblem, w.badBuild = "", ""
+	if w.store != nil {
+		w.store.Problem = ""
+	}
+	for _, h := range slices.Clone(w.hosts) {
+		h.faults, h.frozen = faults{}, false
+		w.mount(h)
+		if h.vanished || !h.up {
+			w.boot(h)
+		}
+		if !h.up {
+			w.readdress(h, h.name+"2")
+			w.boot(h)
+		}
+	}
+	if w.rosterKind == plan.Listed {
+		var addresses []string
+		for _, h := range w.hosts {
+			addresses = append(addresses, h.address)
+		}
+		w.listEverywhere(addresses)
+	} else {
+		w.dropUnwanted()
+	}
+	w.changed()
+}
+
+// dropUnwanted ends the pods that the workload no longer has, once they have had their time to leave.
+func (w *World) dropUnwanted() {
+	var roster []string
+	for _, h := range w.hosts {
+		if len(h.roster) > len(roster) {
+			roster = h.roster
+		}
+	}
+	w.listEverywhere(roster)
+	w.changed()
+	w.settle()
+	for _, h := range w.hosts {
+		if !slices.Contains(roster, h.address) {
+			h.halt()
+		}
+	}
+}
+
+// heals gives the hosts all the time that they can use. A retired one is wiped, as its status says.
+func (w *World) heals() bool {
+	for idle := 0; idle < 3; idle++ {
+		before := w.actions()
+		w.settle()
+		for _, h := range w.hosts {
+			if h.up && h.disk.left {
+				h.disk = blankDisk()
+				w.boot(h)
+				w.changed()
+				w.settle()
+			}
+		}
+		if w.healthy() {
+			return true
+		}
+		if w.actions() != before && w.now.Unix() < int64(24*time.Hour/time.Second) {
+			idle = 0
+		}
+		w.say("(%s pass)", longWait)
+		w.pass(longWait)
+	}
+	return false
+}
+
+func (w *World) actions() (n int) {
+	for action, count := range w.Tally {
+		if action != "Hash" {
+			n += count
+		}
+	}
+	return n
+}
+
+func (w *World) healthy() bool {
+	if w.any(func(h *host) bool { return h.up && w.look(h).State != plan.Healthy }) {
+		return false
+	}
+	leader := w.find(func(h *host) bool { return h.leads })
+	if h := w.find(func(h *host) bool { return h.up && (leader == nil || h.leader != leader && !h.decision.Spare) }); h != nil {
+		violated("12", "%s says that it is healthy, but is not in the one cluster that serves", h.name)
+	}
+	return true
+}
+
+func (w *World) complaints() string {
+	var complaints []string
+	for _, h := range w.hosts {
+		if h.up {
+			complaints = append(complaints, fmt.Sprintf("%s is %s: %s", h.name, w.look(h).State, w.look(h).Reason))
+		}
+	}
+	return "\n  " + strings.Join(complaints, "\n  ")
+}
+
+// needsPerson reports whether one of the causes in docs/recovery.md holds, and the hosts' states are true to it.
+func (w *World) needsPerson() bool {
+	histories := map[plan.ID]bool{}
+	for _, h := range w.hosts {
+		if h.up && h.disk.holdsData() {
+			histories[h.clusterID()] = true
+		}
+	}
+	for _, h := range w.hosts {
+		if !h.up {
+			continue
+		}
+		if state := w.look(h).State; state == plan.Conflict && len(histories) < 2 || state == plan.NoQuorum && h.serves() {
+			violated("12", "%s is not %s, as it says: %s", h.name, state, w.look(h).Reason)
+		}
+	}
+	switch {
+	case len(histories) > 1 && w.any(func(h *host) bool { return h.up && h.decision.State == plan.Conflict }), w.awaitsTheGone():
+		return true
+	case w.any(func(h *host) bool { return h.leads }):
+		return false
+	}
+	return w.policy.RecoverAfter == 0 || w.witnessesSeveral() || !w.hasSource()
+}
+
+// awaitsTheGone reports whether a disk, a promise or a backup counts on an address where no host is left.
+func (w *World) awaitsTheGone() bool {
+	var expected []string
+	for _, h := range w.hosts {
+		if !h.up {
+			continue
+		}
+		for _, m := range h.disk.applied.members {
+			if holder := w.find(func(other *host) bool { return other.up && other.disk.id == m.ID && other.disk.state == plan.Intact }); holder == nil {
+				if occupant := w.at(m.Address); occupant == nil || occupant.disk.state == plan.Intact && !w.hasLeader(h.clusterID()) || occupant.clusterID() == h.clusterID() && occupant.disk.state == plan.Intact {
+					return true
+				}
+			}
+		}
+		if h.disk.promise != nil {
+			for _, seat := range h.disk.promise.Attempt.Seats {
+				expected = append(expected, seat.Address)
+			}
+		}
+		if !w.any(func(h *host) bool { return h.leads }) {
+			expected = append(expected, w.addresses.sorted(h.held)...)
+			for _, head := range w.askStore(h).heads {
+				expected = append(expected, head.Voters...)
+			}
+		}
+	}
+	return slices.ContainsFunc(expected, func(address string) bool { return w.at(address) == nil })
+}
+
+func (w *World) witnessesSeveral() bool {
+	lineages := map[string]bool{}
+	for _, h := range w.hosts {
+		if !h.up {
+			continue
+		}
+		lineages[h.disk.generation.Lineage] = true
+		if s := w.storeOf(h); s != nil && s.Generation != nil {
+			lineages[s.Generation.Lineage] = true
+		}
+		for _, head := range w.askStore(h).heads {
+			lineages[head.Generation.Lineage] = true
+		}
+	}
+	delete(lineages, "")
+	return len(lineages) > 1
+}
+
+// hasSource reports whether there is data to rebuild from, or else nothing that keeps the hosts from founding.
+func (w *World) hasSource() bool {
+	survivor := w.any(func(h *host) bool {
+		return h.up && h.disk.state == plan.Intact && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
+	})
+	backup := w.any(func(h *host) bool { return h.up && len(w.askStore(h).heads) > 0 })
+	past := w.any(func(h *host) bool {
+		return h.up && (h.disk.holdsData() || w.storeOf(h) != nil && w.storeOf(h).Generation != nil)
+	})
+	return survivor || backup || !past
+}

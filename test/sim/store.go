@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// store is a witness, and perhaps a backup store too.
+type store struct {
+	plan.Witness
+	backsUp bool
+	// heads has the newest backup of each lineage, and logs what each of them holds.
+	heads []plan.Head
+	logs  []*entry
+}
+
+// storeAnswer is what a host has heard from its store.
+type storeAnswer struct {
+	witnesses []plan.Witness
+	heads     []plan.Head
+}
+
+func (w *World) storeOf(h *host) *store {
+	if h.ownStore != nil {
+		return h.ownStore
+	}
+	return w.store
+}
+
+func (s *store) answer() storeAnswer {
+	switch {
+	case s == nil:
+		return storeAnswer{}
+	case s.Problem != "":
+		return storeAnswer{witnesses: []plan.Witness{{Name: s.Name, Problem: s.Problem}}}
+	}
+	return storeAnswer{[]plan.Witness{s.Witness}, s.heads}
+}
+
+func (s *store) headOf(lineage string) int {
+	return slices.IndexFunc(s.heads, func(head plan.Head) bool { return head.Generation.Lineage == lineage })
+}
+
+// ship backs up what a ready voter has applied, unless the store is down.
+func (w *World) ship(h *host) {
+	s, generation, applied := w.storeOf(h), h.disk.generation, h.disk.applied
+	if s == nil || !s.backsUp || s.Problem != "" || !h.serves() || generation.Lineage == "" || s == w.store && !h.leads {
+		return
+	}
+	i := s.headOf(generation.Lineage)
+	if i < 0 {
+		i, s.heads, s.logs = len(s.heads), append(s.heads, plan.Head{}), append(s.logs, nil)
+	}
+	if s.logs[i] == applied || s.heads[i].Generation.Number > generation.Number {
+		return
+	}
+	head := plan.Head{Generation: generation, Position: plan.Position{Term: applied.term, Index: applied.index}, Time: w.now}
+	for _, m := range applied.members {
+		if !m.Learner {
+			head.Voters = append(head.Voters, m.Address)
+		}
+	}
+	s.heads = slices.Clone(s.heads) // stale answers keep the old ones
+	s.heads[i], s.logs[i] = head, applied
+}

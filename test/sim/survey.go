@@ -1,0 +1,183 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// survey is what an agent knows of the others.
+type survey struct {
+	// listed are the addresses that it calls, and held those that had data when last heard.
+	listed, reached, held addressSet
+	// stalePeers and staleStore stand in for fresh answers until time passes.
+	stalePeers map[string]plan.Peer
+	staleStore *storeAnswer
+}
+
+func (s *survey) stale() bool { return len(s.stalePeers) > 0 || s.staleStore != nil }
+
+func (w *World) membersOf(h *host) (set addressSet) {
+	for i := range h.disk.applied.members {
+		set |= w.addresses.of(h.disk.applied.members[i].Address)
+	}
+	return set
+}
+
+// gossip makes every call that is due. Each side learns whom the other counts or reaches.
+func (w *World) gossip() {
+	members := make([]addressSet, len(w.hosts))
+	for i, h := range w.hosts {
+		if h.awake() {
+			members[i] = w.membersOf(h)
+			h.listed, h.reached = h.listed|members[i]|w.addresses.of(h.roster...), 0
+		}
+	}
+	for news := true; news; {
+		news = false
+		for i, caller := range w.hosts {
+			for j, callee := range w.hosts {
+				if i == j || !caller.listed.has(callee) || !caller.calls(callee) {
+					continue
+				}
+				news = news || !caller.reached.has(callee)
+				caller.reached |= callee.place
+				news = caller.hear(callee, members[j]) || news
+				news = callee.hear(caller, members[i]) || news
+			}
+		}
+	}
+}
+
+func (h *host) hear(other *host, members addressSet) (news bool) {
+	before := h.listed
+	h.listed |= other.place | other.reached | members
+	if h.held &^= other.place; other.disk.holdsData() {
+		h.held |= other.place
+	}
+	return h.listed != before
+}
+
+func (h *host) hears(other *host) bool {
+	return h.reached.has(other) || other.up && other.reached.has(h) && other.calls(h)
+}
+
+func (d *disk) holdsData() bool { return !d.left && d.state != plan.Blank }
+
+// forget drops the silent hosts that nobody lists. A blank host remembers those that had data.
+func (h *host) forget() {
+	if h.disk.state != plan.Blank {
+		h.held &= h.reached
+	}
+	h.listed = h.reached | h.held
+}
+
+func (w *World) peer(h *host, address string) plan.Peer {
+	if stale, ok := h.stalePeers[address]; ok {
+		return stale
+	}
+	p := plan.Peer{Address: address, HeldData: h.held&w.addresses.of(address) != 0}
+	if other := w.at(address); other != nil && h.hears(other) {
+		p.Report, p.Reachable = w.report(other), h.reached.has(other)
+	}
+	return p
+}
+
+// goStale keeps what h has now heard of these addresses. Given none, it keeps all, and its store's answer.
+func (w *World) goStale(h *host, addresses ...string) {
+	if !h.awake() {
+		return
+	}
+	w.catchUp()
+	if len(addresses) == 0 {
+		addresses, h.staleStore = w.addresses.sorted(h.listed), new(w.askStore(h))
+	}
+	if h.stalePeers == nil {
+		h.stalePeers = map[string]plan.Peer{}
+	}
+	for _, address := range addresses {
+		h.stalePeers[address] = w.peer(h, address)
+	}
+}
+
+func (w *World) askStore(h *host) storeAnswer {
+	if h.staleStore != nil {
+		return *h.staleStore
+	}
+	return w.storeOf(h).answer()
+}
+
+func (h *host) trusted() []string {
+	if i := slices.Index(h.editions, h.disk.trustFloor); i >= 0 {
+		return h.editions[:i+1]
+	}
+	return h.editions
+}
+
+func (w *World) report(h *host) *plan.Report {
+	if h.report != nil {
+		return h.report
+	}
+	d := &h.disk
+	r := &plan.Report{
+		Address: h.address, Name: h.name, PeerURLs: urlsOf(h.address), JoinOnly: h.joinOnly,
+		Roster: h.roster, RosterKind: w.rosterKind, RosterProblem: w.rosterProblem,
+		Disk: d.state, ID: d.id, Offer: h.offer, Generation: d.generation, Promise: d.promise,
+		Members: d.applied.members, Removed: d.applied.removed, Retired: d.retired,
+		Position: plan.Position{Term: d.last.term, Index: d.last.index}, LastServed: d.served,
+		Failure: h.failure, Backups: w.askStore(h).heads, Grant: h.grant, HasTurn: h.hasTurn,
+	}
+	switch {
+	case d.left:
+		r.Disk = plan.Retired
+	case d.state == plan.Damaged:
+		r.Damage = "bad WAL"
+	}
+	if len(h.editions) > 0 {
+		r.Trust = plan.Trust{
+			Editions: h.editions, Issuer: h.editions[0], Floor: d.trustFloor, OldClients: h.oldClients,
+			Reload: len(h.loaded) > 0 && !slices.Contains(h.trusted(), h.loaded[len(h.loaded)-1]),
+		}
+	}
+	if h.running {
+		w.reportEngine(h, r)
+	}
+	h.report = r
+	return r
+}
+
+func (w *World) reportEngine(h *host, r *plan.Report) {
+	r.Running, r.Run, r.Space, r.Alarms, r.Audit = true, h.run, h.disk.space, h.disk.applied.alarms, h.audit
+	if w.noAudits {
+		r.Audit.ID = 1 // one that never ends
+	}
+	if r.Space.Size > 0 {
+		r.Position.Revision = spaceRevision
+	}
+	if h.ready() {
+		r.Ready, r.Leader = true, h.leader.disk.id
+	}
+	r.Members = slices.Clone(r.Members)
+	for i := range r.Members {
+		r.Members[i].Linked = w.any(func(other *host) bool { return other.disk.id == r.Members[i].ID && h.linked(other) })
+	}
+}
+
+func (w *World) observe(h *host) plan.Observation {
+	w.catchUp()
+	o := plan.Observation{
+		Self: *w.report(h), Witnesses: w.askStore(h).witnesses, Policy: w.policy, Surveyed: true, Listened: true,
+		Routes: h.routes, Asked: h.asked, Order: h.order,
+		DiskVanished: h.vanished, LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
+		Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
+		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + plan.ID(len(w.truth.generations)), Audit: w.nonce()},
+	}
+	addresses := w.addresses.sorted(h.listed &^ h.place)
+	o.Peers = make([]plan.Peer, len(addresses))
+	for i, address := range addresses {
+		o.Peers[i] = w.peer(h, address)
+	}
+	h.silences = h.silences.Update(o)
+	o.Silences = h.silences
+	return o
+}

@@ -1,0 +1,126 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+// truth is what has really happened. The checks go by it, and never by a host's word.
+type truth struct {
+	generations map[plan.ID]*generation
+	// families are by lineage. A lost record can give one family several.
+	families map[string]*family
+	// usedIDs are the Raft identities that some disk has had.
+	usedIDs    map[plan.ID]bool
+	askedOut   map[plan.ID]bool
+	followedAt map[plan.ID]time.Time
+
+	lastWrite writeSet
+	// owed are the acknowledged writes that no fault or operator has given up.
+	owed writeSet
+}
+
+// generation is an attempt, and once it is built, a Raft history.
+type generation struct {
+	// roster is its proposer's, and pledged are the addresses that have promised.
+	roster, pledged addressSet
+	// named are the addresses in any roster or on any disk of those that promised.
+	named    addressSet
+	proposed time.Time
+
+	family    *family
+	committed *entry
+}
+
+// family is the generations that descend from one founding.
+type family struct {
+	writes   writeSet
+	servedAt time.Time
+	// forced means that two of them may serve, through no fault of ours; see forgive.
+	forced bool
+	// rebuilding means that a recovery has been proposed.
+	rebuilding bool
+}
+
+func newTruth() truth {
+	return truth{
+		generations: map[plan.ID]*generation{}, families: map[string]*family{},
+		usedIDs: map[plan.ID]bool{}, askedOut: map[plan.ID]bool{}, followedAt: map[plan.ID]time.Time{},
+	}
+}
+
+func (w *World) familyOf(cluster plan.ID) *family {
+	if g := w.truth.generations[cluster]; g != nil {
+		return g.family
+	}
+	return nil
+}
+
+func (w *World) notePledge(h *host) {
+	attempt := h.disk.promise.Attempt
+	g := w.truth.generations[attempt.Generation.ClusterID]
+	if g == nil {
+		g = &generation{roster: w.addresses.of(h.roster...), named: w.addresses.of(h.roster...), proposed: w.now}
+		w.truth.generations[attempt.Generation.ClusterID] = g
+	}
+	g.pledged |= h.place
+	g.named |= h.place
+	if attempt.Recovery == nil && h.disk.state != plan.Blank {
+		violated("1", "%s promised to a founding, but is %s", h.name, h.disk.state)
+	}
+	for _, f := range []*family{w.familyOf(h.clusterID()), w.truth.families[attempt.Generation.Lineage]} {
+		if f != nil && attempt.Recovery != nil {
+			f.rebuilding = true
+		}
+	}
+}
+
+// write has a client write through a host, which acknowledges it if it is committed.
+func (w *World) write(h *host) {
+	if w.catchUp(); !h.serves() {
+		w.say("%s does not serve", h.name)
+		return
+	}
+	write := w.proposeWrite(h.leader)
+	w.truth.owed |= write
+	w.familyOf(h.clusterID()).writes |= write
+	w.changed()
+	w.catchUp()
+}
+
+func (w *World) proposeWrite(leader *host) writeSet {
+	if w.truth.lastWrite = max(1, w.truth.lastWrite<<1); w.truth.lastWrite == 1<<63 {
+		panic("a script has at most 63 writes")
+	}
+	leader.propose(func(e *entry) { e.writes |= w.truth.lastWrite })
+	return w.truth.lastWrite
+}
+
+// liveness stands for the rule that a cluster heals, or says truly why it cannot.
+const liveness = "liveness"
+
+// Violation is a broken rule of docs/architecture.md.
+type Violation struct{ Rule, What string } //nolint:errname // it reads better so
+
+func (v Violation) Error() string { return fmt.Sprintf("rule %s is broken: %s", v.Rule, v.What) }
+
+// violated ends the script.
+func violated(rule, format string, args ...any) {
+	panic(Violation{rule, fmt.Sprintf(format, args...)})
+}
+
+func catch(run func()) (err error) {
+	defer func() {
+		switch thrown := recover().(type) {
+		case nil:
+		case Violation:
+			err = thrown
+		default:
+			panic(thrown)
+		}
+	}()
+	run()
+	return nil
+}
