@@ -116,7 +116,7 @@ func (a *Agent) withdraw() error {
 	return nil
 }
 
-func (a *Agent) copyFrom(ctx context.Context, source plan.Report, id plan.ID) error {
+func (a *Agent) copyFrom(ctx context.Context, source *plan.Report, id plan.ID) error {
 	snapshot, err := a.client.snapshot(ctx, source.Address, source.Generation.ClusterID)
 	if err != nil {
 		return err

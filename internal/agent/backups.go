@@ -128,7 +128,7 @@ func (a *Agent) backupNow(ctx context.Context, request backupRequest) (int64, er
 	if a.backups.repository == nil {
 		return 0, errors.New("this member runs without --backup")
 	}
-	var shipper plan.Report
+	var shipper *plan.Report
 	if err := a.await(ctx, func(o plan.Observation) (ok bool) {
 		shipper, ok = plan.Shipper(o)
 		return ok && (shipper.Address != o.Self.Address || a.backups.running() != nil)

@@ -126,7 +126,7 @@ func (a *Agent) observe() plan.Observation {
 	defer a.mu.Unlock()
 	self, routes := a.reportLocked()
 	o := plan.Observation{
-		Self: self, Peers: peers, Witnesses: a.witnesses.latest(),
+		Self: &self, Peers: peers, Witnesses: a.witnesses.latest(),
 		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter, RecoverAfter: a.config.RecoverAfter},
 		Surveyed: surveyed,
 		Listened: time.Since(a.blankSince) >= 3*callInterval,

@@ -72,7 +72,7 @@ func FuzzGreeting(f *testing.F) {
 		}
 		for _, disk := range []plan.Disk{plan.Blank, plan.Intact, plan.Damaged} {
 			o := plan.Observation{
-				Self:     plan.Report{Address: "self:2380", Roster: []string{"self:2380"}, Disk: disk, Offer: 1, Generation: g.Report.Generation},
+				Self:     &plan.Report{Address: "self:2380", Roster: []string{"self:2380"}, Disk: disk, Offer: 1, Generation: g.Report.Generation},
 				Peers:    []plan.Peer{{Address: g.Report.Address, Report: &g.Report, Reachable: true}},
 				Surveyed: true, Listened: true,
 			}

@@ -107,7 +107,7 @@ func (a *Agent) Ready(ctx context.Context) error {
 		return errors.New(*obstacle)
 	}
 	e := a.runningEngine()
-	if e != nil && a.report().Serves() {
+	if e != nil && new(a.report()).Serves() {
 		return e.Check(ctx)
 	}
 	if a.spare.serves() {

@@ -42,7 +42,7 @@ type (
 	// Copy writes this host's disk from a member that lists its offer.
 	Copy struct {
 		action
-		From Report
+		From *Report
 		As   ID
 	}
 	// Record saves what the peers know and this host's record lacks.

@@ -100,7 +100,7 @@ func (o Observation) awaitOldPeers() (Decision, bool) {
 	var unasked, silent []Member
 	for _, m := range o.Adoption.Seats {
 		version, asked := o.Adoption.Versions[m.ID]
-		accounted := slices.ContainsFunc(fellows, func(r Report) bool { return r.ID == m.ID || r.removed(m.ID) })
+		accounted := slices.ContainsFunc(fellows, func(r *Report) bool { return r.ID == m.ID || r.removed(m.ID) })
 		switch {
 		case m.ID == o.Self.ID || accounted || o.host(m.Address).Report != nil:
 		case !asked:
@@ -113,7 +113,7 @@ func (o Observation) awaitOldPeers() (Decision, bool) {
 	}
 	// A running fellow has already found every member accounted for.
 	mayBeOld := o.Adoption.Version != "" && OlderThan(o.Adoption.Version, oldestPeer) &&
-		!slices.ContainsFunc(fellows, func(r Report) bool { return r.Running })
+		!slices.ContainsFunc(fellows, func(r *Report) bool { return r.Running })
 	switch {
 	case len(old) > 0:
 		return wait(Waiting, "stop etcd on every member and start autoetcd in its place; or first upgrade them all to 3.5",

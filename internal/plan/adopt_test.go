@@ -42,7 +42,7 @@ func TestAdoption(t *testing.T) {
 		"adopted":    {func(o *plan.Observation) { o.Adoption.Version, o.Adoption.Pending = "3.5.0", false }, "start etcd"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := plan.Observation{Self: holder(seats[0]), Surveyed: true, Adoption: plan.Adoption{
+			o := plan.Observation{Self: new(holder(seats[0])), Surveyed: true, Adoption: plan.Adoption{
 				Stock:    plan.Stock{Pending: true, Version: "3.4.0", Seats: seats},
 				Versions: map[plan.ID]string{2: "", 3: ""},
 			}}

@@ -30,6 +30,8 @@ type Promise struct {
 	// Disk and Backup are what this host could rebuild from, as it promised.
 	Disk   *Head `json:"disk,omitempty"`
 	Backup *Head `json:"backup,omitempty"`
+	// Damaged is what it holds but cannot rebuild from.
+	Damaged *Head `json:"damaged,omitempty"`
 }
 
 // Valid rejects a promise, read from a disk or the network, that no host made.
@@ -57,16 +59,16 @@ func (a Attempt) proposer() string {
 	return a.Seats[0].Address
 }
 
-func (a Attempt) seats(r Report) bool {
+func (a Attempt) seats(r *Report) bool {
 	return slices.ContainsFunc(a.Seats, func(s Seat) bool { return s.ID == r.Offer && s.Address == r.Address })
 }
 
-func (a Attempt) promisedBy(r Report) bool {
+func (a Attempt) promisedBy(r *Report) bool {
 	return r.Promise != nil && r.Promise.Attempt.Generation.ClusterID == a.Generation.ClusterID
 }
 
 // propose seats hosts in a new generation, the first of them as voters.
-func propose(generation Generation, hosts []Report, maxVoters int) Attempt {
+func propose(generation Generation, hosts []*Report, maxVoters int) Attempt {
 	attempt := Attempt{Generation: generation}
 	var seated []Member
 	for i, host := range hosts {
@@ -77,7 +79,7 @@ func propose(generation Generation, hosts []Report, maxVoters int) Attempt {
 }
 
 // newMember gives a host a name that none of the others has.
-func newMember(host Report, others []Member) Member {
+func newMember(host *Report, others []Member) Member {
 	name := host.Name
 	if slices.ContainsFunc(others, func(m Member) bool { return m.Name == name }) {
 		name += "-" + host.Address
@@ -87,10 +89,10 @@ func newMember(host Report, others []Member) Member {
 
 // proposals returns the attempts that seat this host and whose proposers stand by them.
 func (o Observation) proposals() []Attempt {
-	proposers := filter(o.others(), func(r Report) bool {
+	proposers := filter(o.others(), func(r *Report) bool {
 		return r.Promise != nil && r.Promise.Attempt.seats(o.Self) && r.Promise.Attempt.proposer() == r.Address
 	})
-	return each(proposers, func(r Report) Attempt { return r.Promise.Attempt })
+	return each(proposers, func(r *Report) Attempt { return r.Promise.Attempt })
 }
 
 // keepPromise sees an attempt through, or leaves it once it cannot succeed.
@@ -100,7 +102,9 @@ func keepPromise(o Observation) Decision {
 	if attempt.Recovery != nil {
 		state, complete = Recovering, completeRecovery
 	}
-	holders := filter(o.others(), func(r Report) bool { return r.Disk == Intact && r.Generation.ClusterID == attempt.Generation.ClusterID })
+	holders := filter(o.others(), func(r *Report) bool {
+		return r.Disk == Intact && r.Generation.ClusterID == attempt.Generation.ClusterID
+	})
 	if len(holders) == 0 {
 		return complete(o, attempt)
 	}
@@ -117,7 +121,7 @@ func keepPromise(o Observation) Decision {
 func (o Observation) undecided(attempt Attempt) []string {
 	var undecided []string
 	for _, seat := range attempt.Seats {
-		if host := o.host(seat.Address); !host.answers() || !attempt.promisedBy(*host.Report) {
+		if host := o.host(seat.Address); !host.answers() || !attempt.promisedBy(host.Report) {
 			undecided = append(undecided, host.silence())
 		}
 	}
@@ -133,7 +137,7 @@ func (o Observation) deserted(attempt Attempt) string {
 	if !all(attempt.Seats, func(s Seat) bool { return o.host(s.Address).answers() }) {
 		return ""
 	}
-	if seat, ok := first(attempt.Seats, func(s Seat) bool { return !attempt.seats(*o.host(s.Address).Report) }); ok {
+	if seat, ok := first(attempt.Seats, func(s Seat) bool { return !attempt.seats(o.host(s.Address).Report) }); ok {
 		return seat.Address + " has left the attempt"
 	}
 	return ""

@@ -8,27 +8,27 @@ import (
 // It has no vote, so removing it risks nothing.
 const learnerPatience = 10 * time.Second
 
-// nextChange returns the one membership change that is due, or why it has to
-// wait, or nil. Only the leader acts on it; the others use it to explain.
-func (c cluster) nextChange() *Decision {
-	if step := c.removeRetired(); step != nil {
-		return step
+// nextChange returns the one membership change that is due, or else why the first
+// has to wait, or nil. Only the leader acts on it; the others use it to explain.
+func (c cluster) nextChange() (waiting *Decision) {
+	if waiting = c.removeRetired(); waiting != nil && waiting.Action != nil {
+		return waiting
 	}
 	for _, unasked := range []func() *Decision{
 		c.followMoves, c.removeLost, c.promoteLearner, c.replaceSilent, c.admitCandidate, c.removeScaledAway,
 	} {
-		if step := unasked(); step != nil {
+		// A change that waits must not hold up the one that it waits for.
+		if step := unasked(); step != nil && step.Action != nil {
 			return c.unlessUnsure(step)
+		} else if waiting == nil {
+			waiting = step
 		}
 	}
-	return nil
+	return waiting
 }
 
 // unlessUnsure holds a change back while part of the cluster is out of sight (rules 7 and 8).
 func (c cluster) unlessUnsure(step *Decision) *Decision {
-	if step.Action == nil {
-		return step
-	}
 	if rivals := c.runningRivals(c.view); len(rivals) > 0 {
 		return &Decision{Verdict: conflict(c.view, rivals)}
 	}
@@ -42,6 +42,9 @@ func (c cluster) unlessUnsure(step *Decision) *Decision {
 // remove takes a member out unless that would cost quorum.
 func (c cluster) remove(m Member, format string, args ...any) *Decision {
 	step := do(Degraded, Remove{Member: m}, format, args...)
+	if !m.Learner && len(c.view.voters()) == 1 {
+		return new(wait(Degraded, "add another host", "cannot %s (%s): it is the only voter", step.Action, step.Why))
+	}
 	if !c.canSpare(m) {
 		return new(wait(Degraded, "bring the other voters back",
 			"cannot %s (%s): too few of the other voters are ready", step.Action, step.Why))
@@ -60,7 +63,7 @@ func (c cluster) removeRetired() *Decision {
 		return nil
 	}
 	// Whoever leads next must know too, or it would let the host back in.
-	unaware := filter(c.kin(c.view, fellow), func(r Report) bool { return r.Ready && !r.retired(m.ID) })
+	unaware := filter(c.kin(c.view, fellow), func(r *Report) bool { return r.Ready && !r.retired(m.ID) })
 	if len(unaware) > 0 {
 		return new(wait(Degraded, "if this lasts, check that their disks are writable",
 			"waiting for %s to record that %s is retired", addresses(unaware), m.Address))

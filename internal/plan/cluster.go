@@ -6,26 +6,27 @@ import "slices"
 // themselves say. The view is this host's own while it runs etcd.
 type cluster struct {
 	Observation
-	view Report
+	view  *Report
+	hosts []*Report
 }
 
-func (o Observation) cluster(view Report) cluster { return cluster{o, view} }
+func (o Observation) cluster(view *Report) cluster { return cluster{o, view, o.everyone()} }
 
 // claimant finds the host that has a member's identity, or is copying the data
 // to take it. The disk is the identity; an address only locates it (rule 3).
-func (c cluster) claimant(m Member) (Report, bool) {
-	claims := filter(c.everyone(), func(r Report) bool {
+func (c cluster) claimant(m Member) (*Report, bool) {
+	var found *Report
+	for _, r := range c.hosts {
 		holds := r.Disk == Intact && r.ID == m.ID && r.Generation.ClusterID == c.view.Generation.ClusterID
-		return holds || r.Offer == m.ID
-	})
-	// Of two copies of one disk, the one in place is the member.
-	if home, ok := first(claims, func(r Report) bool { return r.Address == m.Address }); ok {
-		return home, true
+		switch {
+		case !holds && r.Offer != m.ID:
+		case r.Address == m.Address: // of two copies of one disk, the one in place is the member
+			return r, true
+		case found == nil || r.Running && !found.Running:
+			found = r
+		}
 	}
-	if running, ok := first(claims, func(r Report) bool { return r.Running }); ok {
-		return running, true
-	}
-	return first(claims, func(Report) bool { return true })
+	return found, found != nil
 }
 
 func (c cluster) claimed(m Member) bool {
@@ -45,7 +46,7 @@ func (c cluster) lost(m Member) (Disk, bool) {
 	if c.claimed(m) || !host.answers() {
 		return "", false
 	}
-	if c.view.kinshipOf(*host.Report) == ancestor && !host.Report.Ready {
+	if c.view.kinshipOf(host.Report) == ancestor && !host.Report.Ready {
 		return "of an earlier generation", true
 	}
 	return host.Report.Disk, host.Report.Disk == Blank || host.Report.Disk == Damaged
@@ -76,8 +77,8 @@ func (c cluster) canSpare(m Member) bool {
 }
 
 // candidates returns the blank hosts that want a seat and have none.
-func (c cluster) candidates() []Report {
-	candidates := filter(c.everyone(), func(r Report) bool {
+func (c cluster) candidates() []*Report {
+	candidates := filter(c.hosts, func(r *Report) bool {
 		used := c.view.lists(r.Offer) || c.view.removed(r.Offer) || c.view.retired(r.Offer)
 		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !r.scaledAway() && c.host(r.Address).Reachable
 	})
@@ -86,7 +87,7 @@ func (c cluster) candidates() []Report {
 }
 
 // isSpare reports whether a blank host must wait for a seat to come free.
-func (c cluster) isSpare(host Report) bool {
+func (c cluster) isSpare(host *Report) bool {
 	returning := slices.ContainsFunc(c.view.Members, func(m Member) bool {
 		return m.ID == host.Offer || c.isLost(m) && m.Address == host.Address
 	})

@@ -29,7 +29,7 @@ type Audit struct {
 
 func (a Audit) ended() bool { return a.Hash != "" || a.Failed }
 
-func (a Audit) covers(r Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
+func (a Audit) covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
 
 // DamageIn returns the damage that a crash proves, if any. Only what is known to
 // mean bad files counts: a full disk, a bad flag or a kill never costs data.
@@ -50,8 +50,8 @@ func DamageIn(crash string) string {
 // audit returns this member's part in comparing keys, if it has one now.
 func (c cluster) audit() (Action, string) {
 	self := c.Self
-	fellows := filter(c.kin(self, fellow), Report.Serves)
-	if leader, ok := first(fellows, Report.leads); ok && leader.Audit.covers(self) && leader.Audit.ID != self.Audit.ID {
+	fellows := filter(c.kin(self, fellow), (*Report).Serves)
+	if leader, ok := first(fellows, (*Report).leads); ok && leader.Audit.covers(self) && leader.Audit.ID != self.Audit.ID {
 		audit := leader.Audit
 		audit.Hash, audit.Failed = "", false
 		return Hash{Audit: audit}, "the leader is comparing the members' keys"
@@ -70,12 +70,12 @@ func (c cluster) audit() (Action, string) {
 		why = "etcd has raised a CORRUPT alarm"
 	case c.SinceAudit >= auditEvery:
 		why = "it is an hour since the last time"
-	case c.SinceAudit >= time.Minute && slices.ContainsFunc(members, func(r Report) bool { return r.Audit.Failed }):
+	case c.SinceAudit >= time.Minute && slices.ContainsFunc(members, func(r *Report) bool { return r.Audit.Failed }):
 		why = "the last time did not finish"
 	default:
 		return nil, ""
 	}
-	runs := each(members, func(r Report) ID { return r.Run })
+	runs := each(members, func(r *Report) ID { return r.Run })
 	return Hash{Audit: Audit{ID: c.Fresh.Audit, Revision: self.Position.Revision, Runs: runs, Alarms: alarms}}, why
 }
 
@@ -84,7 +84,7 @@ func (c cluster) audit() (Action, string) {
 func (c cluster) ownDamage() (damage, timer string) {
 	self := c.Self
 	needed := quorum(len(self.voters()))
-	others := filter(c.kin(self, fellow), Report.Serves)
+	others := filter(c.kin(self, fellow), (*Report).Serves)
 	if len(others) < needed {
 		return "", ""
 	}
@@ -95,9 +95,9 @@ func (c cluster) ownDamage() (damage, timer string) {
 		return damage, timer
 	}
 
-	audited := filter(others, func(r Report) bool { return r.Audit.ID == self.Audit.ID && r.Audit.Hash != "" })
+	audited := filter(others, func(r *Report) bool { return r.Audit.ID == self.Audit.ID && r.Audit.Hash != "" })
 	for _, r := range audited {
-		agreeing := filter(audited, func(other Report) bool { return other.Audit.Hash == r.Audit.Hash })
+		agreeing := filter(audited, func(other *Report) bool { return other.Audit.Hash == r.Audit.Hash })
 		if self.Audit.Hash == "" || len(agreeing) < needed {
 			continue
 		}
@@ -130,7 +130,7 @@ func (c cluster) corrupted() Verdict {
 
 // auditWarnings tells of a difference that no majority settles.
 func (c cluster) auditWarnings() []string {
-	differing := filter(c.kin(c.view, fellow), func(r Report) bool {
+	differing := filter(c.kin(c.view, fellow), func(r *Report) bool {
 		return r.Audit.ID == c.view.Audit.ID && r.Audit.Hash != "" && c.view.Audit.Hash != "" && r.Audit.Hash != c.view.Audit.Hash
 	})
 	if len(differing) == 0 {
@@ -144,7 +144,7 @@ func (c cluster) auditWarnings() []string {
 // seat, which proves that the others hold quorum without it (rule 4).
 func replaceDamaged(o Observation) Decision {
 	self := o.Self
-	if leader, ok := first(o.others(), Report.leads); ok && leader.Serves() {
+	if leader, ok := first(o.others(), (*Report).leads); ok && leader.Serves() {
 		k := self.kinshipOf(leader)
 		seated := slices.ContainsFunc(leader.Members, func(m Member) bool { return m.ID == self.ID || m.Address == self.Address })
 		if !seated && k != stranger && k != ancestor {

@@ -18,8 +18,8 @@ func found(o Observation) Decision {
 		return wait(Waiting, "if this lasts, read the status of "+proposer, "every host is blank; waiting for %s to propose a cluster", proposer)
 	}
 
-	hosts := each(self.Roster, func(address string) Report { return *o.host(address).Report })
-	if bound := filter(hosts, func(r Report) bool { return r.Promise != nil }); len(bound) > 0 {
+	hosts := each(self.Roster, func(address string) *Report { return o.host(address).Report })
+	if bound := filter(hosts, func(r *Report) bool { return r.Promise != nil }); len(bound) > 0 {
 		return wait(Waiting, "", "waiting for %s to leave an earlier attempt", addresses(bound))
 	}
 	generation := Generation{Lineage: o.Fresh.Lineage, Number: 1, ClusterID: o.Fresh.ClusterID}
@@ -29,10 +29,14 @@ func found(o Observation) Decision {
 
 func (o Observation) objectionToFounding() (Decision, bool) {
 	self := o.Self
-	var silent []string
+	var silent, vanished []string
 	for _, p := range o.Peers {
-		if !p.answers() && (p.HeldData || slices.Contains(self.Roster, p.Address)) {
+		switch {
+		case p.answers():
+		case slices.Contains(self.Roster, p.Address):
 			silent = append(silent, p.silence())
+		case p.HeldData:
+			vanished = append(vanished, p.silence())
 		}
 	}
 
@@ -40,10 +44,13 @@ func (o Observation) objectionToFounding() (Decision, bool) {
 	case self.RosterProblem != "":
 		return wait(Waiting, "mend that; this host keeps asking", "a new cluster needs the roster, but %s", self.RosterProblem), true
 	case self.JoinOnly || !slices.Contains(self.Roster, self.Address):
-		return o.waitToBeJoined(silent), true
+		return o.waitToBeJoined(append(silent, vanished...)), true
 	case len(silent) > 0:
 		return wait(Waiting, "start autoetcd on them and let this host reach their agent port (peer port + 2), or correct the roster",
 			"a new cluster needs an answer from every host, and there is none from %s", list(silent)), true
+	case len(vanished) > 0:
+		return wait(Waiting, "start autoetcd there; if that data is gone for good, restart autoetcd here to forget it",
+			"%s held a cluster when last heard, so this host founds no other", list(vanished)), true
 	}
 	if dissent := o.dissent(); len(dissent) > 0 {
 		return wait(Waiting, "give every host the same roster, and none of them --initial-cluster-state=existing",
@@ -96,7 +103,7 @@ func completeFounding(o Observation, attempt Attempt) Decision {
 	if o.Self.RosterProblem == "" && !slices.Equal(each(attempt.Seats, func(s Seat) string { return s.Address }), o.Self.Roster) {
 		return do(Waiting, Withdraw{}, "the roster has changed since this host promised")
 	}
-	if holder, ok := first(o.others(), Report.HoldsData); ok {
+	if holder, ok := first(o.others(), (*Report).HoldsData); ok {
 		return do(Waiting, Withdraw{}, "%s already holds a cluster", holder.Address)
 	}
 	if w, ok := o.testimony(); ok && w.contradicts(attempt.Generation) {

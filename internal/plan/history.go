@@ -31,6 +31,9 @@ type Position struct {
 	Revision int64  `json:"revision,omitempty"`
 }
 
+// beyond reports whether a log that ends here has entries that one ending at other lacks.
+func (p Position) beyond(other Position) bool { return p.Index > other.Index || p.Term > other.Term }
+
 // Head is where a copy of a generation ends, on a disk or in the backup.
 type Head struct {
 	Generation Generation `json:"generation"`
@@ -64,7 +67,7 @@ const (
 	stranger                  // histories that must never merge (rule 7)
 )
 
-func (r Report) kinshipOf(other Report) kinship {
+func (r *Report) kinshipOf(other *Report) kinship {
 	mine, theirs := r.Generation, other.Generation
 	if !other.HoldsData() || theirs.ClusterID == 0 || mine.ClusterID == 0 {
 		return nothing
@@ -75,7 +78,8 @@ func (r Report) kinshipOf(other Report) kinship {
 	if _, ok := theirs.forkFrom(mine); ok {
 		return descendant
 	}
-	if mine.ClusterID == theirs.ClusterID && r.ID != other.ID && r.acquaintedWith(other) {
+	unreadable := r.ID == 0 || other.ID == 0
+	if mine.ClusterID == theirs.ClusterID && (unreadable || r.ID != other.ID && r.acquaintedWith(other)) {
 		return fellow
 	}
 	return stranger
@@ -83,7 +87,7 @@ func (r Report) kinshipOf(other Report) kinship {
 
 // acquaintedWith guards against stock etcd's cluster IDs, which are a hash of
 // its flags and so can be equal for unrelated data (rule 8).
-func (r Report) acquaintedWith(other Report) bool {
+func (r *Report) acquaintedWith(other *Report) bool {
 	if r.Generation.known() && r.Generation.Lineage == other.Generation.Lineage {
 		return true
 	}
@@ -91,22 +95,22 @@ func (r Report) acquaintedWith(other Report) bool {
 }
 
 // kin returns the hosts whose data relates to view's in the given way.
-func (o Observation) kin(view Report, k kinship) []Report {
-	return filter(o.everyone(), func(r Report) bool {
+func (o Observation) kin(view *Report, k kinship) []*Report {
+	return filter(o.everyone(), func(r *Report) bool {
 		return r.Address != view.Address && view.kinshipOf(r) == k
 	})
 }
 
 // rivals returns the hosts whose data conflicts with view's. An ancestor that
 // still serves is one: it is taking writes that view's generation will not see.
-func (o Observation) rivals(view Report) []Report {
-	serving := filter(o.kin(view, ancestor), func(r Report) bool { return r.Ready })
+func (o Observation) rivals(view *Report) []*Report {
+	serving := filter(o.kin(view, ancestor), func(r *Report) bool { return r.Ready })
 	return slices.Concat(o.kin(view, stranger), serving)
 }
 
 // conflict describes histories that only an operator can choose between.
-func conflict(view Report, rivals []Report) Verdict {
-	holds := func(r Report) string {
+func conflict(view *Report, rivals []*Report) Verdict {
+	holds := func(r *Report) string {
 		if r.ID == view.ID && r.Generation.ClusterID == view.Generation.ClusterID {
 			return fmt.Sprintf("%s holds data with the same member ID %s", r.Address, r.ID)
 		}

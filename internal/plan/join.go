@@ -37,36 +37,36 @@ func joinOrFound(o Observation) Decision {
 }
 
 // sourceAmong finds a running member that has applied the seat which this host offered.
-func (o Observation) sourceAmong(hosts []Report) (Report, bool) {
-	sources := filter(hosts, func(r Report) bool {
+func (o Observation) sourceAmong(hosts []*Report) (*Report, bool) {
+	sources := filter(hosts, func(r *Report) bool {
 		return r.Running && r.lists(o.Self.Offer) && o.host(r.Address).Reachable
 	})
-	if leader, ok := first(sources, Report.leads); ok {
+	if leader, ok := first(sources, (*Report).leads); ok {
 		return leader, true
 	}
-	return first(sources, func(Report) bool { return true })
+	return first(sources, func(*Report) bool { return true })
 }
 
 // bestView picks the peer that knows most about the cluster's membership.
-func (o Observation) bestView() (Report, bool) {
-	holders := filter(o.others(), Report.HoldsData)
+func (o Observation) bestView() (*Report, bool) {
+	holders := filter(o.others(), (*Report).HoldsData)
 	if len(holders) == 0 {
-		return Report{}, false
+		return nil, false
 	}
 	return mostAuthoritative(holders), true
 }
 
 // mostAuthoritative picks among views. Removals only accumulate, so more of them is newer.
-func mostAuthoritative(views []Report) Report {
-	rank := func(r Report) []uint64 {
+func mostAuthoritative(views []*Report) *Report {
+	rank := func(r *Report) []uint64 {
 		return []uint64{
 			r.Generation.Number, bit(r.leads()), bit(r.Ready), bit(r.Disk == Intact),
 			uint64(len(r.Removed)), uint64(len(r.Members)), uint64(len(r.voters())), bit(r.Running),
 		}
 	}
-	return slices.MaxFunc(views, func(a, b Report) int { return slices.Compare(rank(a), rank(b)) })
+	return slices.MaxFunc(views, func(a, b *Report) int { return slices.Compare(rank(a), rank(b)) })
 }
 
-func (o Observation) runningRivals(view Report) []Report {
-	return filter(o.rivals(view), func(r Report) bool { return r.Running })
+func (o Observation) runningRivals(view *Report) []*Report {
+	return filter(o.rivals(view), func(r *Report) bool { return r.Running })
 }

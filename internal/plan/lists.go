@@ -7,9 +7,9 @@ import (
 
 func filter[T any](items []T, keep func(T) bool) []T {
 	var kept []T
-	for _, item := range items {
+	for i, item := range items {
 		if keep(item) {
-			kept = append(kept, item)
+			kept = append(slices.Grow(kept, len(items)-i), item)
 		}
 	}
 	return kept
@@ -23,7 +23,7 @@ func first[T any](items []T, match func(T) bool) (found T, ok bool) {
 }
 
 func all[T any](items []T, match func(T) bool) bool {
-	return len(filter(items, match)) == len(items)
+	return !slices.ContainsFunc(items, func(item T) bool { return !match(item) })
 }
 
 func each[T, U any](items []T, convert func(T) U) []U {
@@ -36,15 +36,15 @@ func each[T, U any](items []T, convert func(T) U) []U {
 
 func list(items []string) string { return strings.Join(items, ", ") }
 
-func addresses(reports []Report) string {
-	return list(each(reports, func(r Report) string { return r.Address }))
+func addresses(reports []*Report) string {
+	return list(each(reports, func(r *Report) string { return r.Address }))
 }
 
 func memberAddresses(members []Member) string {
 	return list(each(members, func(m Member) string { return m.Address }))
 }
 
-func byAddress(a, b Report) int { return strings.Compare(a.Address, b.Address) }
+func byAddress(a, b *Report) int { return strings.Compare(a.Address, b.Address) }
 
 // bit lets a condition take part in a ranking.
 func bit(b bool) uint64 {

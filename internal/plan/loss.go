@@ -16,7 +16,7 @@ type loss struct {
 const adviseRecover = "if their volumes are not mounted, mount them; otherwise run `autoetcd recover`"
 
 func (o Observation) provenLoss() (loss, bool) {
-	if !o.Surveyed || slices.ContainsFunc(o.everyone(), func(r Report) bool { return r.Ready }) {
+	if !o.Surveyed || slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.Ready }) {
 		return loss{}, false
 	}
 	prove := o.lossOfEveryDisk
@@ -34,9 +34,9 @@ func (o Observation) provenLoss() (loss, bool) {
 }
 
 // survivors leaves out removed members, whose data may be weeks old.
-func (o Observation) survivors() []Report {
-	return filter(o.everyone(), func(r Report) bool {
-		removed := slices.ContainsFunc(append(o.kin(r, fellow), r), func(knower Report) bool { return knower.removed(r.ID) })
+func (o Observation) survivors() []*Report {
+	return filter(o.everyone(), func(r *Report) bool {
+		removed := slices.ContainsFunc(append(o.kin(r, fellow), r), func(knower *Report) bool { return knower.removed(r.ID) })
 		return r.Disk == Intact && !removed
 	})
 }
@@ -57,10 +57,34 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 	voters := c.view.voters()
 	lost := filter(voters, c.isLost)
 	l := loss{what: fmt.Sprintf("a quorum is %d of %d voters, but %s", quorum(len(voters)), len(voters), c.describe(lost))}
-	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.contradicts(o.identify(c.view.Generation)) }); ok {
-		l.objection = w.Name + " records another cluster than the survivors hold"
-	}
+	l.objection = c.doubtOfSurvivors()
 	return l, len(voters) > 0 && len(voters)-len(lost) < quorum(len(voters))
+}
+
+// doubtOfSurvivors finds signs that the cluster has gone on without the survivors.
+func (c cluster) doubtOfSurvivors() string {
+	generation := c.identify(c.view.Generation)
+	if w, ok := first(c.Witnesses, func(w Witness) bool { return w.contradicts(generation) }); ok {
+		return w.Name + " records another cluster than the survivors hold"
+	}
+	if heirs := c.kin(c.view, descendant); len(heirs) > 0 {
+		return heirs[0].Address + " holds a later generation than the survivors"
+	}
+	if r, ok := first(c.survivors(), c.outlivedItsFork); ok {
+		return r.Address + " holds an earlier generation that served after the fork"
+	}
+	for _, r := range c.hosts {
+		disk, _ := c.holdings(c.view, "")
+		if _, backup := c.holdings(r, generation.Lineage); best(disk, backup) != disk {
+			strangers := filter(backup.Voters, func(address string) bool {
+				return !slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == address })
+			})
+			if silent := c.silent(strangers); len(silent) > 0 {
+				return "the backup's voters " + list(silent) + " do not answer"
+			}
+		}
+	}
+	return ""
 }
 
 func (o Observation) lossOfEveryDisk() (loss, bool) {
@@ -121,7 +145,7 @@ func (l loss) verdict(o Observation) Verdict {
 		Reason: fmt.Sprintf("%s; it is rebuilt once that has lasted %s", l.what, o.Policy.RecoverAfter),
 		Advice: "if their volumes are not mounted, mount them now; `autoetcd recover` skips the wait",
 	}
-	if failed, ok := first(o.everyone(), func(r Report) bool { return r.Failure != nil && r.Failure.Order == 0 }); ok {
+	if failed, ok := first(o.everyone(), func(r *Report) bool { return r.Failure != nil && r.Failure.Order == 0 }); ok {
 		v.Reason += fmt.Sprintf("; the last try failed on %s: %s", failed.Address, failed.Failure.Cause)
 		v.Advice = "mend that, or choose another source with `autoetcd recover --keep` or `autoetcd restore`"
 	}

@@ -19,7 +19,7 @@ func (c cluster) missingRoute() (Reroute, bool) {
 		if !rerouted {
 			route = m.PeerURLs
 		}
-		if !sameURLs(route, host.PeerURLs) && !sameURLs(route, each(host.PeerURLs, respell)) {
+		if !sameURLs(route, host.PeerURLs) && !sameURLs(each(route, plainSpelling), each(host.PeerURLs, plainSpelling)) {
 			return Reroute{Member: m, PeerURLs: host.PeerURLs}, true
 		}
 	}
@@ -45,7 +45,7 @@ func (c cluster) unclaimedSpelling(m Member, urls []string) []string {
 	for _, other := range c.view.Members {
 		taken := func(url string) bool { return slices.Contains(other.PeerURLs, url) }
 		if other.ID != m.ID && slices.ContainsFunc(urls, taken) {
-			return each(urls, respell)
+			return c.unclaimedSpelling(m, each(urls, respell))
 		}
 	}
 	return urls
@@ -56,6 +56,11 @@ func respell(url string) string {
 	return url[:port] + "0" + url[port:]
 }
 
+func plainSpelling(url string) string {
+	port := strings.LastIndexByte(url, ':') + 1
+	return url[:port] + strings.TrimLeft(url[port:], "0")
+}
+
 func sameURLs(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+	return slices.Equal(a, b) || slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }

@@ -7,7 +7,7 @@ import (
 
 // Observation is all that one host knows at one moment.
 type Observation struct {
-	Self Report
+	Self *Report
 	// Peers are the other hosts that this one calls, sorted by address: its
 	// roster, its cluster's members, and whoever it has heard from or of.
 	Peers     []Peer
@@ -82,26 +82,23 @@ func (o Observation) waited(timer string) time.Duration {
 	return o.Elapsed
 }
 
-// others returns the reports of the peers that are heard, sorted by address.
-func (o Observation) others() []Report {
-	var reports []Report
+// everyone returns this host's report, then those of the peers that are heard, sorted by address.
+func (o Observation) everyone() []*Report {
+	reports := append(make([]*Report, 0, 1+len(o.Peers)), o.Self)
 	for _, p := range o.Peers {
 		if p.Report != nil {
-			reports = append(reports, *p.Report)
+			reports = append(reports, p.Report)
 		}
 	}
 	return reports
 }
 
-// everyone returns this host's report, then the others'.
-func (o Observation) everyone() []Report {
-	return append([]Report{o.Self}, o.others()...)
-}
+func (o Observation) others() []*Report { return o.everyone()[1:] }
 
 // host returns what is known of an address, which may be this host's own.
 func (o Observation) host(address string) Peer {
 	if address == o.Self.Address {
-		return Peer{Address: address, Report: &o.Self, Reachable: true}
+		return Peer{Address: address, Report: o.Self, Reachable: true}
 	}
 	if i := slices.IndexFunc(o.Peers, func(p Peer) bool { return p.Address == address }); i >= 0 {
 		return o.Peers[i]

@@ -22,8 +22,8 @@ func (c cluster) missingFromRecord() (record Record, why string, ok bool) {
 func (c cluster) recordedGeneration() (g Generation, why string) {
 	self := c.Self
 	fellows := c.kin(self, fellow)
-	informed := filter(fellows, func(r Report) bool { return r.Generation.known() })
-	if leader, ok := first(informed, Report.leads); ok && leader.Generation.Lineage != self.Generation.Lineage {
+	informed := filter(fellows, func(r *Report) bool { return r.Generation.known() })
+	if leader, ok := first(informed, (*Report).leads); ok && leader.Generation.Lineage != self.Generation.Lineage {
 		return leader.Generation, "the leader supplied the lineage"
 	}
 	if self.Generation.known() {

@@ -37,10 +37,11 @@ func (a Attempt) OrderID() ID {
 // enterRecovery returns this host's next step into a recovery, if one is due.
 func (o Observation) enterRecovery() (Decision, bool) {
 	self := o.Self
-	if order := o.Order; order != nil && order.pending(o) && (self.Promise == nil || self.Promise.Attempt.OrderID() != order.ID) {
-		hosts := filter(o.participants(), func(r Report) bool { return slices.Contains(order.Hosts, r.Address) })
-		leaving := slices.ContainsFunc(hosts, func(r Report) bool { return r.Promise != nil && r.Promise.Attempt.OrderID() == order.ID })
-		if len(hosts) == len(order.Hosts) && !leaving {
+	if order := o.Order; order != nil && order.pending(o) && !order.binds(self) {
+		hosts := filter(o.participants(), func(r *Report) bool { return slices.Contains(order.Hosts, r.Address) })
+		leaving := slices.ContainsFunc(hosts, order.binds)
+		overlooked := slices.ContainsFunc(o.participants(), func(r *Report) bool { return r.Serves() && !slices.Contains(order.Hosts, r.Address) })
+		if len(hosts) == len(order.Hosts) && !leaving && !overlooked {
 			return o.pledge(o.proposeRecovery(hosts, order), "an operator asked"), true
 		}
 	}
@@ -58,7 +59,7 @@ func (o Observation) enterRecovery() (Decision, bool) {
 		return o.pledge(proposals[0], l.what), true
 	}
 	hosts := o.participants()
-	free := all(hosts, func(r Report) bool { return r.Promise == nil })
+	free := all(hosts, func(r *Report) bool { return r.Promise == nil })
 	if free && len(hosts) > 0 && hosts[0].Address == self.Address && o.waited(o.lossTimer()) >= o.Policy.RecoverAfter {
 		decision := o.pledge(o.proposeRecovery(hosts, nil), fmt.Sprintf("%s; that has lasted %s", l.what, o.Policy.RecoverAfter))
 		decision.Timer = o.lossTimer()
@@ -67,8 +68,13 @@ func (o Observation) enterRecovery() (Decision, bool) {
 	return Decision{}, false
 }
 
+// outranks orders attempts totally, so that of two orders given at once, all hosts follow the same.
 func (a Attempt) outranks(p *Promise) bool {
-	return p == nil || a.Generation.Number > p.Attempt.Generation.Number
+	if p == nil {
+		return true
+	}
+	ours, theirs := a.Generation, p.Attempt.Generation
+	return cmp.Or(cmp.Compare(ours.Number, theirs.Number), cmp.Compare(ours.ClusterID, theirs.ClusterID)) > 0
 }
 
 // lossTimer starts again whenever the backup grows, for then a cluster is alive somewhere.
@@ -94,8 +100,8 @@ func (o Observation) awaitRecovery(decision Decision) Decision {
 }
 
 // participants returns the hosts that can take part, sorted by address.
-func (o Observation) participants() []Report {
-	hosts := filter(o.everyone(), func(r Report) bool { return r.Disk != Retired && !r.scaledAway() && o.host(r.Address).Reachable })
+func (o Observation) participants() []*Report {
+	hosts := filter(o.everyone(), func(r *Report) bool { return r.Disk != Retired && !r.scaledAway() && o.host(r.Address).Reachable })
 	slices.SortFunc(hosts, byAddress)
 	return hosts
 }
@@ -110,18 +116,21 @@ func (o Observation) pledge(attempt Attempt, why string) Decision {
 	}
 	promise := Promise{Attempt: attempt, Offer: o.Self.Offer}
 	promise.Disk, promise.Backup = o.holdings(o.Self, attempt.Generation.Lineage)
+	if o.Self.Disk == Damaged {
+		promise.Damaged = &Head{Generation: o.identify(o.Self.Generation), Position: o.Self.Position}
+	}
 	return do(Recovering, Pledge{Promise: promise}, "%s", why)
 }
 
-func (o Observation) proposeRecovery(hosts []Report, order *Order) Attempt {
+func (o Observation) proposeRecovery(hosts []*Report, order *Order) Attempt {
 	generation := Generation{ClusterID: o.Fresh.ClusterID, Lineage: o.lineageToContinue(order), Number: max(1, o.highestGeneration()) + 1}
 	// Whoever may turn out to be the source needs a voter's seat.
-	rank := func(r Report) []uint64 {
+	rank := func(r *Report) []uint64 {
 		disk, backup := o.holdings(r, generation.Lineage)
 		chosen := order != nil && order.source(o.Self.Address) == r.Address
 		return append([]uint64{bit(chosen), bit(disk != nil)}, best(disk, backup).rank()...)
 	}
-	slices.SortStableFunc(hosts, func(a, b Report) int { return slices.Compare(rank(b), rank(a)) })
+	slices.SortStableFunc(hosts, func(a, b *Report) int { return slices.Compare(rank(b), rank(a)) })
 	attempt := propose(generation, hosts, o.Policy.MaxVoters)
 	slices.SortFunc(attempt.Seats, func(a, b Seat) int { return cmp.Compare(a.Address, b.Address) })
 
@@ -135,9 +144,9 @@ func (o Observation) proposeRecovery(hosts []Report, order *Order) Attempt {
 }
 
 func (o Observation) lineageToContinue(order *Order) string {
-	holders := filter(o.everyone(), func(r Report) bool { return r.Disk == Intact })
+	holders := filter(o.everyone(), func(r *Report) bool { return r.Disk == Intact })
 	if order != nil && order.Keep != "" {
-		holders = filter(holders, func(r Report) bool { return r.Address == order.Keep })
+		holders = filter(holders, func(r *Report) bool { return r.Address == order.Keep })
 	} else if survivors := o.survivors(); len(survivors) > 0 {
 		holders = survivors
 	}
@@ -149,6 +158,9 @@ func (o Observation) lineageToContinue(order *Order) string {
 	}
 	if w, ok := o.testimony(); ok {
 		return w.Generation.Lineage
+	}
+	if damaged, ok := first(o.everyone(), func(r *Report) bool { return r.Generation.known() }); ok {
+		return damaged.Generation.Lineage
 	}
 	return o.Fresh.Lineage
 }
@@ -201,11 +213,17 @@ func completeRecovery(o Observation, attempt Attempt) Decision {
 		chosen = order.source(attempt.proposer())
 	}
 	// Only the chosen host can have built, so its word ends the attempt whoever is silent.
-	if host := o.host(chosen); host.answers() && host.Report.Disk == Intact && !attempt.seats(*host.Report) {
+	if host := o.host(chosen); host.answers() && host.Report.Disk == Intact && !attempt.seats(host.Report) {
 		return do(Recovering, Withdraw{}, "%s has left the attempt", chosen)
 	}
 	if why := o.deserted(attempt); why != "" {
 		return do(Recovering, Withdraw{}, "%s", why)
+	}
+	// A host that serves has not promised, and will not if it has no seat or nobody asks it to.
+	proposer := o.host(attempt.proposer())
+	proposed := proposer.answers() && attempt.promisedBy(proposer.Report)
+	if r, ok := first(o.participants(), func(r *Report) bool { return r.Serves() && (!proposed || !attempt.seats(r)) }); ok {
+		return do(Recovering, Withdraw{}, "%s serves clients, and takes no part", r.Address)
 	}
 	if undecided := o.undecided(attempt); len(undecided) > 0 {
 		timer := "promises to " + attempt.Generation.ClusterID.String()

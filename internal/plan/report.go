@@ -111,37 +111,38 @@ type Member struct {
 }
 
 // HoldsData reports whether the disk has etcd data that a cluster may count on.
-func (r Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged }
+func (r *Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged }
 
 // Steady returns the report without what changes with every write, which is no news.
-func (r Report) Steady() Report {
-	r.Position, r.Shipping.Revision, r.Shipping.Lag = Position{}, 0, 0
+func (r *Report) Steady() Report {
+	steady := *r
+	steady.Position, steady.Shipping.Revision, steady.Shipping.Lag = Position{}, 0, 0
 	// Of the sizes, only what they call for is news.
-	r.Space = Space{Compacted: r.Space.Compacted, Size: int64(bit(r.Space.wantsDefrag())), InUse: int64(bit(r.Space.pressed())), Free: int64(bit(r.Space.roomy(r.Space.Size)))}
-	return r
+	steady.Space = Space{Compacted: r.Space.Compacted, Size: int64(bit(r.Space.wantsDefrag())), InUse: int64(bit(r.Space.pressed())), Free: int64(bit(r.Space.roomy(r.Space.Size)))}
+	return steady
 }
 
-func (r Report) leads() bool { return r.Ready && r.Leader == r.ID }
+func (r *Report) leads() bool { return r.Ready && r.Leader == r.ID }
 
-func (r Report) member(id ID) (Member, bool) {
+func (r *Report) member(id ID) (Member, bool) {
 	return first(r.Members, func(m Member) bool { return m.ID == id })
 }
 
-func (r Report) lists(id ID) bool {
+func (r *Report) lists(id ID) bool {
 	_, ok := r.member(id)
 	return ok
 }
 
-func (r Report) removed(id ID) bool { return slices.Contains(r.Removed, id) }
+func (r *Report) removed(id ID) bool { return slices.Contains(r.Removed, id) }
 
-func (r Report) retired(id ID) bool { return slices.Contains(r.Retired, id) }
+func (r *Report) retired(id ID) bool { return slices.Contains(r.Retired, id) }
 
-func (r Report) voters() []Member {
+func (r *Report) voters() []Member {
 	return filter(r.Members, func(m Member) bool { return !m.Learner })
 }
 
 // Serves reports whether clients get linearizable reads from this host's etcd.
-func (r Report) Serves() bool {
+func (r *Report) Serves() bool {
 	m, ok := r.member(r.ID)
 	return r.Ready && ok && !m.Learner
 }

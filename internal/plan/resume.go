@@ -29,13 +29,13 @@ func resume(o Observation) Decision {
 // rosterSharesHistory lets a cluster restart although one stray host holds
 // other data. The stray, which has no such majority, stays out.
 func (o Observation) rosterSharesHistory() bool {
-	fellows := filter(o.kin(o.Self, fellow), func(r Report) bool { return slices.Contains(o.Self.Roster, r.Address) })
+	fellows := filter(o.kin(o.Self, fellow), func(r *Report) bool { return slices.Contains(o.Self.Roster, r.Address) })
 	return len(fellows) > 0 && len(fellows)+1 >= quorum(len(o.Self.Roster))
 }
 
 // yieldToDescendant decides for data that a later generation has replaced (rule 7).
-func yieldToDescendant(o Observation, heirs []Report) Decision {
-	heir, serving := first(heirs, Report.Serves)
+func yieldToDescendant(o Observation, heirs []*Report) Decision {
+	heir, serving := first(heirs, (*Report).Serves)
 	if !serving {
 		heir = heirs[0]
 	}
@@ -46,7 +46,7 @@ func yieldToDescendant(o Observation, heirs []Report) Decision {
 		return Decision{Verdict: verdict}
 	}
 	if !serving {
-		return wait(Joining, "bring the newer generation's voters back",
+		return wait(Joining, "bring the newer generation's voters back; if they are gone for good, run `autoetcd recover`",
 			"%s holds the newer %s; this host keeps its data until that serves", heir.Address, heir.Generation)
 	}
 	held := "nothing"
@@ -58,16 +58,16 @@ func yieldToDescendant(o Observation, heirs []Report) Decision {
 }
 
 // outlivedItsFork reports whether a host took writes after a later generation had begun.
-func (o Observation) outlivedItsFork(r Report) bool {
-	return slices.ContainsFunc(o.kin(r, descendant), func(heir Report) bool {
+func (o Observation) outlivedItsFork(r *Report) bool {
+	return slices.ContainsFunc(o.kin(r, descendant), func(heir *Report) bool {
 		fork, _ := heir.Generation.forkFrom(r.Generation)
-		return r.Position.Index > fork.Position.Index && r.LastServed.After(fork.Time)
+		return r.Position.beyond(fork.Position) && r.LastServed.After(fork.Time)
 	})
 }
 
 func (o Observation) wasRemoved() bool {
 	knowers := append(o.kin(o.Self, fellow), o.Self)
-	return slices.ContainsFunc(knowers, func(r Report) bool { return r.removed(o.Self.ID) })
+	return slices.ContainsFunc(knowers, func(r *Report) bool { return r.removed(o.Self.ID) })
 }
 
 // rejoin decides for a member that has been removed. Only the leader is sure to
@@ -77,7 +77,7 @@ func rejoin(o Observation) Decision {
 	if slices.Contains(o.retirements(), self.ID) {
 		return do(StateRetired, Retire{}, "an operator removed this host")
 	}
-	if _, ok := first(o.kin(self, fellow), func(r Report) bool { return r.leads() && r.removed(self.ID) }); ok {
+	if _, ok := first(o.kin(self, fellow), func(r *Report) bool { return r.leads() && r.removed(self.ID) }); ok {
 		return do(Joining, SetAside{}, "member %s was removed from the cluster", self.ID)
 	}
 	return wait(Joining, "bring the other members back, or name one of them in this host's roster",

@@ -26,7 +26,8 @@ func Retirement(o Observation, target string) (Member, error) {
 	case len(matches) == 0:
 		return Member{}, fmt.Errorf("no member goes by %q; choose one of %s", target, known)
 	case len(matches) > 1:
-		return Member{}, fmt.Errorf("%q fits several members; give the address and port of one of %s", target, known)
+		return Member{}, fmt.Errorf("%q fits several members; give the ID of one: %s", target,
+			list(each(matches, func(m Member) string { return fmt.Sprintf("%s for %s at %s", m.ID, m.Name, m.Address) })))
 	}
 	m := matches[0]
 	switch {
@@ -37,6 +38,15 @@ func Retirement(o Observation, target string) (Member, error) {
 		return Member{}, fmt.Errorf("removing %s would cost quorum, as %s; bring those back or remove them first", m.Address, c.describe(ailing))
 	}
 	return m, nil
+}
+
+// handle is what to type for a member: its address, unless another has taken that.
+func (c cluster) handle(m Member) string {
+	taken := slices.ContainsFunc(c.view.Members, func(other Member) bool { return other.ID != m.ID && other.goesBy(m.Address) })
+	if taken || slices.ContainsFunc(c.candidates(), func(r *Report) bool { return Member{Name: r.Name, Address: r.Address}.goesBy(m.Address) }) {
+		return m.ID.String()
+	}
+	return m.Address
 }
 
 func (m Member) goesBy(target string) bool {
@@ -52,6 +62,6 @@ func HasLeft(o Observation, m Member) bool {
 		return true
 	}
 	knowers := append(o.kin(o.Self, fellow), o.Self)
-	applied := func(r Report) bool { return r.removed(m.ID) }
+	applied := func(r *Report) bool { return r.removed(m.ID) }
 	return slices.ContainsFunc(knowers, applied) && (applied(o.Self) || m.ID == o.Self.ID)
 }

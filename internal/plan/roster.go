@@ -19,11 +19,11 @@ const (
 
 // excludes never holds for a roster that is out of date, nor for an empty one:
 // scaling to zero removes nobody.
-func (r Report) excludes(kind RosterKind, address string) bool {
+func (r *Report) excludes(kind RosterKind, address string) bool {
 	return r.RosterKind == kind && r.RosterProblem == "" && len(r.Roster) > 0 && !slices.Contains(r.Roster, address)
 }
 
-func (r Report) scaledAway() bool { return r.excludes(Ordinals, r.Address) }
+func (r *Report) scaledAway() bool { return r.excludes(Ordinals, r.Address) }
 
 // scaledAway takes a member's own word if it can, since a pod that is told to
 // stop reads its StatefulSet afresh.

@@ -14,13 +14,13 @@ type Shipping struct {
 
 // Shipper returns the one member that writes to this host's backup store: the
 // leader if it shares that store, else the first ready voter that does.
-func Shipper(o Observation) (Report, bool) {
-	sharers := filter(o.participants(), func(r Report) bool {
+func Shipper(o Observation) (*Report, bool) {
+	sharers := filter(o.participants(), func(r *Report) bool {
 		ours := r.Address == o.Self.Address || !o.Self.HoldsData() || o.Self.kinshipOf(r) == fellow
 		return ours && r.Serves() && r.Generation.known() && r.Shipping.Store != "" && r.Shipping.Store == o.Self.Shipping.Store
 	})
-	if leader, ok := first(sharers, Report.leads); ok {
+	if leader, ok := first(sharers, (*Report).leads); ok {
 		return leader, true
 	}
-	return first(sharers, func(Report) bool { return true })
+	return first(sharers, func(*Report) bool { return true })
 }

@@ -34,7 +34,7 @@ func best(heads ...*Head) *Head {
 }
 
 // holdings returns a host's data, and its backup of the lineage; either may be nil.
-func (o Observation) holdings(r Report, lineage string) (disk, backup *Head) {
+func (o Observation) holdings(r *Report, lineage string) (disk, backup *Head) {
 	if r.Disk == Intact {
 		disk = &Head{Generation: o.identify(r.Generation), Position: r.Position}
 	}
@@ -73,7 +73,7 @@ func (o Observation) chooseSource(attempt Attempt, chosen string) (builder strin
 	var held []*Head
 	for _, seat := range attempt.Seats {
 		promise := promiseOf(seat.Address)
-		held = append(held, promise.Disk, promise.Backup)
+		held = append(held, promise.Disk, promise.Backup, promise.Damaged)
 		if chosen == "" && !seat.Spare {
 			consider(seat.Address, FromBackup, promise.Backup)
 		}
@@ -90,7 +90,8 @@ func (o Observation) chooseSource(attempt Attempt, chosen string) (builder strin
 		build.Highest = max(build.Highest, order.Snapshot.Highest)
 		build.Source = &Head{Position: Position{Revision: order.Snapshot.Revision}}
 		if len(held) > 0 {
-			build.Source.Generation, build.Source.Position.Index = held[0].Generation, held[0].Position.Index
+			build.Source.Generation = held[0].Generation
+			build.Source.Position.Term, build.Source.Position.Index = held[0].Position.Term, held[0].Position.Index
 		}
 	}
 	if build.Source != nil {
@@ -104,22 +105,22 @@ func (o Observation) chooseSource(attempt Attempt, chosen string) (builder strin
 // forks makes an ancestor of all that the hosts hold, the losers of a conflict
 // too, so that their absent members give way when they return.
 func (o Observation) forks(held []*Head, superseded []ID) []Fork {
-	var forks []Fork
-	add := func(fork Fork) {
-		if fork.ClusterID != 0 && !slices.ContainsFunc(forks, func(f Fork) bool { return f.ClusterID == fork.ClusterID }) {
-			forks = append(forks, fork)
-		}
-	}
+	var forks, older []Fork
 	for _, head := range held {
-		add(Fork{ClusterID: head.Generation.ClusterID, Position: head.Position, Time: o.Now})
-		for _, older := range head.Generation.Forks {
-			add(older)
-		}
+		forks = append(forks, Fork{ClusterID: head.Generation.ClusterID, Position: head.Position, Time: o.Now})
+		older = append(older, head.Generation.Forks...)
 	}
 	for _, id := range superseded {
-		add(Fork{ClusterID: id, Time: o.Now})
+		forks = append(forks, Fork{ClusterID: id, Time: o.Now})
 	}
-	return forks
+	// An ancestor that has been left twice counts from the later time.
+	slices.SortStableFunc(older, func(a, b Fork) int { return b.Time.Compare(a.Time) })
+	seen := map[ID]bool{0: true}
+	return filter(append(forks, older...), func(f Fork) bool {
+		first := !seen[f.ClusterID]
+		seen[f.ClusterID] = true
+		return first
+	})
 }
 
 func (b Build) reason() string {

@@ -40,11 +40,11 @@ const (
 	Corrupt = "CORRUPT"
 )
 
-func (r Report) alarms(kind string) []Alarm {
+func (r *Report) alarms(kind string) []Alarm {
 	return filter(r.Alarms, func(a Alarm) bool { return a.Kind == kind })
 }
 
-func (r Report) outOfSpace() bool { return len(r.alarms(NoSpace)) > 0 }
+func (r *Report) outOfSpace() bool { return len(r.alarms(NoSpace)) > 0 }
 
 // roomy reports whether a database of this size leaves room to write.
 func (s Space) roomy(size int64) bool {
@@ -84,14 +84,14 @@ func (s Space) pressed() bool {
 // freeSpace returns the leader's next step to keep the cluster under its quota.
 func (c cluster) freeSpace() (Action, string) {
 	self := c.Self
-	members := filter(append(c.kin(self, fellow), self), func(r Report) bool { return r.Running && r.Space.Size > 0 })
+	members := filter(append(c.kin(self, fellow), self), func(r *Report) bool { return r.Running && r.Space.Size > 0 })
 	history := self.Position.Revision - max(1, self.Space.Compacted)
 	// Members that are still compacting have not shown what the last one freed.
-	current := filter(members, func(r Report) bool { return r.Space.Compacted >= self.Space.Compacted })
+	current := filter(members, func(r *Report) bool { return r.Space.Compacted >= self.Space.Compacted })
 
-	switch full, pressed := first(current, func(r Report) bool { return r.Space.pressed() }); {
+	switch full, pressed := first(current, func(r *Report) bool { return r.Space.pressed() }); {
 	case !self.leads():
-	case self.outOfSpace() && all(members, func(r Report) bool { return r.Space.roomy(r.Space.Size) }):
+	case self.outOfSpace() && all(members, func(r *Report) bool { return r.Space.roomy(r.Space.Size) }):
 		return Disarm{Alarm: self.alarms(NoSpace)[0]}, "every member has room again"
 	case self.outOfSpace() && history > 0:
 		return Compact{Revision: self.Position.Revision}, "the quota is used up, so all history has to go"
@@ -103,7 +103,7 @@ func (c cluster) freeSpace() (Action, string) {
 
 func (c cluster) outOfSpace() Verdict {
 	members := append(c.kin(c.view, fellow), c.view)
-	full := filter(members, func(r Report) bool {
+	full := filter(members, func(r *Report) bool {
 		return r.Running && !r.Space.roomy(r.Space.InUse) && r.Position.Revision <= max(1, r.Space.Compacted)
 	})
 	if len(full) > 0 {
@@ -124,8 +124,8 @@ func (c cluster) outOfSpace() Verdict {
 func (c cluster) spaceWarnings() []string {
 	var warnings []string
 	for _, m := range c.view.Members {
-		host, _ := c.claimant(m)
-		if !host.Running {
+		host, ok := c.claimant(m)
+		if !ok || !host.Running {
 			continue
 		}
 		space := host.Space

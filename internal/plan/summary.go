@@ -80,7 +80,7 @@ func (c cluster) standing(m Member) Standing {
 	return s
 }
 
-func (c cluster) lag(host Report) uint64 {
+func (c cluster) lag(host *Report) uint64 {
 	foremost := host.Position.Index
 	for _, r := range c.kin(host, fellow) {
 		foremost = max(foremost, r.Position.Index)

@@ -15,7 +15,7 @@ type chore struct {
 	why    string
 }
 
-func (r Report) chore() (chore, bool) {
+func (r *Report) chore() (chore, bool) {
 	if r.Running && r.Trust.Reload {
 		return chore{Stop{}, "it reads its CAs only when it starts, and they have changed"}, true
 	}
@@ -26,7 +26,7 @@ func (r Report) chore() (chore, bool) {
 	return chore{}, false
 }
 
-func (r Report) hasChore() bool {
+func (r *Report) hasChore() bool {
 	_, ok := r.chore()
 	return ok
 }
@@ -50,19 +50,21 @@ func (c cluster) grant() ID {
 		return 0
 	}
 	hosts := append(c.kin(self, fellow), self) // the leader goes last
-	if holder, ok := first(hosts, func(r Report) bool { return r.ID == self.Grant }); ok && (holder.HasTurn || holder.hasChore()) {
+	if holder, ok := first(hosts, func(r *Report) bool { return r.ID == self.Grant }); ok && (holder.HasTurn || holder.hasChore()) {
 		return self.Grant
 	}
 	// A member that follows this leader can no longer take a turn that the last one granted.
-	if !c.calm() || !all(hosts, func(r Report) bool { return !r.HasTurn && (r.Leader == self.ID || !self.lists(r.ID)) }) {
+	if !c.calm() || !all(hosts, func(r *Report) bool { return !r.HasTurn && (r.Leader == self.ID || !self.lists(r.ID)) }) {
 		return 0
 	}
 	// A member that has yet to see what the last compaction freed may be about to want a turn before the leader.
-	if slices.ContainsFunc(hosts, func(r Report) bool { return r.Ready && r.Space.Compacted < self.Space.Compacted }) {
+	if slices.ContainsFunc(hosts, func(r *Report) bool { return r.Ready && r.Space.Compacted < self.Space.Compacted }) {
 		hosts = hosts[:len(hosts)-1]
 	}
-	next, _ := first(hosts, Report.hasChore)
-	return next.ID
+	if next, ok := first(hosts, (*Report).hasChore); ok {
+		return next.ID
+	}
+	return 0
 }
 
 // takeTurns returns this host's next step of planned work, if it has one.
@@ -70,11 +72,11 @@ func (c cluster) takeTurns() (Action, string) {
 	self := c.Self
 	work, due := self.chore()
 	fellows := c.kin(self, fellow)
-	safe := c.calm() && !slices.ContainsFunc(fellows, func(r Report) bool { return r.HasTurn })
+	safe := c.calm() && !slices.ContainsFunc(fellows, func(r *Report) bool { return r.HasTurn })
 
 	switch {
 	case !self.HasTurn:
-		granted := slices.ContainsFunc(append(fellows, self), func(r Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
+		granted := slices.ContainsFunc(append(fellows, self), func(r *Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
 		if due && granted && safe && !Needed(c.Observation) {
 			return TakeTurn{}, "planned work is due, and the cluster can spare this member"
 		}
@@ -95,8 +97,8 @@ func (c cluster) takeTurns() (Action, string) {
 // Needed reports whether this member may be the only one that clients are
 // connected to, because all the others have only just restarted.
 func Needed(o Observation) bool {
-	others := filter(o.kin(o.Self, fellow), Report.Serves)
-	return o.Self.Serves() && len(others) >= quorum(len(o.Self.voters())) && all(others, func(r Report) bool { return r.Young })
+	others := filter(o.kin(o.Self, fellow), (*Report).Serves)
+	return o.Self.Serves() && len(others) >= quorum(len(o.Self.voters())) && all(others, func(r *Report) bool { return r.Young })
 }
 
 // Heir returns the voter that a leader which is stopping should hand over to.

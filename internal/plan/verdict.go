@@ -11,7 +11,7 @@ func (c cluster) verdict() Verdict {
 		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
 	}
 	if !c.view.Serves() {
-		if leader, ok := first(c.kin(c.view, fellow), Report.leads); ok {
+		if leader, ok := first(c.kin(c.view, fellow), (*Report).leads); ok {
 			return Verdict{
 				State:  Joining,
 				Reason: fmt.Sprintf("%s is catching up with the leader, %s", c.view.Address, leader.Address),
@@ -41,7 +41,7 @@ func (c cluster) verdict() Verdict {
 func (c cluster) degraded(ailing []Member) Verdict {
 	v := Verdict{State: Degraded, Reason: c.describe(ailing)}
 	if m, ok := first(ailing, func(m Member) bool { return !c.claimed(m) }); ok {
-		v.Advice = fmt.Sprintf("start autoetcd on %s; if it is gone for good, run `autoetcd member remove %[1]s`", m.Address)
+		v.Advice = fmt.Sprintf("start autoetcd on %s; if it is gone for good, run `autoetcd member remove %s`", m.Address, c.handle(m))
 		if c.Policy.ReplaceAfter > 0 && len(c.candidates()) > 0 {
 			v.Advice += fmt.Sprintf("; a spare takes its seat after %s of silence", c.Policy.ReplaceAfter)
 		}

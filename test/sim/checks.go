@@ -46,11 +46,19 @@ func (w *World) checkQuorumKept(h *host, action plan.Action, cluster plan.ID) {
 	ordered := h.decision.State == plan.Recovering && w.any(func(other *host) bool {
 		return other.order != nil || other.disk.promise != nil && other.disk.promise.Attempt.OrderID() != 0
 	})
-	// Below three voters planned work accepts the pause, and a leader may be the only one that reaches the rest.
-	planned := h.hasTurn
+	// Below three voters, planned work accepts the pause.
+	planned := h.hasTurn && len(h.disk.applied.members) < 3
 	if !ordered && !planned {
 		violated("5", "it cost the quorum for %s to %s", h.name, action)
 	}
+}
+
+// bridges reports whether a leader has followers that do not reach each other.
+// They cannot show that they would have a quorum without it until they try.
+func (w *World) bridges(leader *host) bool {
+	return leader.leads && w.any(func(a *host) bool {
+		return a.leader == leader && w.any(func(b *host) bool { return a != b && b.leader == leader && !a.linked(b) })
+	})
 }
 
 func (w *World) checkTurn(h *host) {

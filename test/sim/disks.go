@@ -6,7 +6,9 @@ import "github.com/autoetcd/autoetcd/internal/plan"
 func atRest(fault func(*disk)) func(*World, *host) {
 	return func(w *World, h *host) {
 		h.halt()
-		fault(&h.disk)
+		if fault(&h.disk); h.disk.id == 0 && h.disk.generation.Lineage == "" {
+			h.disk.generation.ClusterID = 0 // neither the WAL nor the record tells it
+		}
 		w.boot(h)
 	}
 }

@@ -157,7 +157,7 @@ func (w *World) needsPerson() bool {
 	case len(histories) > 1 && w.any(func(h *host) bool { return h.up && h.decision.State == plan.Conflict }), w.awaitsTheGone():
 		return true
 	case w.any(func(h *host) bool { return h.leads }):
-		return false
+		return w.any(func(h *host) bool { return h.leads && w.truth.askedOut[h.disk.id] && len(h.disk.applied.members) == 1 })
 	}
 	return w.policy.RecoverAfter == 0 || w.witnessesSeveral() || !w.hasSource()
 }
@@ -212,11 +212,14 @@ func (w *World) witnessesSeveral() bool {
 // hasSource reports whether there is data to rebuild from, or else nothing that keeps the hosts from founding.
 func (w *World) hasSource() bool {
 	survivor := w.any(func(h *host) bool {
-		return h.up && h.disk.state == plan.Intact && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
+		replaced := w.any(func(heir *host) bool {
+			return heir.up && slices.ContainsFunc(heir.disk.generation.Forks, func(f plan.Fork) bool { return f.ClusterID == h.clusterID() })
+		})
+		return h.up && h.disk.state == plan.Intact && !replaced && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
 	})
 	backup := w.any(func(h *host) bool { return h.up && len(w.askStore(h).heads) > 0 })
 	past := w.any(func(h *host) bool {
 		return h.up && (h.disk.holdsData() || w.storeOf(h) != nil && w.storeOf(h).Generation != nil)
 	})
-	return survivor || backup || !past
+	return survivor || backup && !w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact }) || !past
 }

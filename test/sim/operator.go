@@ -68,6 +68,18 @@ func (w *World) followAdvice() bool {
 			}
 		case strings.Contains(advice, "`autoetcd recover`") && w.order(h, "", nil):
 			return true
+		case strings.Contains(advice, "restart autoetcd here"):
+			for _, other := range w.hosts {
+				if other.up && other.decision.Advice == advice {
+					w.boot(other)
+				}
+			}
+			return true
+		case advice == "add another host":
+			added := w.host("z")
+			w.listEverywhere(append(slices.Clone(h.roster), added.address))
+			w.boot(added)
+			return true
 		case removal != nil && w.retire(h, removal[1]):
 			return true
 		}

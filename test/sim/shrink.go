@@ -41,12 +41,7 @@ func simplerThan(line string) (lines []string) {
 }
 
 func brokenRule(script []string) string {
-	w := NewWorld()
-	violation, _ := errors.AsType[Violation](w.play(script))
-	// A host without a roster is one that no command line could give.
-	if w.any(func(h *host) bool { return len(h.roster) == 0 }) {
-		return ""
-	}
+	violation, _ := errors.AsType[Violation](NewWorld().play(script))
 	return violation.Rule
 }
 

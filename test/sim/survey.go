@@ -166,7 +166,7 @@ func (w *World) reportEngine(h *host, r *plan.Report) {
 func (w *World) observe(h *host) plan.Observation {
 	w.catchUp()
 	o := plan.Observation{
-		Self: *w.report(h), Witnesses: w.askStore(h).witnesses, Policy: w.policy, Surveyed: true, Listened: true,
+		Self: w.report(h), Witnesses: w.askStore(h).witnesses, Policy: w.policy, Surveyed: true, Listened: true,
 		Routes: h.routes, Asked: h.asked, Order: h.order,
 		DiskVanished: h.vanished, LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
 		Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),

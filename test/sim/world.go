@@ -123,7 +123,7 @@ func (w *World) host(name string) *host {
 	if i := slices.IndexFunc(w.hosts, func(h *host) bool { return h.name == name }); i >= 0 {
 		return w.hosts[i]
 	}
-	h := &host{name: name, disk: blankDisk()}
+	h := &host{name: name, roster: []string{name}, disk: blankDisk()}
 	w.hosts = append(w.hosts, h)
 	w.readdress(h, name)
 	return h
