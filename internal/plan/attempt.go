@@ -102,6 +102,9 @@ func keepPromise(o Observation) Decision {
 	if attempt.Recovery != nil {
 		state, complete = Recovering, completeRecovery
 	}
+	if heir, ok := first(o.others(), func(r *Report) bool { return r.HoldsData() && r.Generation.descendsFrom(attempt.Generation) }); ok {
+		return do(state, Withdraw{}, "%s holds a generation that has replaced the attempt", heir.Address)
+	}
 	holders := filter(o.others(), func(r *Report) bool {
 		return r.Disk == Intact && r.Generation.ClusterID == attempt.Generation.ClusterID
 	})

@@ -95,7 +95,7 @@ func (o Observation) dissent() []string {
 
 // completeFounding continues an attempt that no host has built yet.
 func completeFounding(o Observation, attempt Attempt) Decision {
-	proposes := attempt.proposer() == o.Self.Address
+	proposes := attempt.proposer() == o.Self.Address && attempt.seats(o.Self)
 	// Once a witness has the lineage, no other attempt can succeed.
 	if proposes && slices.ContainsFunc(o.Witnesses, func(w Witness) bool { return w.attests(attempt.Generation) }) {
 		return build(o, attempt)

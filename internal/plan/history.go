@@ -31,8 +31,11 @@ type Position struct {
 	Revision int64  `json:"revision,omitempty"`
 }
 
-// beyond reports whether a log that ends here has entries that one ending at other lacks.
-func (p Position) beyond(other Position) bool { return p.Index > other.Index || p.Term > other.Term }
+// outlivedBy reports whether a host of the parent may have taken writes after the fork.
+// A later term counts too: its entries may have replaced a longer tail.
+func (f Fork) outlivedBy(r *Report) bool {
+	return (r.Position.Index > f.Position.Index || r.Position.Term > f.Position.Term) && r.LastServed.After(f.Time)
+}
 
 // Head is where a copy of a generation ends, on a disk or in the backup.
 type Head struct {
@@ -47,6 +50,11 @@ func (g Generation) known() bool { return g.Lineage != "" }
 
 func (g Generation) forkFrom(ancestor Generation) (Fork, bool) {
 	return first(g.Forks, func(f Fork) bool { return f.ClusterID == ancestor.ClusterID })
+}
+
+func (g Generation) descendsFrom(ancestor Generation) bool {
+	_, ok := g.forkFrom(ancestor)
+	return ok
 }
 
 func (g Generation) String() string {
@@ -72,10 +80,10 @@ func (r *Report) kinshipOf(other *Report) kinship {
 	if !other.HoldsData() || theirs.ClusterID == 0 || mine.ClusterID == 0 {
 		return nothing
 	}
-	if _, ok := mine.forkFrom(theirs); ok {
+	if mine.descendsFrom(theirs) {
 		return ancestor
 	}
-	if _, ok := theirs.forkFrom(mine); ok {
+	if theirs.descendsFrom(mine) {
 		return descendant
 	}
 	unreadable := r.ID == 0 || other.ID == 0

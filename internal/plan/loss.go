@@ -35,10 +35,7 @@ func (o Observation) provenLoss() (loss, bool) {
 
 // survivors leaves out removed members, whose data may be weeks old.
 func (o Observation) survivors() []*Report {
-	return filter(o.everyone(), func(r *Report) bool {
-		removed := slices.ContainsFunc(append(o.kin(r, fellow), r), func(knower *Report) bool { return knower.removed(r.ID) })
-		return r.Disk == Intact && !removed
-	})
+	return filter(o.everyone(), func(r *Report) bool { return r.Disk == Intact && !o.knownRemoved(r, r.ID) })
 }
 
 func (o Observation) lossOfQuorum() (loss, bool) {
@@ -49,13 +46,13 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 	// Survivors may disagree about the membership, so whoever any of them counts must answer.
 	for _, survivor := range append(o.kin(c.view, fellow), c.view) {
 		for _, m := range survivor.voters() {
-			if !c.claimed(m) && !c.isLost(m) && !c.view.removed(m.ID) {
+			if !c.claimed(m) && !c.isLost(m) && !o.knownRemoved(c.view, m.ID) {
 				return loss{}, false
 			}
 		}
 	}
 	voters := c.view.voters()
-	lost := filter(voters, c.isLost)
+	lost := filter(voters, func(m Member) bool { return c.isLost(m) || o.knownRemoved(c.view, m.ID) })
 	l := loss{what: fmt.Sprintf("a quorum is %d of %d voters, but %s", quorum(len(voters)), len(voters), c.describe(lost))}
 	l.objection = c.doubtOfSurvivors()
 	return l, len(voters) > 0 && len(voters)-len(lost) < quorum(len(voters))
@@ -73,16 +70,29 @@ func (c cluster) doubtOfSurvivors() string {
 	if r, ok := first(c.survivors(), c.outlivedItsFork); ok {
 		return r.Address + " holds an earlier generation that served after the fork"
 	}
+	disk := &Head{Generation: generation, Position: c.view.Position}
 	for _, r := range c.hosts {
-		disk, _ := c.holdings(c.view, "")
 		if _, backup := c.holdings(r, generation.Lineage); best(disk, backup) != disk {
-			strangers := filter(backup.Voters, func(address string) bool {
-				return !slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == address })
-			})
-			if silent := c.silent(strangers); len(silent) > 0 {
-				return "the backup's voters " + list(silent) + " do not answer"
+			if doubt := c.doubtOfBackup(backup); doubt != "" {
+				return doubt
 			}
 		}
+	}
+	return ""
+}
+
+// doubtOfBackup checks a backup that is ahead of the survivors.
+func (c cluster) doubtOfBackup(backup *Head) string {
+	fork, descends := backup.Generation.forkFrom(c.view.Generation)
+	outlived := slices.ContainsFunc(append(c.kin(c.view, fellow), c.view), fork.outlivedBy)
+	if backup.Generation.ClusterID != c.view.Generation.ClusterID && (!descends || outlived) {
+		return fmt.Sprintf("the backup holds %s, which lacks the survivors' last writes; `autoetcd recover --keep` keeps those", backup.Generation)
+	}
+	unknown := filter(backup.Voters, func(address string) bool {
+		return !slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == address })
+	})
+	if silent := c.silent(unknown); len(silent) > 0 {
+		return "the backup's voters " + list(silent) + " do not answer"
 	}
 	return ""
 }

@@ -96,6 +96,9 @@ func PrepareOrder(o Observation, keep string, snapshot *Snapshot) (Preview, erro
 	holdings := each(hosts, describeHolding)
 	if keep != "" {
 		kept := filter(hosts, func(r *Report) bool { return Member{Name: r.Name, Address: r.Address, ID: r.ID}.goesBy(keep) })
+		if exact, ok := first(kept, func(r *Report) bool { return r.Address == keep }); ok {
+			kept = []*Report{exact}
+		}
 		if len(kept) != 1 || kept[0].Disk != Intact {
 			return Preview{}, fmt.Errorf("--keep %q must name exactly one host that answers and has intact data: %s", keep, list(holdings))
 		}

@@ -61,13 +61,15 @@ func yieldToDescendant(o Observation, heirs []*Report) Decision {
 func (o Observation) outlivedItsFork(r *Report) bool {
 	return slices.ContainsFunc(o.kin(r, descendant), func(heir *Report) bool {
 		fork, _ := heir.Generation.forkFrom(r.Generation)
-		return r.Position.beyond(fork.Position) && r.LastServed.After(fork.Time)
+		return fork.outlivedBy(r)
 	})
 }
 
-func (o Observation) wasRemoved() bool {
-	knowers := append(o.kin(o.Self, fellow), o.Self)
-	return slices.ContainsFunc(knowers, func(r *Report) bool { return r.removed(o.Self.ID) })
+func (o Observation) wasRemoved() bool { return o.knownRemoved(o.Self, o.Self.ID) }
+
+// knownRemoved reports whether any host of view's generation has applied a member's removal.
+func (o Observation) knownRemoved(view *Report, id ID) bool {
+	return view.removed(id) || slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.removed(id) && view.kinshipOf(r) == fellow })
 }
 
 // rejoin decides for a member that has been removed. Only the leader is sure to

@@ -61,7 +61,5 @@ func HasLeft(o Observation, m Member) bool {
 	if host := o.host(m.Address); host.Report != nil && host.Report.Disk == Retired {
 		return true
 	}
-	knowers := append(o.kin(o.Self, fellow), o.Self)
-	applied := func(r *Report) bool { return r.removed(m.ID) }
-	return slices.ContainsFunc(knowers, applied) && (applied(o.Self) || m.ID == o.Self.ID)
+	return o.Self.removed(m.ID) || m.ID == o.Self.ID && o.wasRemoved()
 }

@@ -27,8 +27,12 @@ func (s Silences) Update(o Observation) (now Silences) {
 	return now
 }
 
+// hears counts the leader's word too, or a follower that alone misses a member would remove it on being elected.
 func (o Observation) hears(id ID) bool {
-	return slices.ContainsFunc(o.Peers, func(p Peer) bool { return p.Report != nil && (p.Report.ID == id || p.Report.Offer == id) })
+	return slices.ContainsFunc(o.others(), func(r *Report) bool {
+		m, _ := r.member(id)
+		return r.ID == id || r.Offer == id || r.ID == o.Self.Leader && m.Linked
+	})
 }
 
 func (o Observation) silentFor(m Member, limit time.Duration) bool {

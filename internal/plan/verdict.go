@@ -81,6 +81,9 @@ func (c cluster) describe(members []Member) string {
 
 // ailment says what keeps a member from being a ready voter; empty if nothing.
 func (c cluster) ailment(m Member) string {
+	if c.knownRemoved(c.view, m.ID) {
+		return "has been removed"
+	}
 	if host, ok := c.claimant(m); ok {
 		switch {
 		case host.ID != m.ID:

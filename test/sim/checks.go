@@ -34,7 +34,7 @@ func (w *World) checkNewID(h *host, id plan.ID) {
 	if w.truth.usedIDs[id] {
 		violated("2", "a new disk on %s took the old ID %s", h.name, id)
 	}
-	w.truth.usedIDs[id] = true
+	w.truth.usedIDs[id], w.truth.followedAt[id] = true, w.now
 }
 
 // checkQuorumKept follows an action that was decided on fresh answers. On stale

@@ -159,7 +159,8 @@ func (w *World) needsPerson() bool {
 	case w.any(func(h *host) bool { return h.leads }):
 		return w.any(func(h *host) bool { return h.leads && w.truth.askedOut[h.disk.id] && len(h.disk.applied.members) == 1 })
 	}
-	return w.policy.RecoverAfter == 0 || w.witnessesSeveral() || !w.hasSource()
+	forked := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact && w.familyOf(h.clusterID()).forced })
+	return w.policy.RecoverAfter == 0 || forked || w.witnessesSeveral() || !w.hasSource()
 }
 
 // awaitsTheGone reports whether a disk, a promise or a backup counts on an address where no host is left.
@@ -205,7 +206,10 @@ func (w *World) witnessesSeveral() bool {
 			lineages[head.Generation.Lineage] = true
 		}
 	}
-	delete(lineages, "")
+	if w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact && h.disk.generation.Lineage != "" }) ||
+		!w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact }) {
+		delete(lineages, "") // otherwise the survivors have lost every record, and may be anyone's
+	}
 	return len(lineages) > 1
 }
 

@@ -113,4 +113,9 @@ func (w *World) pass(d time.Duration) {
 	w.now = w.now.Add(d)
 	w.changed()
 	w.catchUp()
+	for _, h := range w.hosts {
+		if h.leader != nil {
+			w.truth.followedAt[h.disk.id] = w.now
+		}
+	}
 }

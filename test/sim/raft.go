@@ -160,8 +160,7 @@ func (h *host) apply(e *entry) {
 }
 
 func (w *World) follow(h, leader *host) {
-	h.leader, w.truth.followedAt[h.disk.id] = leader, w.now
-	if h.serves() {
+	if h.leader = leader; h.serves() {
 		h.disk.served = w.now
 	}
 }

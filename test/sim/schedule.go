@@ -38,6 +38,7 @@ func Explore(seed uint64) Outcome {
 		}
 		s.setUp(slices.ContainsFunc(kinds, func(kind faultKind) bool { return kind.needsAudits }))
 		for range faults {
+			s.setScene()
 			pick(s, kinds...).strike(s)
 			s.goOn()
 		}
@@ -115,6 +116,25 @@ func (s *schedule) setUp(audits bool) {
 	} else {
 		s.do("settle")
 		s.write()
+	}
+}
+
+// setScene at times has the next fault strike in the middle of a repair, or unseen.
+func (s *schedule) setScene() {
+	switch s.IntN(16) {
+	case 0:
+		s.do(pick(s, "wipe", "wipe", "unmount", "damage"), strings.Join(s.subset(s.names), " "))
+		s.do("settle")
+		s.do("wait", "6m")
+		s.stepAbout()
+	case 1:
+		s.do(pick(s, "recover", "restore"), s.one())
+		s.stepAbout()
+	case 2:
+		s.do("wipe", s.one())
+		s.stepAbout()
+	case 3:
+		s.do("stale", s.one())
 	}
 }
 

@@ -13,8 +13,9 @@ type truth struct {
 	// families are by lineage. A lost record can give one family several.
 	families map[string]*family
 	// usedIDs are the Raft identities that some disk has had.
-	usedIDs    map[plan.ID]bool
-	askedOut   map[plan.ID]bool
+	usedIDs  map[plan.ID]bool
+	askedOut map[plan.ID]bool
+	// followedAt is the end of the last wait that a member spent with a leader.
 	followedAt map[plan.ID]time.Time
 
 	lastWrite writeSet

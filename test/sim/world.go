@@ -152,8 +152,11 @@ func (h *host) awake() bool { return h.up && !h.frozen }
 
 func (h *host) clusterID() plan.ID { return h.disk.generation.ClusterID }
 
+// newID skips those that read like a host's name.
 func (w *World) newID() plan.ID {
-	w.lastID++
+	for w.lastID++; w.lastID.String()[0] > '9'; {
+		w.lastID++
+	}
 	return w.lastID
 }
 
