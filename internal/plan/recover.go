@@ -45,14 +45,14 @@ func (o Observation) enterRecovery() (Decision, bool) {
 			return o.pledge(o.proposeRecovery(hosts, order), "an operator asked"), true
 		}
 	}
-	proposals := filter(o.proposals(), func(a Attempt) bool { return a.Recovery != nil })
-	if attempt, ok := first(proposals, func(a Attempt) bool { return a.OrderID() != 0 && a.outranks(self.Promise) }); ok {
+	proposals := filter(o.proposals(), func(a Attempt) bool { return a.Recovery != nil && a.outranks(self.Promise) })
+	if attempt, ok := first(proposals, func(a Attempt) bool { return a.OrderID() != 0 }); ok {
 		return o.pledge(attempt, "an operator asked at "+attempt.proposer()), true
 	}
 
 	// Unasked, each host sees the proof for itself.
 	l, proven := o.provenLoss()
-	if self.Promise != nil || !proven || l.objection != "" {
+	if !proven || l.objection != "" {
 		return Decision{}, false
 	}
 	if len(proposals) > 0 {
@@ -68,13 +68,12 @@ func (o Observation) enterRecovery() (Decision, bool) {
 	return Decision{}, false
 }
 
-// outranks orders attempts totally, so that of two orders given at once, all hosts follow the same.
+// outranks orders attempts totally, so that of two proposed at once, all hosts follow the same.
 func (a Attempt) outranks(p *Promise) bool {
-	if p == nil {
-		return true
+	rank := func(a Attempt) []uint64 {
+		return []uint64{a.Generation.Number, bit(a.OrderID() != 0), uint64(a.Generation.ClusterID)}
 	}
-	ours, theirs := a.Generation, p.Attempt.Generation
-	return cmp.Or(cmp.Compare(ours.Number, theirs.Number), cmp.Compare(ours.ClusterID, theirs.ClusterID)) > 0
+	return p == nil || slices.Compare(rank(a), rank(p.Attempt)) > 0
 }
 
 // lossTimer starts again whenever the backup grows, for then a cluster is alive somewhere.

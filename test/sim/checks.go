@@ -34,7 +34,7 @@ func (w *World) checkNewID(h *host, id plan.ID) {
 	if w.truth.usedIDs[id] {
 		violated("2", "a new disk on %s took the old ID %s", h.name, id)
 	}
-	w.truth.usedIDs[id], w.truth.followedAt[id] = true, w.now
+	w.truth.usedIDs[id] = true
 }
 
 // checkQuorumKept follows an action that was decided on fresh answers. On stale
@@ -157,6 +157,9 @@ func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
 		w.forgive(g)
 	}
 	g.family.writes |= first.writes
+	for _, m := range first.members {
+		w.truth.followedAt[m.ID] = w.now
+	}
 }
 
 func (w *World) checkFounding(h *host, g *generation, founded plan.Generation) {
@@ -194,7 +197,7 @@ func (w *World) checkUnaskedRecovery(h *host, g *generation, kept writeSet) {
 
 // forgive allows two clusters where an operator has begun a generation without some of the data's hosts.
 func (w *World) forgive(g *generation) {
-	if w.any(func(h *host) bool { return h.disk.state == plan.Intact && !g.pledged.has(h) }) {
+	if w.any(func(h *host) bool { return (h.disk.state == plan.Intact || h.disk.promise != nil) && !g.pledged.has(h) }) {
 		g.family.forced = true
 	}
 }

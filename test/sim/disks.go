@@ -45,6 +45,9 @@ func (w *World) mount(h *host) {
 		f.forced = true
 		w.truth.owed &^= h.unmounted.last.writes
 	}
+	if promise := h.unmounted.promise; promise != nil && w.truth.families[promise.Attempt.Generation.Lineage] != nil {
+		w.truth.families[promise.Attempt.Generation.Lineage].forced = true
+	}
 	wasRunning := h.running
 	h.stopEtcd()
 	h.disk, h.unmounted = *h.unmounted, nil

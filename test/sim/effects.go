@@ -157,6 +157,7 @@ func (w *World) lead(h *host, action plan.Action) {
 	case plan.Disarm:
 		h.propose(func(e *entry) { e.alarms = nil })
 	case plan.AddLearner:
+		w.truth.followedAt[a.Member.ID] = w.now
 		h.seat(a.Member)
 	case plan.Promote:
 		a.Member.Learner = false

@@ -62,12 +62,11 @@ func (w *World) followAdvice() bool {
 		advice := w.look(h).Advice
 		w.say("%s advises: %s", h.name, advice)
 		switch removal := removalAdvice.FindStringSubmatch(advice); {
-		case strings.Contains(advice, "`autoetcd recover --keep ADDRESS`"):
-			if w.any(func(kept *host) bool { return kept.up && w.order(h, kept.address, nil) }) {
+		case strings.Contains(advice, "`autoetcd recover"):
+			// Where it needs --keep, its refusal says so.
+			if w.order(h, "", nil) || w.any(func(kept *host) bool { return kept.up && w.order(h, kept.address, nil) }) {
 				return true
 			}
-		case strings.Contains(advice, "`autoetcd recover`") && w.order(h, "", nil):
-			return true
 		case strings.Contains(advice, "restart autoetcd here"):
 			for _, other := range w.hosts {
 				if other.up && other.decision.Advice == advice {

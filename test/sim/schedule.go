@@ -171,9 +171,11 @@ func (s *schedule) stepAbout() {
 
 func (s *schedule) write() {
 	s.world.catchUp()
-	if serving := s.where((*host).serves); len(serving) > 0 {
-		s.do("write", pick(s, serving...))
+	serving := s.where((*host).serves)
+	if len(serving) == 0 {
+		serving = s.names
 	}
+	s.do("write", pick(s, serving...))
 }
 
 func (s *schedule) relent() {

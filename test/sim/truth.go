@@ -15,7 +15,7 @@ type truth struct {
 	// usedIDs are the Raft identities that some disk has had.
 	usedIDs  map[plan.ID]bool
 	askedOut map[plan.ID]bool
-	// followedAt is the end of the last wait that a member spent with a leader.
+	// followedAt is when a member was seated, or last ended a wait with a leader.
 	followedAt map[plan.ID]time.Time
 
 	lastWrite writeSet
