@@ -103,6 +103,7 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		report.Running, report.Run, report.Ready, report.Leader = true, a.run, view.Ready, view.Leader
 		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
 		report.Unannounced = view.Unannounced && !a.retrying
+		report.Vanished = a.dir.Vanished()
 		report.Young = time.Since(a.startedAt) < redialDelay
 		report.Space, report.Alarms, report.Audit = a.spaceLocked(view.Space), view.Alarms, a.upkeep.audit
 		if view.Ready || view.Position.Index > report.Position.Index {
@@ -133,15 +134,14 @@ func (a *Agent) observe() plan.Observation {
 		Routes:   routes,
 		Asked:    slices.Clone(a.asked),
 
-		Order:        a.order,
-		Now:          time.Now(),
-		Timer:        a.timer,
-		Elapsed:      time.Since(a.timerSince),
-		Adoption:     a.adoptionLocked(),
-		LogIsCut:     a.disk.LogIsCut,
-		SinceAudit:   time.Since(a.upkeep.auditedAt),
-		DiskVanished: self.Running && a.dir.Vanished(),
-		Fresh:        plan.Fresh{Lineage: randomID().String(), ClusterID: randomID(), Audit: randomID()},
+		Order:      a.order,
+		Now:        time.Now(),
+		Timer:      a.timer,
+		Elapsed:    time.Since(a.timerSince),
+		Adoption:   a.adoptionLocked(),
+		LogIsCut:   a.disk.LogIsCut,
+		SinceAudit: time.Since(a.upkeep.auditedAt),
+		Fresh:      plan.Fresh{Lineage: randomID().String(), ClusterID: randomID(), Audit: randomID()},
 	}
 	a.silences = a.silences.Update(o)
 	o.Silences = a.silences

@@ -55,6 +55,10 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 	lost := filter(voters, func(m Member) bool { return c.isLost(m) || o.knownRemoved(c.view, m.ID) })
 	l := loss{what: fmt.Sprintf("a quorum is %d of %d voters, but %s", quorum(len(voters)), len(voters), c.describe(lost))}
 	l.objection = c.doubtOfSurvivors()
+	if r, ok := first(o.survivors(), func(r *Report) bool { return r.Vanished }); ok {
+		l.objection = r.Address + " runs on deleted files, which stopping it would lose"
+		l.advice = "do not restart it; save its data with `etcdctl snapshot save`, and give that file to `autoetcd restore`"
+	}
 	return l, len(voters) > 0 && len(voters)-len(lost) < quorum(len(voters))
 }
 

@@ -32,8 +32,6 @@ type Observation struct {
 	LogIsCut bool
 	// SinceAudit is the time since this member began its last audit.
 	SinceAudit time.Duration
-	// DiskVanished means that the running etcd's files have been deleted.
-	DiskVanished bool
 
 	// Order is an operator's standing request at this host to recover or restore.
 	Order *Order

@@ -79,6 +79,8 @@ type Report struct {
 	Retired []ID `json:"retired,omitempty"`
 
 	Running bool `json:"running,omitempty"`
+	// Vanished means that the running etcd's files have been deleted.
+	Vanished bool `json:"vanished,omitempty"`
 	// Run is random, and differs each time that etcd starts.
 	Run ID `json:"run,omitempty"`
 	// Unannounced means that etcd has caught up but does not serve, and that a restart has not been tried lately.

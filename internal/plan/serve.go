@@ -10,7 +10,7 @@ func serve(o Observation) Decision {
 		}
 		return do(Joining, Stop{}, "%s holds a newer generation", heirs[0].Address)
 	}
-	if o.DiskVanished {
+	if self.Vanished {
 		return c.abandonVanishedDisk()
 	}
 	if record, why, ok := c.missingFromRecord(); ok {

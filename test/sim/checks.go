@@ -43,14 +43,18 @@ func (w *World) checkQuorumKept(h *host, action plan.Action, cluster plan.ID) {
 	if w.catchUp(); w.hasLeader(cluster) {
 		return
 	}
-	ordered := h.decision.State == plan.Recovering && w.any(func(other *host) bool {
-		return other.order != nil || other.disk.promise != nil && other.disk.promise.Attempt.OrderID() != 0
-	})
 	// Below three voters, planned work accepts the pause.
 	planned := h.hasTurn && len(h.disk.applied.members) < 3
-	if !ordered && !planned {
+	if !w.ordered(h) && !planned {
 		violated("5", "it cost the quorum for %s to %s", h.name, action)
 	}
+}
+
+// ordered reports whether a host acts on an operator's word to recover or restore.
+func (w *World) ordered(h *host) bool {
+	return h.decision.State == plan.Recovering && w.any(func(other *host) bool {
+		return other.order != nil || other.disk.promise != nil && other.disk.promise.Attempt.OrderID() != 0
+	})
 }
 
 // bridges reports whether a leader has followers that do not reach each other.

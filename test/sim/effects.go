@@ -58,7 +58,7 @@ func (w *World) spendLineage() { w.lineage = "lineage" + strconv.Itoa(w.version)
 
 func (w *World) stopEtcd(h *host) {
 	vanished := h.vanished
-	if vanished && !h.stale() && h.decision.State != plan.Recovering {
+	if vanished && !w.ordered(h) {
 		w.checkGivingUp(h, 0)
 	}
 	if h.stopEtcd(); vanished {

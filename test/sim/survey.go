@@ -148,6 +148,7 @@ func (w *World) report(h *host) *plan.Report {
 
 func (w *World) reportEngine(h *host, r *plan.Report) {
 	r.Running, r.Run, r.Space, r.Alarms, r.Audit = true, h.run, h.disk.space, h.disk.applied.alarms, h.audit
+	r.Vanished = h.vanished
 	if w.noAudits {
 		r.Audit.ID = 1 // one that never ends
 	}
@@ -168,7 +169,7 @@ func (w *World) observe(h *host) plan.Observation {
 	o := plan.Observation{
 		Self: w.report(h), Witnesses: w.askStore(h).witnesses, Policy: w.policy, Surveyed: true, Listened: true,
 		Routes: h.routes, Asked: h.asked, Order: h.order,
-		DiskVanished: h.vanished, LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
+		LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
 		Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
 		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + plan.ID(len(w.truth.generations)), Audit: w.nonce()},
 	}

@@ -98,10 +98,12 @@ func (n *network) resolve(hosts ...*harness.Host) {
 
 // cutOff silently drops all that passes between a host and the others, by
 // sending it to a hardware address that nobody has. The test still reaches it.
-func (n *network) cutOff(h *harness.Host) (heal func()) {
+func (n *network) cutOff(h *harness.Host) (heal func()) { return n.cutBetween(h, n.Hosts...) }
+
+func (n *network) cutBetween(h *harness.Host, others ...*harness.Host) (heal func()) {
 	n.t.Helper()
 	bothWays := func(command string) {
-		for _, other := range n.Hosts {
+		for _, other := range others {
 			if other != h {
 				n.ip(command, n.namespace(h), other.IP)
 				n.ip(command, n.namespace(other), h.IP)
