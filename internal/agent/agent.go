@@ -191,7 +191,7 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	a.followAdoption(ctx, observation)
 	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
 	a.spare.follow(decision.Spare, observation)
-	if observation.Self.Serves() && time.Since(a.markedAt) > time.Second {
+	if observation.Self.Ready && time.Since(a.markedAt) > time.Second {
 		a.markedAt = time.Now()
 		_ = a.dir.MarkServed(time.Now()) // a lost mark only means "unknown"
 	}

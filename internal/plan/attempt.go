@@ -114,10 +114,14 @@ func keepPromise(o Observation) Decision {
 	if source, ok := o.sourceAmong(holders); ok {
 		return do(state, Copy{From: source, As: o.Self.Offer}, "it holds the first copy")
 	}
-	if !holders[0].lists(o.Self.Offer) {
-		return do(state, Withdraw{}, "the cluster has formed, and this host is not one of its voters")
+	switch {
+	case holders[0].lists(o.Self.Offer):
+		return wait(state, "", "waiting for %s to start etcd", holders[0].Address)
+	case o.Self.HoldsData():
+		// Freed of their promises, enough such hosts would start the old generation again.
+		return do(state, SetAside{}, "generation %d has replaced it", attempt.Generation.Number)
 	}
-	return wait(state, "", "waiting for %s to start etcd", holders[0].Address)
+	return do(state, Withdraw{}, "the cluster has formed, and this host is not one of its voters")
 }
 
 // undecided describes the hosts that are not known to have promised.
@@ -133,12 +137,15 @@ func (o Observation) undecided(attempt Attempt) []string {
 
 // deserted says who has left an attempt, once it is sure that nobody has built it.
 func (o Observation) deserted(attempt Attempt) string {
-	if !attempt.seats(o.Self) {
-		return "this host's address has changed since it promised"
+	moved := func(s Seat) bool {
+		return slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.Offer == s.ID && r.Address != s.Address })
 	}
 	// A silent host may hold the first copy, and would need this host's vote.
-	if !all(attempt.Seats, func(s Seat) bool { return o.host(s.Address).answers() }) {
+	if !all(attempt.Seats, func(s Seat) bool { return o.host(s.Address).answers() || moved(s) }) {
 		return ""
+	}
+	if seat, ok := first(attempt.Seats, moved); ok {
+		return "the host that promised at " + seat.Address + " has moved"
 	}
 	if seat, ok := first(attempt.Seats, func(s Seat) bool { return !attempt.seats(o.host(s.Address).Report) }); ok {
 		return seat.Address + " has left the attempt"

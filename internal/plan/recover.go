@@ -40,12 +40,13 @@ func (o Observation) enterRecovery() (Decision, bool) {
 	if order := o.Order; order != nil && order.pending(o) && !order.binds(self) {
 		hosts := filter(o.participants(), func(r *Report) bool { return slices.Contains(order.Hosts, r.Address) })
 		leaving := slices.ContainsFunc(hosts, order.binds)
-		overlooked := slices.ContainsFunc(o.participants(), func(r *Report) bool { return r.Serves() && !slices.Contains(order.Hosts, r.Address) })
-		if len(hosts) == len(order.Hosts) && !leaving && !overlooked {
-			return o.pledge(o.proposeRecovery(hosts, order), "an operator asked"), true
+		if len(hosts) == len(order.Hosts) && !leaving {
+			if attempt := o.proposeRecovery(hosts, order); o.leftOutOf(attempt) == nil {
+				return o.pledge(attempt, "an operator asked"), true
+			}
 		}
 	}
-	proposals := filter(o.proposals(), func(a Attempt) bool { return a.Recovery != nil && a.outranks(self.Promise) })
+	proposals := filter(o.proposals(), func(a Attempt) bool { return a.Recovery != nil && a.outranks(self.Promise) && o.leftOutOf(a) == nil })
 	if attempt, ok := first(proposals, func(a Attempt) bool { return a.OrderID() != 0 }); ok {
 		return o.pledge(attempt, "an operator asked at "+attempt.proposer()), true
 	}
@@ -68,6 +69,12 @@ func (o Observation) enterRecovery() (Decision, bool) {
 	return Decision{}, false
 }
 
+// leftOutOf returns a host that serves clients and has no seat, beside which an attempt must not succeed.
+func (o Observation) leftOutOf(attempt Attempt) *Report {
+	r, _ := first(o.participants(), func(r *Report) bool { return r.Serves() && !attempt.seats(r) })
+	return r
+}
+
 // outranks orders attempts totally, so that of two proposed at once, all hosts follow the same.
 func (a Attempt) outranks(p *Promise) bool {
 	rank := func(a Attempt) []uint64 {
@@ -79,7 +86,7 @@ func (a Attempt) outranks(p *Promise) bool {
 // lossTimer starts again whenever the backup grows, for then a cluster is alive somewhere.
 func (o Observation) lossTimer() string {
 	backup, _ := o.newestBackup()
-	return fmt.Sprint("loss at ", backup.Position)
+	return fmt.Sprint("loss at ", backup.Generation.ClusterID, backup.Position)
 }
 
 // awaitRecovery adds the wait of rule 6 to what a host does anyway. It keeps
@@ -218,11 +225,13 @@ func completeRecovery(o Observation, attempt Attempt) Decision {
 	if why := o.deserted(attempt); why != "" {
 		return do(Recovering, Withdraw{}, "%s", why)
 	}
-	// A host that serves has not promised, and will not if it has no seat or nobody asks it to.
-	proposer := o.host(attempt.proposer())
-	proposed := proposer.answers() && attempt.promisedBy(proposer.Report)
-	if r, ok := first(o.participants(), func(r *Report) bool { return r.Serves() && (!proposed || !attempt.seats(r)) }); ok {
+	if r := o.leftOutOf(attempt); r != nil {
 		return do(Recovering, Withdraw{}, "%s serves clients, and takes no part", r.Address)
+	}
+	// A host that serves has not promised, and never will unless the proposer stands by the attempt.
+	proposer := o.host(attempt.proposer())
+	if r, ok := first(o.participants(), (*Report).Serves); ok && (!proposer.answers() || !attempt.promisedBy(proposer.Report)) {
+		return do(Recovering, Withdraw{}, "%s still serves, and %s no longer proposes it", r.Address, proposer.Address)
 	}
 	if undecided := o.undecided(attempt); len(undecided) > 0 {
 		timer := "promises to " + attempt.Generation.ClusterID.String()

@@ -33,7 +33,7 @@ func (o Observation) testimony() (Witness, bool) {
 	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
 		return w, true
 	}
-	for _, r := range o.others() {
+	for _, r := range o.everyone() {
 		if len(r.Backups) > 0 {
 			return Witness{Name: "the backup store of " + r.Address, Generation: &r.Backups[0].Generation}, true
 		}

@@ -22,7 +22,9 @@ func (w *World) carryOut(h *host, action plan.Action) (failure string) {
 		w.stopEtcd(h)
 	case plan.SetAside:
 		w.checkGivingUp(h, 0)
+		promise := h.disk.promise
 		h.disk = blankDisk()
+		h.disk.promise = promise
 		w.drawOffer(h)
 	case plan.Retire:
 		h.disk.left, h.disk.retired = true, nil

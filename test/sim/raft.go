@@ -160,7 +160,7 @@ func (h *host) apply(e *entry) {
 }
 
 func (w *World) follow(h, leader *host) {
-	if h.leader = leader; h.serves() {
+	if h.leader = leader; h.ready() {
 		h.disk.served = w.now
 	}
 }

@@ -170,7 +170,6 @@ func (s *schedule) stepAbout() {
 }
 
 func (s *schedule) write() {
-	s.world.catchUp()
 	serving := s.where((*host).serves)
 	if len(serving) == 0 {
 		serving = s.names
