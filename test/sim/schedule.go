@@ -28,7 +28,7 @@ type schedule struct {
 
 // Explore makes up the schedule of a seed, and plays it.
 func Explore(seed uint64) Outcome {
-	s := &schedule{Rand: rand.New(rand.NewPCG(seed, 0)), world: NewWorld()} //nolint:gosec // it must repeat
+	s := &schedule{Rand: rand.New(rand.NewPCG(seed, 0)), world: NewWorld()}
 	faults := 2 + s.IntN(9)
 	err := catch(func() {
 		// Each schedule has only a few kinds of fault, so that they pile up rather than undo each other.

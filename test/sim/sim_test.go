@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"cmp"
+	"errors"
 	"flag"
 	"reflect"
 	"runtime"
@@ -14,6 +16,7 @@ var (
 	schedules = flag.Uint64("schedules", 5000, "how many schedules to play")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
 	stories   = flag.Int("stories", 1, "how many failures to shrink and tell before stopping")
+	onlyRule  = flag.String("rule", "", "count only the failures that break this rule")
 )
 
 func TestSchedules(t *testing.T) {
@@ -33,7 +36,7 @@ func TestSchedules(t *testing.T) {
 		for action, count := range outcome.Tally {
 			tally[action] += count
 		}
-		if outcome.Err != nil && failures < *stories {
+		if violation, failed := errors.AsType[Violation](outcome.Err); failed && cmp.Or(*onlyRule, violation.Rule) == violation.Rule && failures < *stories {
 			failures++
 			t.Errorf("seed %d:\n%s", seed, Story(Shrink(outcome.Script)))
 		}
