@@ -10,8 +10,13 @@ TESTFLAGS ?=
 # The benchmark's rows, as a regular expression, and its runs of each.
 ROWS ?= .
 RUNS ?= 5
-# How long each fuzz target runs.
+# How long each fuzz target runs: a time, or a count such as 1000x.
 FUZZTIME ?= 10s
+# The size of a soak, and its first seed.
+SCHEDULES ?= 1000000
+FAULTS ?= 504
+ENDURE ?= 1h
+SEED ?= 1
 
 # What `autoetcd version` prints: the tag, else the commit. Outside git, pass VERSION=v1.2.3.
 export VERSION := $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo unknown)
@@ -31,7 +36,7 @@ fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
 stamp = -X github.com/autoetcd/autoetcd/internal/version.stamp=$$VERSION
 pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
 
-.PHONY: build release image image-compat push manifests reference test test-system test-release test-kube vet lint bench fuzz always
+.PHONY: build release image image-compat push manifests reference test test-system test-release test-kube vet lint bench fuzz soak always
 
 build:
 	go build -ldflags="$(stamp)" -o bin/autoetcd ./cmd/autoetcd
@@ -65,9 +70,9 @@ dist/linux-%/busybox:
 manifests:
 	go test -tags system -count 1 ./test/chart -update
 
-# Writes docs/reference.md again after a change to a command or a flag.
+# Writes docs/reference.md again, and records new commands, flags, chart values and fields as released.
 reference:
-	go test -count 1 -run TestReference ./cmd/autoetcd -update
+	go test -count 1 -run 'TestReference|TestWhatWasReleased' ./cmd/autoetcd -update
 
 # Needs only Go.
 test:
@@ -105,3 +110,10 @@ fuzz:
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
 		done; \
 	done
+
+# The long version of the simulator, the fault campaign, the fuzzers and the run that watches for growth.
+# Needs what test-system needs.
+soak: fuzz
+	go test -count 1 -timeout 0 -v -run '^TestSchedules$$' ./test/sim -schedules $(SCHEDULES) -seed $(SEED)
+	go test -tags system -count 1 -timeout 0 -v -run FaultCampaign ./test/system -faults $(FAULTS) -fault-seed $(SEED)
+	go test -tags system -count 1 -timeout 0 -v -run NothingGrows ./test/system -endure $(ENDURE)

@@ -22,3 +22,16 @@ func TestParseMoment(t *testing.T) {
 		}
 	}
 }
+
+func FuzzMoment(f *testing.F) {
+	for _, text := range []string{"10m ago", "2026-01-31 14:05 utc", "2026-01-31T14:05:00.5+01:00"} {
+		f.Add(text)
+	}
+	now := time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, text string) {
+		// The zero time would mean the latest revision.
+		if moment, err := parseMoment(text, now); err == nil && (moment.IsZero() || moment.After(now.Add(time.Minute))) {
+			t.Errorf("%q reads as %s", text, moment)
+		}
+	})
+}

@@ -83,3 +83,29 @@ func FuzzGreeting(f *testing.F) {
 		}
 	})
 }
+
+// Whatever an admin command sends, plan refuses it or has a reason for its next step.
+func FuzzRequests(f *testing.F) {
+	f.Add([]byte(`{"target":" A ","keep":"a","snapshot":{"revision":7},"id":"9","hosts":["10.0.0.1:2380"],"above":1}`))
+	f.Add([]byte(`{"id":"9","hosts":[],"above":1}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		self, _ := decode[greeting](strings.NewReader(firstGreeting))
+		o := plan.Observation{Self: &self.Report, Surveyed: true, Policy: plan.Policy{MaxVoters: 5}}
+		if request, err := decode[retirement](bytes.NewReader(text)); err == nil {
+			if m, err := plan.Retirement(o, request.Target); err == nil {
+				t.Errorf("%q retires the only voter, %v", request.Target, m)
+			}
+		}
+		if request, err := decode[recoveryRequest](bytes.NewReader(text)); err == nil {
+			if _, err := plan.PrepareOrder(o, request.Keep, request.Snapshot); err == nil && request.Snapshot == nil {
+				t.Error("a cluster with quorum would be recovered")
+			}
+		}
+		if order, err := decode[plan.Order](bytes.NewReader(text)); err == nil {
+			o.Order, o.Self.Running, o.Self.Ready = &order, false, false
+			if plan.Next(o).Reason == "" {
+				t.Error("a decision without a reason")
+			}
+		}
+	})
+}

@@ -130,6 +130,19 @@ func TestRecordMayBeLostButNotNewer(t *testing.T) {
 	}
 }
 
+func TestAVersion1PromiseStillBinds(t *testing.T) {
+	d := founded(t)
+	must(t, os.MkdirAll(d.next(), 0o700))
+	must(t, os.WriteFile(filepath.Join(d.next(), promiseFile), []byte(`{"version":1,"body":{"offer":"b","attempt":{
+		"generation":{"cluster_id":"c2","lineage":"l","number":2},"recovery":{"proposer":"a:1","order":{"id":"9","hosts":["a:1"],"above":1}},
+		"seats":[{"id":"b","name":"a","address":"a:1","peer_urls":["http://a:1"]}]},
+		"disk":{"generation":{"cluster_id":"c1"},"position":{"term":2,"index":7,"revision":3}}}}`), 0o600))
+	got := expect(t, d, plan.Intact).Promise
+	if got == nil || got.Offer != 0xb || got.Attempt.OrderID() != 9 || got.Attempt.String() != "begin generation 2 with a:1" || got.Disk.Position.Index != 7 {
+		t.Errorf("it reads as %+v", got)
+	}
+}
+
 func TestSetAsideKeepsAWholeDirectoryAndOthersFiles(t *testing.T) {
 	d := open(t, filepath.Join(t.TempDir(), "wal"))
 	notes := filepath.Join(d.path, "notes.txt")

@@ -115,3 +115,24 @@ func TestMemory(t *testing.T) {
 		t.Errorf("stock etcd's peers are %v", got)
 	}
 }
+
+const rememberedByVersion1 = `{"version":1,"cluster":"prod","cluster_id":"1","lineage":"ours","generation":1,"members":[{"peer":"a","client":"a","voter":true}]}`
+
+func TestVersion1IsStillRecalled(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, memoryFile), []byte(rememberedByVersion1), 0o600))
+	if got, err := recall(dir, "prod"); err != nil || !got.equal(voters(ours, "a")) {
+		t.Errorf("recalled %v, %v", got, err)
+	}
+}
+
+func FuzzMemory(f *testing.F) {
+	f.Add([]byte(rememberedByVersion1))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		dir := t.TempDir()
+		must(t, os.WriteFile(filepath.Join(dir, memoryFile), text, 0o600))
+		if got, err := recall(dir, ""); err != nil && len(got.Members) > 0 {
+			t.Errorf("recalled %v, despite: %v", got, err)
+		}
+	})
+}

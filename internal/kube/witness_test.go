@@ -64,8 +64,18 @@ func TestOnlyAnEmptyRecordReadsAsEmpty(t *testing.T) {
 	expectError(t, err, "does not exist")
 }
 
+const witnessedByVersion1 = `{"version":1,"cluster":"c","generation":{"cluster_id":"ff","lineage":"l","number":1}}`
+
+func TestVersion1StillTestifies(t *testing.T) {
+	w := NewWitness("ns/w")
+	w.Cluster = "c"
+	if g, err := w.parse(witnessedByVersion1); !reflect.DeepEqual(g, &plan.Generation{ClusterID: 0xff, Lineage: "l", Number: 1}) {
+		t.Errorf("it reads as %v, %v", g, err)
+	}
+}
+
 func FuzzWitness(f *testing.F) {
-	f.Add(`{"version":1,"cluster":"c","generation":{"cluster_id":"ff","lineage":"l","number":1}}`)
+	f.Add(witnessedByVersion1)
 	f.Fuzz(func(t *testing.T, text string) {
 		if g, err := NewWitness("ns/w").parse(text); g == nil && err == nil && strings.TrimSpace(text) != "" {
 			t.Errorf("%q reads as empty", text)

@@ -244,6 +244,22 @@ func TestADirectory(t *testing.T) {
 	}
 }
 
+// testdata/v1 is as version 1 wrote it, after one rotation, and must never be written again.
+// Its keys guard nothing else, and its client's certificate is from before the rotation.
+func TestVersion1StillIssuesAndRotates(t *testing.T) {
+	files := must(ReadDir("testdata/v1"))
+	a, client := must(load(files)), must(decode(must(os.ReadFile("testdata/v1/client.crt")))).certs[0]
+	if len(a.Editions()) != 2 || client.CheckSignatureFrom(a.editions[1][clientSide].cert) != nil {
+		t.Fatalf("the editions are %v, and the older must have signed the client", a.Editions())
+	}
+	then := a.notAfter().Add(-day)
+	issued := must(decode(must(a.IssueClient("x", time.Hour, then))["tls.crt"])).certs
+	check(t, issued[len(issued)-1].CheckSignatureFrom(a.editions[1][clientSide].cert))
+	if next := must(load(must(Rotate(files, then)))); !slices.Equal(next.Editions()[1:], a.Editions()) {
+		t.Errorf("a rotation turns %v into %v", a.Editions(), next.Editions())
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	files := history(1)[1]
 	f.Add(files["ca.crt"], files["ca.key"])
