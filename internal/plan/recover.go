@@ -230,7 +230,7 @@ func completeRecovery(o Observation, attempt Attempt) Decision {
 	}
 	// A host that serves has not promised, and never will unless the proposer stands by the attempt.
 	proposer := o.host(attempt.proposer())
-	if r, ok := first(o.participants(), (*Report).Serves); ok && (!proposer.answers() || !attempt.promisedBy(proposer.Report)) {
+	if r, ok := first(o.participants(), (*Report).Serves); ok && (proposer.Report == nil || !attempt.promisedBy(proposer.Report)) {
 		return do(Recovering, Withdraw{}, "%s still serves, and %s no longer proposes it", r.Address, proposer.Address)
 	}
 	if undecided := o.undecided(attempt); len(undecided) > 0 {

@@ -4,14 +4,13 @@ package plan
 func serve(o Observation) Decision {
 	self := o.Self
 	c := o.cluster(self)
-	if heirs := o.kin(self, descendant); len(heirs) > 0 {
-		if self.Ready {
-			return Decision{Verdict: conflict(self, heirs)}
-		}
-		return do(Joining, Stop{}, "%s holds a newer generation", heirs[0].Address)
-	}
-	if self.Vanished {
+	switch heirs := o.kin(self, descendant); {
+	case len(heirs) > 0 && self.Ready:
+		return Decision{Verdict: conflict(self, heirs)}
+	case self.Vanished:
 		return c.abandonVanishedDisk()
+	case len(heirs) > 0:
+		return do(Joining, Stop{}, "%s holds a newer generation", heirs[0].Address)
 	}
 	if record, why, ok := c.missingFromRecord(); ok {
 		return c.meanwhile(record, why)
