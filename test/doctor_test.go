@@ -81,3 +81,13 @@ func TestDoctorBesideARunningMember(t *testing.T) {
 	stopped.Flags = []string{"--ca-dir", otherCA}
 	expectFinding(t, examine(t, stopped)["reach"], doctor.Fail, running.Address()+" does not talk to this host")
 }
+
+func TestDoctorWithoutFlagsChecksThePeersThatItsMemberWaitsFor(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2)
+	h, absent := c.Hosts[0].Start(), c.Hosts[1]
+	h.AwaitState("waiting", absent)
+	command := harness.Command(harness.Binary(t), "doctor")
+	command.Env = append(command.Env, "AUTOETCD_DATA_DIR="+h.Dir)
+	harness.Mentions(t, harness.Spawn(t, "doctor", command).Wait().Output, absent.Address()+" is not started yet")
+}

@@ -57,7 +57,7 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 		Lineage: summary.Generation.Lineage, Generation: summary.Generation.Number,
 		State: string(decision.State), Reason: decision.Reason, Next: decision.Advice,
 		CanLose: summary.CanLose, Warnings: a.warnings(summary), Decisions: a.timeline.all(), Backup: a.backups.status(observation),
-		Certificates: a.credentials.certificates(), Time: time.Now().UTC(),
+		Roster: observation.Self.Roster, Certificates: a.credentials.certificates(), Time: time.Now().UTC(),
 	}
 	if id := summary.Generation.ClusterID; id != 0 {
 		s.ClusterID = id.String()

@@ -55,6 +55,7 @@ func (f *facts) measureNetwork(ctx context.Context) {
 	f.rosterWarnings = listed.Warnings
 	addresses := listed.Addresses()
 	if f.runs() {
+		addresses = slices.Concat(addresses, f.own.Roster)
 		for _, m := range f.own.Members { // a list need not name those that joined later
 			addresses = append(addresses, m.Address)
 		}

@@ -51,6 +51,8 @@ type Status struct {
 	Backup     *Backup    `json:"backup"` // nil when backups are off
 	Members    []Member   `json:"members"`
 	SetAside   []SetAside `json:"set_aside"`
+	// Roster is the addresses that this host has been told of.
+	Roster []string `json:"roster,omitempty"`
 	// Decisions are those of every host that has been heard, oldest first.
 	Decisions []Decision `json:"decisions"`
 	// Certificates are this host's; none without TLS.
