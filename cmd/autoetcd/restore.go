@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
+	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
 func newRestoreCommand() *cobra.Command {
@@ -147,11 +148,7 @@ func (r *restoration) toFile(output string) error {
 			return err
 		}
 	}
-	parent, err := os.Open(filepath.Dir(output))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(parent.Sync(), parent.Close()); err != nil {
+	if err := durable.SyncDir(filepath.Dir(output)); err != nil {
 		return err
 	}
 	fmt.Fprintf(r.cmd.OutOrStdout(), "Wrote revision %d to %s.\n", revision, output)

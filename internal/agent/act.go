@@ -21,7 +21,7 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Start:
 		return a.startEngine(self)
 	case plan.Adopt:
-		return a.adopt(ctx, action)
+		return a.dir.Adopt(a.config.Cluster)
 	case plan.Stop:
 		a.stopEngine()
 		return nil

@@ -109,5 +109,3 @@ func (a *Agent) adoptionLocked() plan.Adoption {
 	}
 	return adoption
 }
-
-func (a *Agent) adopt(context.Context, plan.Adopt) error { return a.dir.Adopt(a.config.Cluster) }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -150,16 +151,16 @@ func (d *Dir) keepCopy(walDir, reason string) error {
 	if err := writeSideFile(filepath.Join(partial, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(partial)}); err != nil {
 		return err
 	}
-	if err := makeDir(d.aside()); err != nil {
+	if err := durable.MakeDir(d.aside()); err != nil {
 		return err
 	}
-	return rename(partial, filepath.Join(d.aside(), now.Format("20060102T150405.000000Z")))
+	return durable.Rename(partial, filepath.Join(d.aside(), now.Format("20060102T150405.000000Z")))
 }
 
 // copyEtcdFiles leaves out the empty segment that etcd keeps at hand.
 func copyEtcdFiles(from, to string) error {
 	entries, err := os.ReadDir(from)
-	if err := errors.Join(err, makeDir(to)); err != nil {
+	if err := errors.Join(err, durable.MakeDir(to)); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -170,7 +171,7 @@ func copyEtcdFiles(from, to string) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(writeFile(filepath.Join(to, entry.Name()), source), source.Close()); err != nil {
+		if err := errors.Join(durable.WriteFile(filepath.Join(to, entry.Name()), source), source.Close()); err != nil {
 			return err
 		}
 	}

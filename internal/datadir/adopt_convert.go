@@ -19,6 +19,8 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
 // convertDatabase writes, in one transaction, what 3.7 expects to find there: the
@@ -119,7 +121,7 @@ func overwriteEntries(dir string, entries []*raftpb.Entry) error {
 		}
 		frames = appendFrame(frames, record)
 	}
-	return writeFile(segment.Name(), io.MultiReader(io.NewSectionReader(segment, 0, end), bytes.NewReader(frames)))
+	return durable.WriteFile(segment.Name(), io.MultiReader(io.NewSectionReader(segment, 0, end), bytes.NewReader(frames)))
 }
 
 // endOfSegment finds where the last whole record ends, and the checksum there.

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -45,7 +46,7 @@ func changeEntry(kind raftpb.ConfChangeType, id uint64, host string, promote boo
 // of it and lists a member that never was.
 func writeOldDirectory(t *testing.T, d *Dir, entries ...*raftpb.Entry) {
 	t.Helper()
-	must(t, makeDir(filepath.Dir(dbPath(d.member()))))
+	must(t, durable.MakeDir(filepath.Dir(dbPath(d.member()))))
 	bolt, err := bbolt.Open(dbPath(d.member()), 0o600, nil)
 	must(t, err)
 	must(t, bolt.Update(func(tx *bbolt.Tx) error {
@@ -111,7 +112,7 @@ func TestAdoptionCanBeRepeatedAfterACrash(t *testing.T) {
 		v2Entry("PUT", "/1/key"), putEntry(), v2Entry("DELETE", "/1/key"), v2Entry("SYNC", ""))
 	original, err := os.ReadFile(dbPath(d.member()))
 	must(t, err)
-	must(t, makeDir(filepath.Join(d.partialCopy(), "member", "half")))
+	must(t, durable.MakeDir(filepath.Join(d.partialCopy(), "member", "half")))
 	for range 2 {
 		must(t, d.Adopt("default"))
 		must(t, os.Remove(filepath.Join(d.member(), recordFile)))

@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
 const asideFile = "aside.json"
@@ -26,10 +28,10 @@ func (d *Dir) SetAside(reason string) error {
 	}
 	now := time.Now().UTC()
 	place := filepath.Join(d.aside(), now.Format("20060102T150405.000000Z"))
-	if err := makeDir(place); err != nil {
+	if err := durable.MakeDir(place); err != nil {
 		return err
 	}
-	if err := rename(d.member(), filepath.Join(place, "member")); err != nil {
+	if err := durable.Rename(d.member(), filepath.Join(place, "member")); err != nil {
 		return err
 	}
 	return writeSideFile(filepath.Join(place, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(place)})

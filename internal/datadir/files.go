@@ -3,68 +3,24 @@ package datadir
 import (
 	"bytes"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
-// writeFile makes the file appear whole and durable, or not at all.
-func writeFile(path string, content io.Reader) error {
-	temporary := path + ".part"
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(temporary))
-	}
-	return rename(temporary, path)
+func writeBytes(path string, content []byte) error {
+	return durable.WriteFile(path, bytes.NewReader(content))
 }
-
-func writeBytes(path string, content []byte) error { return writeFile(path, bytes.NewReader(content)) }
 
 func copyFile(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
-	return errors.Join(writeFile(to, source), source.Close())
-}
-
-// rename is os.Rename, made durable.
-func rename(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
-		return err
-	}
-	if filepath.Dir(from) == filepath.Dir(to) {
-		return syncDir(filepath.Dir(to))
-	}
-	return errors.Join(syncDir(filepath.Dir(to)), syncDir(filepath.Dir(from)))
-}
-
-// makeDir is os.MkdirAll, made durable.
-func makeDir(path string) error {
-	if _, err := os.Stat(path); err == nil {
-		return nil
-	}
-	if err := makeDir(filepath.Dir(path)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, 0o700); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(durable.WriteFile(to, source), source.Close())
 }
 
 // readDir treats a missing directory as an empty one, and only that.
@@ -94,7 +50,7 @@ func moveWAL(from, to string) error {
 	if err != nil || len(segments) == 0 {
 		return err
 	}
-	if err := makeDir(to); err != nil {
+	if err := durable.MakeDir(to); err != nil {
 		return err
 	}
 	for _, name := range segments {
@@ -105,5 +61,5 @@ func moveWAL(from, to string) error {
 			return err
 		}
 	}
-	return syncDir(from)
+	return durable.SyncDir(from)
 }

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
 
+	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -49,7 +50,7 @@ func (d *Dir) prepare(id plan.ID, record Record, source Source) (err error) {
 		}
 	}()
 	path := dbPath(d.next())
-	if err := makeDir(filepath.Dir(path)); err != nil {
+	if err := durable.MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
 	if err := source(path); err != nil {
@@ -77,7 +78,7 @@ func (d *Dir) FinishInstall() error {
 	if err := d.vacateMember(); err != nil {
 		return err
 	}
-	if err := rename(d.next(), d.member()); err != nil {
+	if err := durable.Rename(d.next(), d.member()); err != nil {
 		return err
 	}
 	return os.RemoveAll(filepath.Join(d.member(), promiseFile))
@@ -117,7 +118,7 @@ func (d *Dir) PlaceWAL() error {
 
 // receiveSnapshot stores a database that is followed by its SHA-256.
 func receiveSnapshot(path string, snapshot io.Reader) error {
-	if err := writeFile(path, snapshot); err != nil {
+	if err := durable.WriteFile(path, snapshot); err != nil {
 		return err
 	}
 	f, err := os.OpenFile(path, os.O_RDWR, 0)

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -63,7 +64,7 @@ func (d *Dir) FromUpload(path string) error { return copyFile(d.upload(), path) 
 // ReceiveUpload stores an operator's snapshot, and returns its revision. It may
 // be called while etcd runs.
 func (d *Dir) ReceiveUpload(snapshot io.Reader) (revision int64, err error) {
-	if err := makeDir(filepath.Dir(d.upload())); err != nil {
+	if err := durable.MakeDir(filepath.Dir(d.upload())); err != nil {
 		return 0, err
 	}
 	if err := receiveSnapshot(d.upload(), snapshot); err != nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -59,7 +60,7 @@ func (d *Dir) Withdraw() error {
 	if err := os.RemoveAll(d.next()); err != nil {
 		return err
 	}
-	if err := syncDir(filepath.Dir(d.next())); !errors.Is(err, fs.ErrNotExist) {
+	if err := durable.SyncDir(filepath.Dir(d.next())); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -87,7 +88,7 @@ func writeSideFile[T any](path string, body T) error {
 	if err != nil {
 		return err
 	}
-	if err := makeDir(filepath.Dir(path)); err != nil {
+	if err := durable.MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
 	return writeBytes(path, append(text, '\n'))

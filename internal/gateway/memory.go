@@ -1,14 +1,15 @@
 package gateway
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -62,18 +63,10 @@ func readJSON(path string, into any) error {
 	return json.NewDecoder(io.LimitReader(f, maxDocument)).Decode(into)
 }
 
-// remember replaces the file in one step.
 func remember(dir, name string, m membership) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	text, err := json.Marshal(memory{memoryVersion, name, m})
+	if err := errors.Join(err, durable.MakeDir(dir)); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, memoryFile)
-	f, err := os.OpenFile(path+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(json.NewEncoder(f).Encode(memory{memoryVersion, name, m}), f.Sync(), f.Close()); err != nil {
-		return fmt.Errorf("write %s: %w", f.Name(), err)
-	}
-	return os.Rename(f.Name(), path)
+	return durable.WriteFile(filepath.Join(dir, memoryFile), bytes.NewReader(append(text, '\n')))
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
 // ErrNoCA means that a directory is missing, or has none of the CA files.
@@ -129,11 +131,7 @@ func WriteDir(dir string, files Files) error {
 			return err
 		}
 	}
-	handle, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(handle.Sync(), handle.Close())
+	return durable.SyncDir(dir)
 }
 
 func setAccess(file *os.File, replaces string) error {

@@ -149,65 +149,6 @@ func (o Observation) proposeRecovery(hosts []*Report, order *Order) Attempt {
 	return attempt
 }
 
-func (o Observation) lineageToContinue(order *Order) string {
-	holders := filter(o.everyone(), func(r *Report) bool { return r.Disk == Intact })
-	if order != nil && order.Keep != "" {
-		holders = filter(holders, func(r *Report) bool { return r.Address == order.Keep })
-	} else if survivors := o.survivors(); len(survivors) > 0 {
-		holders = survivors
-	}
-	if len(holders) > 0 {
-		return cmp.Or(o.identify(mostAuthoritative(holders).Generation).Lineage, o.Fresh.Lineage)
-	}
-	if backup, ok := o.newestBackup(); ok {
-		return backup.Generation.Lineage
-	}
-	if w, ok := o.testimony(); ok {
-		return w.Generation.Lineage
-	}
-	if damaged, ok := first(o.everyone(), func(r *Report) bool { return r.Generation.known() }); ok {
-		return damaged.Generation.Lineage
-	}
-	return o.Fresh.Lineage
-}
-
-// knownGenerations returns every generation that a disk, a backup or a witness names.
-func (o Observation) knownGenerations() []Generation {
-	var generations []Generation
-	for _, r := range o.everyone() {
-		generations = append(generations, r.Generation)
-		for _, head := range r.Backups {
-			generations = append(generations, head.Generation)
-		}
-	}
-	for _, w := range o.Witnesses {
-		if w.Generation != nil {
-			generations = append(generations, *w.Generation)
-		}
-	}
-	return generations
-}
-
-func (o Observation) highestGeneration() (highest uint64) {
-	for _, g := range o.knownGenerations() {
-		highest = max(highest, g.Number)
-	}
-	for _, r := range o.everyone() {
-		if r.Promise != nil {
-			highest = max(highest, r.Promise.Attempt.Generation.Number)
-		}
-	}
-	return highest
-}
-
-// identify fills in a generation whose record was lost, if anyone else has it.
-func (o Observation) identify(g Generation) Generation {
-	if known, ok := first(o.knownGenerations(), func(other Generation) bool { return other.known() && other.ClusterID == g.ClusterID }); ok && !g.known() {
-		return known
-	}
-	return g
-}
-
 // completeRecovery continues an attempt that no host has built yet.
 func completeRecovery(o Observation, attempt Attempt) Decision {
 	self := o.Self

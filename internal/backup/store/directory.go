@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
 const (
@@ -50,7 +52,7 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 		return err
 	}
 	d.sweep()
-	if err := makeDir(d.path(incoming)); err != nil {
+	if err := durable.MakeDir(d.path(incoming)); err != nil {
 		return d.explain(err)
 	}
 	f, err := os.CreateTemp(d.path(incoming), "")
@@ -72,7 +74,7 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 	// A Delete may remove the directory between its making and its use.
 	parent := filepath.Dir(d.path(name))
 	for range 100 {
-		if err = makeDir(parent); err == nil {
+		if err = durable.MakeDir(parent); err == nil {
 			err = publish(f.Name(), d.path(name))
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -82,7 +84,7 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 	if err != nil {
 		return d.explain(err)
 	}
-	return d.explain(syncDir(parent))
+	return d.explain(durable.SyncDir(parent))
 }
 
 // sweep removes what crashed writers have left, as far as it can.
