@@ -37,7 +37,7 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Build:
 		return a.build(ctx, *self.Promise, action)
 	case plan.Copy:
-		return a.copyFrom(ctx, action.From, action.As)
+		return a.copyFrom(ctx, action)
 	case plan.Record:
 		return a.saveRecord(datadir.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired, TrustFloor: action.TrustFloor})
 	case plan.Testify:
@@ -116,13 +116,15 @@ func (a *Agent) withdraw() error {
 	return nil
 }
 
-func (a *Agent) copyFrom(ctx context.Context, source *plan.Report, id plan.ID) error {
+func (a *Agent) copyFrom(ctx context.Context, action plan.Copy) error {
+	source := action.From
 	snapshot, err := a.client.snapshot(ctx, source.Address, source.Generation.ClusterID)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
-	return a.dir.Copy(id, snapshot, datadir.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, TrustFloor: source.Trust.Floor})
+	record := datadir.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, TrustFloor: source.Trust.Floor}
+	return a.dir.Copy(action.As, snapshot, action.Served, record)
 }
 
 func (a *Agent) saveRecord(record datadir.Record) error {

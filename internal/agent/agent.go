@@ -177,7 +177,9 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	observation := a.observe()
 	decision := plan.Next(observation)
 	a.update(func() {
-		a.disk.LogIsCut = a.disk.LogIsCut && !observation.Self.Ready
+		if observation.Self.Ready {
+			a.disk.LogIsCut, a.disk.LastServed = false, observation.Now
+		}
 		if a.timer != decision.Timer {
 			a.timer, a.timerSince = decision.Timer, time.Now()
 		}

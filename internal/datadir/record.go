@@ -67,12 +67,17 @@ func (d *Dir) Withdraw() error {
 }
 
 // MarkServed notes that the data is serving clients now.
-func (d *Dir) MarkServed(now time.Time) error {
-	path := filepath.Join(d.member(), servedFile)
-	if err := os.Chtimes(path, now, now); !errors.Is(err, fs.ErrNotExist) {
+func (d *Dir) MarkServed(now time.Time) error { return markServed(d.member(), now) }
+
+func markServed(member string, when time.Time) error {
+	if when.IsZero() {
+		return nil
+	}
+	path := filepath.Join(member, servedFile)
+	if err := os.Chtimes(path, when, when); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.WriteFile(path, nil, 0o600)
+	return errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, when, when))
 }
 
 func (d *Dir) lastServed() time.Time {

@@ -1,6 +1,9 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Action is one step. Each is atomic, and safe to repeat.
 type Action interface {
@@ -44,6 +47,8 @@ type (
 		action
 		From *Report
 		As   ID
+		// Served is when the source last served clients, which the copy inherits (rule 7).
+		Served time.Time
 	}
 	// Record saves what the peers know and this host's record lacks.
 	Record struct {

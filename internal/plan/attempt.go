@@ -112,7 +112,7 @@ func keepPromise(o Observation) Decision {
 		return complete(o, attempt)
 	}
 	if source, ok := o.sourceAmong(holders); ok {
-		return do(state, Copy{From: source, As: o.Self.Offer}, "it holds the first copy")
+		return do(state, o.copyFrom(source), "it holds the first copy")
 	}
 	switch {
 	case holders[0].lists(o.Self.Offer):

@@ -19,7 +19,7 @@ func joinOrFound(o Observation) Decision {
 		return do(Joining, Withdraw{}, "its seat was removed before it had copied the data")
 	}
 	if source, ok := o.sourceAmong(o.others()); ok {
-		return do(Joining, Copy{From: source, As: offer}, "the cluster has a seat for this host")
+		return do(Joining, o.copyFrom(source), "the cluster has a seat for this host")
 	}
 
 	c := o.cluster(view)
@@ -34,6 +34,14 @@ func joinOrFound(o Observation) Decision {
 	}
 	return wait(Joining, "if this lasts, check that the leader can reach this host's agent port (peer port + 2)",
 		"this host is blank and waits for %s to give it a seat", view.Address)
+}
+
+func (o Observation) copyFrom(source *Report) Copy {
+	served := source.LastServed
+	if source.Ready {
+		served = o.Now
+	}
+	return Copy{From: source, As: o.Self.Offer, Served: served}
 }
 
 // sourceAmong finds a running member that has applied the seat which this host offered.

@@ -160,10 +160,13 @@ func completeRecovery(o Observation, attempt Attempt) Decision {
 		chosen = order.source(attempt.proposer())
 	}
 	// Only the chosen host can have built, so its word ends the attempt whoever is silent.
-	if host := o.host(chosen); host.answers() && host.Report.Disk == Intact && !attempt.seats(host.Report) {
+	source := o.host(chosen)
+	if source.answers() && source.Report.Disk == Intact && !attempt.seats(source.Report) {
 		return do(Recovering, Withdraw{}, "%s has left the attempt", chosen)
 	}
-	if why := o.deserted(attempt); why != "" {
+	// While it is bound, nobody else's word does: whoever has left may have seen the first copy.
+	bound := chosen != self.Address && source.answers() && attempt.promisedBy(source.Report)
+	if why := o.deserted(attempt); why != "" && !bound {
 		return do(Recovering, Withdraw{}, "%s", why)
 	}
 	if r := o.leftOutOf(attempt); r != nil {

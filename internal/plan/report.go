@@ -64,7 +64,7 @@ type Report struct {
 	Promise    *Promise   `json:"promise,omitempty"`
 	// Position is where the log ends; while etcd runs, only roughly.
 	Position Position `json:"position,omitzero"`
-	// LastServed is when this disk last served clients before etcd stopped; zero if unknown.
+	// LastServed is when this disk or its source last served clients; zero if unknown.
 	LastServed time.Time `json:"last_served,omitzero"`
 	Failure    *Failure  `json:"failure,omitempty"`
 	// Backups are the heads of this host's backup store, one for each lineage.
@@ -118,7 +118,7 @@ func (r *Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged
 // Steady returns the report without what changes with every write, which is no news.
 func (r *Report) Steady() Report {
 	steady := *r
-	steady.Position, steady.Shipping.Revision, steady.Shipping.Lag = Position{}, 0, 0
+	steady.Position, steady.LastServed, steady.Shipping.Revision, steady.Shipping.Lag = Position{}, time.Time{}, 0, 0
 	// Of the sizes, only what they call for is news.
 	steady.Space = Space{Compacted: r.Space.Compacted, Size: int64(bit(r.Space.wantsDefrag())), InUse: int64(bit(r.Space.pressed())), Free: int64(bit(r.Space.roomy(r.Space.Size)))}
 	return steady

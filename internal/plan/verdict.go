@@ -7,11 +7,12 @@ func (c cluster) verdict() Verdict {
 	if rivals := c.rivals(c.view); len(rivals) > 0 {
 		return conflict(c.view, rivals)
 	}
-	if c.view.HasTurn && !c.view.Ready {
+	leader, led := first(c.kin(c.view, fellow), (*Report).leads)
+	if c.view.HasTurn && !c.view.Ready && (led || all(c.view.voters(), c.claimed)) {
 		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
 	}
 	if !c.view.Serves() {
-		if leader, ok := first(c.kin(c.view, fellow), (*Report).leads); ok {
+		if led {
 			return Verdict{
 				State:  Joining,
 				Reason: fmt.Sprintf("%s is catching up with the leader, %s", c.view.Address, leader.Address),

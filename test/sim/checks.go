@@ -43,6 +43,10 @@ func (w *World) checkQuorumKept(h *host, action plan.Action, cluster plan.ID) {
 	if w.catchUp(); w.hasLeader(cluster) {
 		return
 	}
+	// A link that is mended may bring news of a higher term, as when any partition heals.
+	if route, ok := action.(plan.Reroute); ok && !route.Member.Linked {
+		return
+	}
 	// Below three voters, planned work accepts the pause.
 	planned := h.hasTurn && len(h.disk.applied.members) < 3
 	if !w.ordered(h) && !planned {
@@ -90,7 +94,7 @@ func (w *World) checkRemoval(leader *host, m plan.Member) {
 	} else if occupant != nil && leader.hears(occupant) && occupant.clusterID() != leader.clusterID() {
 		return
 	}
-	silence := w.now.Sub(w.truth.followedAt[m.ID])
+	silence := w.now.Sub(w.truth.followedAt[seat{leader.clusterID(), m.ID}])
 	spare := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Blank })
 	if w.policy.ReplaceAfter == 0 || silence < w.policy.ReplaceAfter || !spare && (w.rosterKind != plan.Nodes || !unlisted) {
 		violated("5", "%s removed %s for %s of silence", leader.name, m.Name, silence)
@@ -162,7 +166,7 @@ func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
 	}
 	g.family.writes |= first.writes
 	for _, m := range first.members {
-		w.truth.followedAt[m.ID] = w.now
+		w.truth.followedAt[seat{build.Generation.ClusterID, m.ID}] = w.now
 	}
 }
 

@@ -114,7 +114,7 @@ func (w *World) copy(h *host, a plan.Copy) (failure string) {
 	}
 	corrupt := source.disk.corrupt
 	w.install(h, a.As, a.From.Generation, source.disk.applied)
-	h.disk.retired, h.disk.trustFloor, h.disk.corrupt = a.From.Retired, a.From.Trust.Floor, corrupt
+	h.disk.retired, h.disk.trustFloor, h.disk.served, h.disk.corrupt = a.From.Retired, a.From.Trust.Floor, a.Served, corrupt
 	return ""
 }
 
@@ -159,7 +159,7 @@ func (w *World) lead(h *host, action plan.Action) {
 	case plan.Disarm:
 		h.propose(func(e *entry) { e.alarms = nil })
 	case plan.AddLearner:
-		w.truth.followedAt[a.Member.ID] = w.now
+		w.truth.followedAt[seat{h.clusterID(), a.Member.ID}] = w.now
 		h.seat(a.Member)
 	case plan.Promote:
 		a.Member.Learner = false

@@ -115,7 +115,7 @@ func (w *World) pass(d time.Duration) {
 	w.catchUp()
 	for _, h := range w.hosts {
 		if h.leader != nil {
-			w.truth.followedAt[h.disk.id] = w.now
+			w.truth.followedAt[seat{h.clusterID(), h.disk.id}] = w.now
 		}
 	}
 }

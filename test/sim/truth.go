@@ -16,12 +16,15 @@ type truth struct {
 	usedIDs  map[plan.ID]bool
 	askedOut map[plan.ID]bool
 	// followedAt is when a member was seated, or last ended a wait with a leader.
-	followedAt map[plan.ID]time.Time
+	followedAt map[seat]time.Time
 
 	lastWrite writeSet
 	// owed are the acknowledged writes that no fault or operator has given up.
 	owed writeSet
 }
+
+// seat names its cluster too, since an offer that was promised twice is seated in two.
+type seat struct{ cluster, member plan.ID }
 
 // generation is an attempt, and once it is built, a Raft history.
 type generation struct {
@@ -48,7 +51,7 @@ type family struct {
 func newTruth() truth {
 	return truth{
 		generations: map[plan.ID]*generation{}, families: map[string]*family{},
-		usedIDs: map[plan.ID]bool{}, askedOut: map[plan.ID]bool{}, followedAt: map[plan.ID]time.Time{},
+		usedIDs: map[plan.ID]bool{}, askedOut: map[plan.ID]bool{}, followedAt: map[seat]time.Time{},
 	}
 }
 
