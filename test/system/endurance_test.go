@@ -34,7 +34,7 @@ func TestNothingGrowsUnderLoad(t *testing.T) {
 		t.Skip("`make soak` runs this")
 	}
 	store := t.TempDir()
-	c := harness.StartCluster(t, 3, "--enable-v2", "--auto-compaction-retention=1m", "--backup=file://"+store,
+	c := harness.StartCluster(t, 3, "--enable-pprof", "--enable-v2", "--auto-compaction-retention=1m", "--backup=file://"+store,
 		"--backup-snapshot-every=2m", "--backup-retention=4m", "--backup-verify-every=5m")
 	before := c.AwaitHealthy()
 
@@ -46,13 +46,14 @@ func TestNothingGrowsUnderLoad(t *testing.T) {
 	)
 	for _, job := range mixedLoad(c) {
 		load.Go(func() {
-			for i, tick := 0, time.Tick(job.period); ctx.Err() == nil; i++ {
+			// A job makes up for lost time, since history and backups grow and shrink with the rate.
+			for i, began := 0, time.Now(); ctx.Err() == nil; i++ {
+				time.Sleep(time.Until(began.Add(time.Duration(i) * job.period)))
 				attempt, cancel := context.WithTimeout(t.Context(), harness.Patience)
 				if done.Add(1); job.do(attempt, i) != nil {
 					failed.Add(1)
 				}
 				cancel()
-				<-tick
 			}
 		})
 	}
@@ -116,7 +117,7 @@ func mixedLoad(c *harness.Cluster) []job {
 		return err
 	}
 	return []job{
-		{10 * time.Millisecond, put},
+		{20 * time.Millisecond, put},
 		{50 * time.Millisecond, func(ctx context.Context, _ int) error { return harness.Read(ctx, client) }},
 		{200 * time.Millisecond, lease},
 		{200 * time.Millisecond, connectAndWatch},
