@@ -46,7 +46,7 @@ func startThree(t *testing.T) []*Engine {
 			harness.Must(t, dir.Found(m.ID, voters, record))
 		} else {
 			var snapshot bytes.Buffer
-			harness.Must(t, errors.Join(engines[0].WriteSnapshot(&snapshot), dir.Copy(m.ID, &snapshot, record)))
+			harness.Must(t, errors.Join(engines[0].WriteSnapshot(&snapshot), dir.Copy(m.ID, &snapshot, time.Time{}, record)))
 		}
 		harness.Must(t, errors.Join(dir.Close(), Validate(config)))
 		e, err := Start(*config, m.Name, func() {})
