@@ -71,12 +71,12 @@ func restartUnnoticed(t *testing.T, c *harness.Cluster) {
 
 func TestARollingRestartFailsNoWrite(t *testing.T) {
 	t.Parallel()
-	restartUnnoticed(t, harness.StartCluster(t, 3))
+	restartUnnoticed(t, harness.StartCluster(t, 3, harness.Unhurried))
 }
 
 func TestARollingRestartFailsNoWriteWithTLSAndAuth(t *testing.T) {
 	t.Parallel()
-	c, _ := newTLSCluster(t, 3, "--bcrypt-cost=4")
+	c, _ := newTLSCluster(t, 3, harness.Unhurried, "--bcrypt-cost=4")
 	c.Start()
 	c.AwaitHealthy()
 	c.EnableAuth()

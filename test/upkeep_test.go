@@ -47,7 +47,7 @@ func expectLogged(t *testing.T, c *harness.Cluster, text string) {
 // etcd-io/etcd#9222
 func TestDefragTakesTurnsWithTheLeaderLast(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, 3, harness.SmallQuota)
+	c := harness.StartCluster(t, 3, harness.SmallQuota, harness.Unhurried)
 	before, leader := c.AwaitHealthy(), c.Leader()
 	writer := c.StartPatientWriter()
 	withOneEndpoint := c.StartPatientWriter(c.Others(leader)[0])
@@ -83,7 +83,7 @@ func TestDefragTakesTurnsWithTheLeaderLast(t *testing.T) {
 
 func TestDefragFailsNoWriteWithTLSAndAuth(t *testing.T) {
 	t.Parallel()
-	c, _ := newTLSCluster(t, 3, harness.SmallQuota, "--bcrypt-cost=4")
+	c, _ := newTLSCluster(t, 3, harness.SmallQuota, harness.Unhurried, "--bcrypt-cost=4")
 	c.Start()
 	c.AwaitHealthy()
 	c.EnableAuth()

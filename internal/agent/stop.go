@@ -78,7 +78,7 @@ func (a *Agent) stopForExit() {
 
 // handOver first has every member finish its writes and hold back new ones.
 func (a *Agent) handOver(ctx context.Context, e *engine.Engine, heir plan.Member) error {
-	holding, cancel := context.WithTimeout(ctx, engine.SettleTimeout)
+	holding, cancel := context.WithTimeout(ctx, e.SettleTimeout())
 	defer cancel()
 	var holds sync.WaitGroup
 	holds.Go(func() { e.HoldRequests(holding) })

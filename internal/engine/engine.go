@@ -26,8 +26,6 @@ type Engine struct {
 	gate    *gate
 	bounces bounces
 	reign   reign
-	// forewarned means that the present era began after the leader's end was known.
-	forewarned atomic.Bool
 	// sharesHTTP means that gRPC and HTTP are on the same client ports.
 	sharesHTTP bool
 

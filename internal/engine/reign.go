@@ -19,6 +19,8 @@ type reign struct {
 	mu sync.Mutex
 	// past are the eras whose requests may be stranded.
 	past []*era
+	// A leader that comes before forewarnedUntil is the first that the present era knows.
+	forewarnedUntil time.Time
 }
 
 type era struct {
@@ -36,6 +38,23 @@ func (r *reign) turn() {
 	if last := r.now.Swap(&era{ctx, cancel}); last != nil {
 		r.past = append(r.past, last)
 	}
+}
+
+// forewarn notes that from now on requests wait for the next leader, who is due within patience.
+func (r *reign) forewarn(patience time.Duration) {
+	r.turn()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.forewarnedUntil = time.Now().Add(patience)
+}
+
+// dropWarning reports whether there was one.
+func (r *reign) dropWarning() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	warned := time.Now().Before(r.forewarnedUntil)
+	r.forewarnedUntil = time.Time{}
+	return warned
 }
 
 // failPast fails whatever is left of earlier eras after grace.
@@ -59,12 +78,11 @@ func (e *Engine) failStranded() {
 		case <-committed:
 			committed = e.server.FirstCommitInTermNotify()
 			// If the old leader's end was noticed in time, the present era never knew it.
-			if !e.forewarned.Swap(false) {
+			if !e.reign.dropWarning() {
 				e.reign.turn()
 			}
 			e.reign.failPast(strandGrace)
 		case <-check.C:
-			e.forewarned.Store(false)
 			if e.server.Lead() == 0 {
 				e.reign.turn()
 				e.reign.failPast(e.electionTimeout())
@@ -73,10 +91,4 @@ func (e *Engine) failStranded() {
 			return
 		}
 	}
-}
-
-// forewarn notes that from now on requests wait for the next leader.
-func (e *Engine) forewarn() {
-	e.reign.turn()
-	e.forewarned.Store(true)
 }

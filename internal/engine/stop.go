@@ -11,14 +11,19 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-// These add up to less than the second within which a member exits.
-const (
-	// SettleTimeout is how long requests in flight are waited for.
-	SettleTimeout = 200 * time.Millisecond
-	// HandOverTimeout bounds a leader's pause, and so a hold.
-	HandOverTimeout = 300 * time.Millisecond
-	goodbyeTimeout  = 100 * time.Millisecond
-)
+// stopBudget is more than all the waits of a stop together. It follows the election
+// timeout, which is how operators say that their disks or network are slow.
+func (e *Engine) stopBudget() time.Duration {
+	return min(max(e.electionTimeout(), time.Second), 5*time.Second)
+}
+
+// SettleTimeout is how long requests in flight are waited for.
+func (e *Engine) SettleTimeout() time.Duration { return e.stopBudget() * 2 / 10 }
+
+// handOverTimeout bounds a leader's pause, and so a hold.
+func (e *Engine) handOverTimeout() time.Duration { return e.stopBudget() * 3 / 10 }
+
+func (e *Engine) goodbyeTimeout() time.Duration { return e.stopBudget() / 10 }
 
 // Leave makes this member unready for good, and sends its clients elsewhere.
 func (e *Engine) Leave(ctx context.Context) {
@@ -29,7 +34,7 @@ func (e *Engine) Leave(ctx context.Context) {
 func (e *Engine) sendClientsAway(ctx context.Context) {
 	e.gate.sendAway()
 	e.changed()
-	ctx, cancel := context.WithTimeout(ctx, SettleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, e.SettleTimeout())
 	defer cancel()
 	e.gate.awaitEmpty(ctx)
 }
@@ -39,24 +44,24 @@ func (e *Engine) sendClientsAway(ctx context.Context) {
 // drops proposals in silence, so it first asks this of every member.
 func (e *Engine) HoldRequests(ctx context.Context) {
 	committed := e.server.FirstCommitInTermNotify()
-	release := e.gate.hold()
+	release, patience := e.gate.hold(), e.SettleTimeout()+e.handOverTimeout()
 	go func() {
 		defer release()
 		select {
 		case <-committed:
-		case <-time.After(SettleTimeout + HandOverTimeout):
-			e.forewarned.Store(false)
+		case <-time.After(patience):
+			e.reign.dropWarning()
 		}
 	}()
-	ctx, cancel := context.WithTimeout(ctx, SettleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, e.SettleTimeout())
 	defer cancel()
 	e.gate.awaitEmpty(ctx)
-	e.forewarn()
+	e.reign.forewarn(patience)
 }
 
 // HandOver passes leadership to another voter.
 func (e *Engine) HandOver(ctx context.Context, to plan.ID) error {
-	ctx, cancel := context.WithTimeout(ctx, HandOverTimeout)
+	ctx, cancel := context.WithTimeout(ctx, e.handOverTimeout())
 	defer cancel()
 	committed := e.server.FirstCommitInTermNotify()
 	e.node.TransferLeadership(ctx, uint64(e.server.MemberID()), uint64(to))
@@ -85,7 +90,7 @@ func (e *Engine) Stop() {
 		}()
 		select {
 		case <-e.Stopped():
-		case <-time.After(goodbyeTimeout):
+		case <-time.After(e.goodbyeTimeout()):
 		}
 		e.mu.Lock()
 		servers := slices.Clone(e.grpcServers)

@@ -15,7 +15,7 @@ import (
 func startWithOneSmallDisk(t *testing.T) (c *harness.Cluster, h *harness.Host, disk string) {
 	t.Helper()
 	disk = smallDisk(t, "300m")
-	c = harness.NewCluster(t, 3, harness.SmallQuota)
+	c = harness.NewCluster(t, 3, harness.SmallQuota, harness.Unhurried)
 	h = c.Hosts[2]
 	h.Dir = filepath.Join(disk, "data")
 	c.Start()
