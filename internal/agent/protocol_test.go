@@ -43,22 +43,6 @@ func TestBadGreetingsNameTheirFault(t *testing.T) {
 	}
 }
 
-func TestSurveyIgnoresAnOvertakenGreeting(t *testing.T) {
-	s := newSurvey("self:2380", nil, nil, &timeline{}, func() {})
-	say := func(instance plan.ID, sequence uint64, disk plan.Disk) plan.Disk {
-		s.hear(greeting{Instance: instance, Sequence: sequence, Report: plan.Report{Address: "other:2380", Disk: disk}})
-		peers, _ := s.peers()
-		return peers[0].Report.Disk
-	}
-	say(1, 5, plan.Intact)
-	if got := say(1, 4, plan.Blank); got != plan.Intact {
-		t.Errorf("an older report made the host %s", got)
-	}
-	if got := say(2, 1, plan.Blank); got != plan.Blank {
-		t.Errorf("a new process's first report left the host %s", got)
-	}
-}
-
 // Whatever a peer sends that passes decoding, plan must be able to look at.
 func FuzzGreeting(f *testing.F) {
 	f.Add([]byte(firstGreeting))

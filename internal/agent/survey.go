@@ -156,9 +156,12 @@ func (s *survey) call(ctx context.Context, h *host) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := h.Peer
-	h.Reachable, h.Problem = problem == "", problem
-	if !h.Reachable && h.heardAt.Before(began) {
-		h.Report = nil
+	// A call that our own exit cuts short says nothing of the host, which may be the next leader.
+	if ctx.Err() == nil {
+		h.Reachable, h.Problem = problem == "", problem
+		if !h.Reachable && h.heardAt.Before(began) {
+			h.Report = nil
+		}
 	}
 	if h.Peer != before || !h.called {
 		s.changed()

@@ -1,0 +1,40 @@
+package agent
+
+import (
+	"context"
+	"testing"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+)
+
+func TestSurveyIgnoresAnOvertakenGreeting(t *testing.T) {
+	s := newSurvey("self:2380", nil, nil, &timeline{}, func() {})
+	say := func(instance plan.ID, sequence uint64, disk plan.Disk) plan.Disk {
+		s.hear(greeting{Instance: instance, Sequence: sequence, Report: plan.Report{Address: "other:2380", Disk: disk}})
+		peers, _ := s.peers()
+		return peers[0].Report.Disk
+	}
+	say(1, 5, plan.Intact)
+	if got := say(1, 4, plan.Blank); got != plan.Intact {
+		t.Errorf("an older report made the host %s", got)
+	}
+	if got := say(2, 1, plan.Blank); got != plan.Blank {
+		t.Errorf("a new process's first report left the host %s", got)
+	}
+}
+
+// A leader that stops picks its heir from these hosts, after it has ended its calls.
+func TestSurveyKeepsAHostWhoseCallWasCutByOurExit(t *testing.T) {
+	const other = "127.0.0.1:1"
+	stamp := func() (plan.Report, uint64) { return plan.Report{}, 0 }
+	s := newSurvey("self:2380", NewClient("default", nil), stamp, &timeline{}, func() {})
+	s.hear(greeting{Report: plan.Report{Address: other}})
+	s.hosts[other].Reachable = true
+
+	exiting, exit := context.WithCancel(t.Context())
+	exit()
+	s.call(exiting, s.hosts[other])
+	if peers, _ := s.peers(); !peers[0].Reachable || peers[0].Report == nil {
+		t.Errorf("the host is now %+v", peers[0])
+	}
+}
