@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -137,6 +138,7 @@ func newStoreLink(t *testing.T, store *harness.Host) *storeLink {
 	target, err := url.Parse(store.ClientURL())
 	harness.Must(t, err)
 	relay, link := httputil.NewSingleHostReverseProxy(target), &storeLink{}
+	relay.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // tests stop the store on purpose
 	link.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if number, last := link.requests.Add(1), link.lastAllowed.Load(); last != 0 && number > last {
 			panic(http.ErrAbortHandler)

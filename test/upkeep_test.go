@@ -37,6 +37,23 @@ func decidedAt(t *testing.T, h *harness.Host, action string) time.Time {
 	return decision.Time
 }
 
+// turnAround finds a host's turn at a moment. It may not be the first: a leader gives
+// its turn back if the others' reports lag behind its hand-over.
+func turnAround(t *testing.T, h *harness.Host, moment time.Time) (began, ended time.Time) {
+	t.Helper()
+	for _, d := range slices.SortedFunc(slices.Values(h.Status().Decisions), func(a, b status.Decision) int { return a.Time.Compare(b.Time) }) {
+		switch {
+		case d.Address != h.Address():
+		case d.Action == "take a turn":
+			began = d.Time
+		case d.Action == "end the turn" && d.Time.After(moment):
+			return began, d.Time
+		}
+	}
+	t.Fatalf("%s ended no turn after %s", h, moment)
+	return began, ended
+}
+
 func expectLogged(t *testing.T, c *harness.Cluster, text string) {
 	t.Helper()
 	if !slices.ContainsFunc(c.Hosts, func(h *harness.Host) bool { return strings.Contains(h.Process.Log(), text) }) {
@@ -58,18 +75,19 @@ func TestDefragTakesTurnsWithTheLeaderLast(t *testing.T) {
 	expectSameMembers(t, before, c.AwaitHealthy())
 
 	order := slices.SortedFunc(slices.Values(c.Hosts), func(a, b *harness.Host) int {
-		return decidedAt(t, a, "take a turn").Compare(decidedAt(t, b, "take a turn"))
+		return decidedAt(t, a, "defragment").Compare(decidedAt(t, b, "defragment"))
 	})
 	if order[2] != leader {
 		t.Fatalf("the turns went %v, but %s led", order, leader)
 	}
 	var steps []time.Time
 	for _, h := range order {
-		steps = append(steps, decidedAt(t, h, "take a turn"))
-		if h == leader {
-			steps = append(steps, decidedAt(t, h, "hand leadership to"))
-		}
-		steps = append(steps, decidedAt(t, h, "defragment"), decidedAt(t, h, "end the turn"))
+		defrag := decidedAt(t, h, "defragment")
+		began, ended := turnAround(t, h, defrag)
+		steps = append(steps, began, defrag, ended)
+	}
+	if decidedAt(t, leader, "hand leadership to").After(decidedAt(t, leader, "defragment")) {
+		t.Fatalf("%s defragmented while it led", leader)
 	}
 	if !slices.IsSortedFunc(steps, time.Time.Compare) {
 		t.Fatalf("the steps of %v overlap: %v", order, steps)
