@@ -72,13 +72,16 @@ func Parse(args []string, getenv func(string) string) (*Options, error) {
 
 func (o *Options) check() error {
 	store, err := url.Parse(strings.TrimSpace(o.store))
+	if err == nil && store.Scheme == "etcd" {
+		store, err = url.Parse("http://" + store.Host) // only then is the port checked, and a list refused
+	}
 	driver := strings.ToLower(strings.TrimSpace(o.driver))
 	switch {
 	case driver == "consul" || err == nil && store.Scheme == "consul":
 		return errors.New("the consul driver is not supported: copy the keys under auth_proxy/ into an etcd, and use --data-store-driver etcd")
 	case driver != "" && driver != "etcd":
 		return fmt.Errorf("--data-store-driver is etcd, not %q", o.driver)
-	case err != nil || store.Host == "" || store.Scheme != "http" && store.Scheme != "https" && store.Scheme != "etcd":
+	case err != nil || store.Host == "" || store.Scheme != "http" && store.Scheme != "https":
 		return errors.New("--data-store-address needs one URL, such as http://127.0.0.1:6666")
 	case (o.storeCert == "") != (o.storeKey == ""):
 		return errors.New("--data-store-cert and --data-store-key go together")
@@ -92,7 +95,7 @@ func (o *Options) check() error {
 	if _, _, err := net.SplitHostPort(o.netmaster); err != nil || strings.Contains(o.netmaster, "/") {
 		return fmt.Errorf("--netmaster-address is host:port, not %q", o.netmaster)
 	}
-	o.store = strings.Replace(store.Scheme, "etcd", "http", 1) + "://" + store.Host
+	o.store = store.Scheme + "://" + store.Host
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 func FuzzOptions(f *testing.F) {
 	f.Add("--data-store-address=etcd://127.0.0.1:6666 -netmaster-address 127.0.0.1:9999 --data-store-driver ETCD")
 	f.Add("--data-store-address https://[::1]:1/x --data-store-cacert ca --client-write-timeout 99")
+	f.Add("--data-store-address etcd://a:6666,b:6666 --netmaster-address 127.0.0.1:9999")
 	f.Fuzz(func(t *testing.T, line string) {
 		o, err := Parse(strings.Fields(line), func(string) string { return "" })
 		if err != nil {
