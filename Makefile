@@ -36,7 +36,7 @@ fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
 stamp = -X github.com/autoetcd/autoetcd/internal/version.stamp=$$VERSION
 pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
 
-.PHONY: build release image image-compat push manifests reference test test-system test-release test-kube vet lint bench fuzz soak always
+.PHONY: build release image image-compat push manifests reference test test-system test-release test-kube vet lint bench fuzz fuzz-slice soak always
 
 build:
 	go build -ldflags="$(stamp)" -o bin/autoetcd ./cmd/autoetcd
@@ -104,12 +104,18 @@ bench:
 	cd test/bench && go test -tags bench -timeout 60m -run 'TestBench/($(ROWS))' -runs $(RUNS)
 
 # go test fuzzes one target at a time.
+each-fuzzer = set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+	for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
+		go test -run '^$$' $$(dirname $$file) $(1); \
+	done; \
+done
+
 fuzz:
-	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
-		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$(dirname $$file); \
-		done; \
-	done
+	@$(call each-fuzzer,-fuzz "^$$target\$$" -fuzztime $(FUZZTIME))
+
+# Seeded mutations. Behind -args, go test does not see -fuzz, and so does not compile etcd again for coverage.
+fuzz-slice:
+	@export GODEBUG=fuzzseed=$(SEED); $(call each-fuzzer,-count 1 -parallel 1 -args -test.fuzz "^$$target\$$" -test.fuzztime 2000x -test.fuzzcachedir '$(CURDIR)/dist/fuzz')
 
 # The long version of the simulator, the fault campaign, the fuzzers and the run that watches for growth.
 # Needs what test-system needs.
