@@ -76,11 +76,13 @@ func (c cluster) canSpare(m Member) bool {
 	return len(working) >= quorum(len(c.view.voters())-1)
 }
 
-// candidates returns the blank hosts that want a seat and have none.
+// candidates returns the blank hosts that want a seat and have none. An old seat at
+// a host's address goes first: once the host has data, it no longer proves that seat lost.
 func (c cluster) candidates() []*Report {
 	candidates := filter(c.hosts, func(r *Report) bool {
 		used := c.view.lists(r.Offer) || c.view.removed(r.Offer) || c.view.retired(r.Offer)
-		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !r.scaledAway() && c.host(r.Address).Reachable
+		seated := slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == r.Address })
+		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !seated && !r.scaledAway() && c.host(r.Address).Reachable
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates

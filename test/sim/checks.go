@@ -37,6 +37,13 @@ func (w *World) checkNewID(h *host, id plan.ID) {
 	w.truth.usedIDs[id] = true
 }
 
+// checkSeatIsFree finds a host that is seated twice. Its old seat could never again be shown to be lost.
+func (w *World) checkSeatIsFree(leader *host, m plan.Member) {
+	if slices.ContainsFunc(leader.disk.applied.members, func(old plan.Member) bool { return old.Address == m.Address }) {
+		violated("2", "%s adds %s while it still has a seat", leader.name, m.Address)
+	}
+}
+
 // checkQuorumKept follows an action that was decided on fresh answers. On stale
 // ones, a voter that has just failed is no different from one that is about to.
 func (w *World) checkQuorumKept(h *host, action plan.Action, cluster plan.ID) {

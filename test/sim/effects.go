@@ -159,6 +159,7 @@ func (w *World) lead(h *host, action plan.Action) {
 	case plan.Disarm:
 		h.propose(func(e *entry) { e.alarms = nil })
 	case plan.AddLearner:
+		w.checkSeatIsFree(h, a.Member)
 		w.truth.followedAt[seat{h.clusterID(), a.Member.ID}] = w.now
 		h.seat(a.Member)
 	case plan.Promote:
