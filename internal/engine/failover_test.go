@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/client/pkg/v3/types"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
@@ -21,39 +22,45 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-// startThree runs a cluster in this process. Its election timeout is so long
-// that any election in a test is our doing. The leader comes first.
+var testRecord = datadir.Record{Generation: plan.Generation{ClusterID: 0xc1}}
+
+func testMember(t *testing.T, id plan.ID) plan.Member {
+	return plan.Member{ID: id, Name: fmt.Sprint("m", id), PeerURLs: []string{"http://" + harness.Loopback(harness.Ports(t, 1))}}
+}
+
+// startMember runs etcd in this process. Its election timeout is so long that any
+// election in a test is our doing.
+func startMember(t *testing.T, m plan.Member, write func(*datadir.Dir) error) *Engine {
+	t.Helper()
+	config := embed.NewConfig()
+	config.Dir, config.LogLevel, config.UnsafeNoFsync = t.TempDir(), "fatal", true
+	config.TickMs, config.ElectionMs, config.InitialElectionTickAdvance = 100, 50000, false
+	peer, client := types.MustNewURLs(m.PeerURLs), types.MustNewURLs([]string{"http://" + harness.Loopback(harness.Ports(t, 1))})
+	config.ListenPeerUrls, config.AdvertisePeerUrls = peer, peer
+	config.ListenClientUrls, config.AdvertiseClientUrls = client, client
+	dir, err := datadir.Open(config.Dir, "")
+	harness.Must(t, err)
+	harness.Must(t, errors.Join(write(dir), dir.Close(), Validate(config)))
+	e, err := Start(*config, m.Name, func() {})
+	harness.Must(t, err)
+	t.Cleanup(e.Stop)
+	return e
+}
+
+func startCopy(t *testing.T, m plan.Member, source *Engine) *Engine {
+	t.Helper()
+	return startMember(t, m, func(dir *datadir.Dir) error {
+		var snapshot bytes.Buffer
+		return errors.Join(source.WriteSnapshot(&snapshot), dir.Copy(m.ID, &snapshot, time.Time{}, testRecord))
+	})
+}
+
+// startThree returns the leader first.
 func startThree(t *testing.T) []*Engine {
 	t.Helper()
-	base := harness.Ports(t, 1)
-	urlAt := func(offset int) []url.URL { return []url.URL{{Scheme: "http", Host: harness.Loopback(base + offset)}} }
-	var voters []plan.Member
-	for i := range 3 {
-		voters = append(voters, plan.Member{ID: plan.ID(i + 1), Name: fmt.Sprint("m", i), PeerURLs: []string{urlAt(i)[0].String()}})
-	}
-	record := datadir.Record{Generation: plan.Generation{ClusterID: 0xc1}}
-
-	var engines []*Engine
-	for i, m := range voters {
-		config := embed.NewConfig()
-		config.Dir, config.LogLevel, config.UnsafeNoFsync = t.TempDir(), "fatal", true
-		config.TickMs, config.ElectionMs, config.InitialElectionTickAdvance = 100, 50000, false
-		config.ListenPeerUrls, config.AdvertisePeerUrls = urlAt(i), urlAt(i)
-		config.ListenClientUrls, config.AdvertiseClientUrls = urlAt(3+i), urlAt(3+i)
-		dir, err := datadir.Open(config.Dir, "")
-		harness.Must(t, err)
-		if i == 0 {
-			harness.Must(t, dir.Found(m.ID, voters, record))
-		} else {
-			var snapshot bytes.Buffer
-			harness.Must(t, errors.Join(engines[0].WriteSnapshot(&snapshot), dir.Copy(m.ID, &snapshot, time.Time{}, record)))
-		}
-		harness.Must(t, errors.Join(dir.Close(), Validate(config)))
-		e, err := Start(*config, m.Name, func() {})
-		harness.Must(t, err)
-		t.Cleanup(e.Stop)
-		engines = append(engines, e)
-	}
+	voters := []plan.Member{testMember(t, 1), testMember(t, 2), testMember(t, 3)}
+	first := startMember(t, voters[0], func(dir *datadir.Dir) error { return dir.Found(1, voters, testRecord) })
+	engines := []*Engine{first, startCopy(t, voters[1], first), startCopy(t, voters[2], first)}
 	for _, e := range engines {
 		harness.Eventually(t, "a ready member", func() error { return e.Check(t.Context()) })
 	}
@@ -155,4 +162,27 @@ func TestAClientWithOneEndpointIsServedThroughAPause(t *testing.T) {
 	engines[1].sendClientsAway(t.Context())
 	_, err := clientOf(t, engines[1]).Put(t.Context(), "k", "v")
 	harness.Must(t, err)
+}
+
+func TestAWatchThatReachesALearnerLivesOn(t *testing.T) {
+	t.Parallel()
+	leader, m := startThree(t)[0], testMember(t, 4)
+	m.Learner = true
+	harness.Must(t, leader.AddLearner(t.Context(), m))
+	client := clientOf(t, startCopy(t, m, leader))
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	stream, err := etcdserverpb.NewWatchClient(client.ActiveConnection()).Watch(ctx, grpc.WaitForReady(true))
+	harness.Must(t, err)
+	if _, err := stream.Recv(); !errors.Is(rpctypes.Error(err), rpctypes.ErrStopped) {
+		t.Fatalf("the learner refuses with %v", err)
+	}
+
+	first := make(chan clientv3.WatchResponse, 1)
+	go func() { first <- <-client.Watch(ctx, "k", clientv3.WithRev(1)) }()
+	_, err = clientOf(t, leader).Put(ctx, "k", "v")
+	harness.Must(t, errors.Join(err, leader.Promote(ctx, m.ID)))
+	if response := <-first; len(response.Events) != 1 {
+		t.Fatalf("the watch gave %v (%v)", response.Events, response.Err())
+	}
 }

@@ -28,7 +28,20 @@ var errGoElsewhere = status.Error(codes.Unavailable, "there is no connection ava
 const maxBounces = 12
 
 func (e *Engine) interceptors() []grpc.ServerOption {
-	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(e.interceptUnary), grpc.ChainStreamInterceptor(e.interceptStream)}
+	return []grpc.ServerOption{
+		grpc.StreamInterceptor(softenLearnersRefusal), // this option runs outside etcd's chain, the others inside
+		grpc.ChainUnaryInterceptor(e.interceptUnary), grpc.ChainStreamInterceptor(e.interceptStream),
+	}
+}
+
+// softenLearnersRefusal has clientv3 resume a watch that it would end for good.
+// A wiped host is a learner for a moment, at an address that clients already use.
+func softenLearnersRefusal(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	err := handle(server, stream)
+	if info.IsClientStream && errors.Is(err, rpctypes.ErrGRPCNotSupportedForLearner) {
+		return rpctypes.ErrGRPCStopped
+	}
+	return err
 }
 
 // isShort picks the requests that go through Raft and should take milliseconds.
