@@ -81,7 +81,7 @@ func (c cluster) canSpare(m Member) bool {
 func (c cluster) candidates() []*Report {
 	candidates := filter(c.hosts, func(r *Report) bool {
 		used := c.view.lists(r.Offer) || c.view.removed(r.Offer) || c.view.retired(r.Offer)
-		seated := slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == r.Address })
+		seated := c.view.hasSeatAt(r.Address)
 		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !seated && !r.scaledAway() && c.host(r.Address).Reachable
 	})
 	slices.SortFunc(candidates, byAddress)

@@ -93,7 +93,7 @@ func (c cluster) doubtOfBackup(backup *Head) string {
 		return fmt.Sprintf("the backup holds %s, which lacks the survivors' last writes; `autoetcd recover --keep` keeps those", backup.Generation)
 	}
 	unknown := filter(backup.Voters, func(address string) bool {
-		return !slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == address })
+		return !c.view.hasSeatAt(address)
 	})
 	if silent := c.silent(unknown); len(silent) > 0 {
 		return "the backup's voters " + list(silent) + " do not answer"

@@ -130,6 +130,10 @@ func (r *Report) member(id ID) (Member, bool) {
 	return first(r.Members, func(m Member) bool { return m.ID == id })
 }
 
+func (r *Report) hasSeatAt(address string) bool {
+	return slices.ContainsFunc(r.Members, func(m Member) bool { return m.Address == address })
+}
+
 func (r *Report) lists(id ID) bool {
 	_, ok := r.member(id)
 	return ok

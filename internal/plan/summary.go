@@ -97,7 +97,7 @@ func (c cluster) warnings() []string {
 		warnings = append(warnings, "two voters tolerate no loss; add a third host")
 	}
 	for _, address := range c.Self.Roster {
-		seated := slices.ContainsFunc(c.view.Members, func(m Member) bool { return m.Address == address })
+		seated := c.view.hasSeatAt(address)
 		if host := c.host(address); !seated && !host.answers() {
 			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.silence()))
 		}
