@@ -37,21 +37,16 @@ func decidedAt(t *testing.T, h *harness.Host, action string) time.Time {
 	return decision.Time
 }
 
-// turnAround finds a host's turn at a moment. It may not be the first: a leader gives
-// its turn back if the others' reports lag behind its hand-over.
-func turnAround(t *testing.T, h *harness.Host, moment time.Time) (began, ended time.Time) {
+// turnEndAfter skips a turn that a leader gave back because the others' reports lagged behind its hand-over.
+func turnEndAfter(t *testing.T, h *harness.Host, moment time.Time) time.Time {
 	t.Helper()
-	for _, d := range slices.SortedFunc(slices.Values(h.Status().Decisions), func(a, b status.Decision) int { return a.Time.Compare(b.Time) }) {
-		switch {
-		case d.Address != h.Address():
-		case d.Action == "take a turn":
-			began = d.Time
-		case d.Action == "end the turn" && d.Time.After(moment):
-			return began, d.Time
-		}
+	s := h.Status()
+	s.Decisions = slices.DeleteFunc(s.Decisions, func(d status.Decision) bool { return d.Time.Before(moment) })
+	decision, ok := harness.Decided(s, "end the turn")
+	if !ok || decision.Error != "" {
+		t.Fatalf("%s ended no turn after %s: %+v", h, moment, s.Decisions)
 	}
-	t.Fatalf("%s ended no turn after %s", h, moment)
-	return began, ended
+	return decision.Time
 }
 
 func expectLogged(t *testing.T, c *harness.Cluster, text string) {
@@ -75,19 +70,19 @@ func TestDefragTakesTurnsWithTheLeaderLast(t *testing.T) {
 	expectSameMembers(t, before, c.AwaitHealthy())
 
 	order := slices.SortedFunc(slices.Values(c.Hosts), func(a, b *harness.Host) int {
-		return decidedAt(t, a, "defragment").Compare(decidedAt(t, b, "defragment"))
+		return decidedAt(t, a, "take a turn").Compare(decidedAt(t, b, "take a turn"))
 	})
 	if order[2] != leader {
 		t.Fatalf("the turns went %v, but %s led", order, leader)
 	}
 	var steps []time.Time
 	for _, h := range order {
+		steps = append(steps, decidedAt(t, h, "take a turn"))
+		if h == leader {
+			steps = append(steps, decidedAt(t, h, "hand leadership to"))
+		}
 		defrag := decidedAt(t, h, "defragment")
-		began, ended := turnAround(t, h, defrag)
-		steps = append(steps, began, defrag, ended)
-	}
-	if decidedAt(t, leader, "hand leadership to").After(decidedAt(t, leader, "defragment")) {
-		t.Fatalf("%s defragmented while it led", leader)
+		steps = append(steps, defrag, turnEndAfter(t, h, defrag))
 	}
 	if !slices.IsSortedFunc(steps, time.Time.Compare) {
 		t.Fatalf("the steps of %v overlap: %v", order, steps)
