@@ -25,23 +25,28 @@ func smallDisk(t *testing.T, size string) string {
 	return dir
 }
 
-// fillDisk takes all but so many bytes of a small disk.
+// fillDisk takes all but so many bytes of a small disk. It never takes those, even
+// for a moment, since a member that is writing would crash.
 func fillDisk(t *testing.T, dir string, spare int64) (free func()) {
 	t.Helper()
 	ballast, err := os.Create(filepath.Join(dir, "ballast"))
 	harness.Must(t, err)
 	defer ballast.Close()
-	var size int64
-	for block := make([]byte, 1<<20); err == nil; {
-		var n int
-		n, err = ballast.Write(block)
-		size += int64(n)
+	block := make([]byte, 1<<20)
+	for excess := freeBytes(t, dir) - spare; excess > 0; excess = freeBytes(t, dir) - spare {
+		// A member may take the last of the space first.
+		if _, err := ballast.Write(block[:min(excess, int64(len(block)))]); !errors.Is(err, syscall.ENOSPC) {
+			harness.Must(t, err)
+		}
 	}
-	if !errors.Is(err, syscall.ENOSPC) {
-		t.Fatal(err)
-	}
-	harness.Must(t, ballast.Truncate(size-spare))
 	return func() { harness.Must(t, os.Remove(ballast.Name())) }
+}
+
+func freeBytes(t *testing.T, dir string) int64 {
+	t.Helper()
+	var disk syscall.Statfs_t
+	harness.Must(t, syscall.Statfs(dir, &disk))
+	return int64(disk.Bavail) * disk.Bsize
 }
 
 func putMegabytes(h *harness.Host, count int) {
