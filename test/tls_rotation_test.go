@@ -126,3 +126,21 @@ func TestAnOldClientHoldsUpARotation(t *testing.T) {
 	_ = watcher.Close()
 	awaitShutOut(t, old, issueClient(t, caDir, "app"), h)
 }
+
+func TestMembersFollowMoreRotationsThanACertificateReaches(t *testing.T) {
+	t.Parallel()
+	c, caDir := newTLSCluster(t, 3)
+	c.Start()
+	before, old := c.AwaitHealthy(), c.TLS
+	c.Hosts[0].Put("key", "value")
+	// This old client keeps every rotation from finishing.
+	<-c.Client().Watch(t.Context(), "key", clientv3.WithCreatedNotify())
+
+	for range 4 {
+		harness.Run(t, "pki", "rotate", "--ca-dir", caDir).Expect(0)
+	}
+	c.TLS = issueClient(t, caDir, "app")
+	awaitShutOut(t, old, c.TLS, c.Hosts...)
+	expectSameMembers(t, before, c.AwaitHealthy())
+	c.ExpectKey("key", "value")
+}

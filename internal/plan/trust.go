@@ -17,6 +17,9 @@ type Trust struct {
 	Floor string `json:"floor,omitempty"`
 	// Reload means that etcd started with CAs that it should no longer trust.
 	Reload bool `json:"reload,omitempty"`
+	// Outdated means that none of those CAs is among Editions, so that etcd
+	// refuses every present certificate.
+	Outdated bool `json:"outdated,omitempty"`
 	// OldClients means that clients with older certificates are connected.
 	OldClients bool `json:"old_clients,omitempty"`
 }

@@ -121,7 +121,9 @@ var hostChanges = map[string]func(*World, *host){
 	"join-only":   func(_ *World, h *host) { h.joinOnly = true },
 	"old-clients": func(_ *World, h *host) { h.oldClients = !h.oldClients },
 	"rotate": func(_ *World, h *host) {
-		h.editions = append([]string{"ca" + strconv.Itoa(len(h.editions))}, h.editions...)
+		const kept = 4
+		h.editions = append([]string{"ca" + strconv.Itoa(h.rotations)}, h.editions[:min(len(h.editions), kept-1)]...)
+		h.rotations++
 	},
 	// own-store gives a host a backup directory of its own.
 	"own-store": func(_ *World, h *host) { h.ownStore = &store{Witness: plan.Witness{Name: "its store"}, backsUp: true} },

@@ -62,7 +62,7 @@ func (w *World) act(h *host) plan.Action {
 func (w *World) step(h *host) {
 	w.catchUp()
 	cluster := h.clusterID()
-	guarded := w.hasLeader(cluster) && !h.stale() && !w.bridges(h)
+	guarded := w.hasLeader(cluster) && !h.stale() && !w.bridges(h) && !h.outdated()
 	if action := w.act(h); action != nil && guarded {
 		w.checkQuorumKept(h, action, cluster)
 	}

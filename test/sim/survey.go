@@ -107,6 +107,9 @@ func (w *World) askStore(h *host) storeAnswer {
 	return w.storeOf(h).answer()
 }
 
+// outdated reports whether the newest CAs of a running etcd have left the host's directory.
+func (h *host) outdated() bool { return len(h.loaded) > 0 && !slices.Contains(h.editions, h.loaded[0]) }
+
 func (h *host) trusted() []string {
 	if i := slices.Index(h.editions, h.disk.trustFloor); i >= 0 {
 		return h.editions[:i+1]
@@ -136,7 +139,8 @@ func (w *World) report(h *host) *plan.Report {
 	if len(h.editions) > 0 {
 		r.Trust = plan.Trust{
 			Editions: h.editions, Issuer: h.editions[0], Floor: d.trustFloor, OldClients: h.oldClients,
-			Reload: len(h.loaded) > 0 && !slices.Contains(h.trusted(), h.loaded[len(h.loaded)-1]),
+			Reload:   len(h.loaded) > 0 && !slices.Contains(h.trusted(), h.loaded[len(h.loaded)-1]),
+			Outdated: h.outdated(),
 		}
 	}
 	if h.running {

@@ -49,6 +49,7 @@ type host struct {
 	unmounted  *disk
 	ownStore   *store
 	editions   []string
+	rotations  int
 	oldClients bool
 	wiring
 	process
