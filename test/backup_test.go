@@ -18,7 +18,10 @@ import (
 // startWithBackup returns a healthy cluster that backs up to a shared directory.
 func startWithBackup(t *testing.T, size int, flags ...string) (c *harness.Cluster, url string) {
 	t.Helper()
-	url = "file://" + filepath.Join(t.TempDir(), "backup")
+	// The link lets breakStore work in one step.
+	link := filepath.Join(t.TempDir(), "link")
+	harness.Must(t, os.Symlink(t.TempDir(), link))
+	url = "file://" + filepath.Join(link, "backup")
 	return harness.StartCluster(t, size, append(flags, "--backup", url, recoverSoon)...), url
 }
 
@@ -37,15 +40,17 @@ func objectsIn(t *testing.T, url string) []string {
 	return paths
 }
 
-// breakStore puts a file where the store's directory was, which stops root too.
+// breakStore puts a file on the way to the store's directory, which stops root too.
+// The path is never merely missing, since a member would then make an empty store.
 func breakStore(t *testing.T, url string) (mend func()) {
 	t.Helper()
-	dir := directoryOf(url)
-	harness.Must(t, os.Rename(dir, dir+".away"))
-	harness.WriteFile(t, dir, "not a directory")
+	link := filepath.Dir(directoryOf(url))
+	target, err := os.Readlink(link)
+	harness.Must(t, err)
+	harness.WriteFile(t, link, "not a directory")
 	return func() {
-		harness.Must(t, os.Remove(dir))
-		harness.Must(t, os.Rename(dir+".away", dir))
+		harness.Must(t, os.Symlink(target, link+".new"))
+		harness.Must(t, os.Rename(link+".new", link))
 	}
 }
 

@@ -156,7 +156,9 @@ func TestADirectoryDeletedUnderARunningMember(t *testing.T) {
 	before := c.AwaitHealthy()
 	writer := c.StartWriter()
 	victim := c.Leader()
-	harness.Must(t, os.RemoveAll(victim.Dir))
+	// Under another name, the member cannot add to it meanwhile.
+	harness.Must(t, os.Rename(victim.Dir, victim.Dir+".deleted"))
+	harness.Must(t, os.RemoveAll(victim.Dir+".deleted"))
 
 	victim.AwaitStatus("take a new ID", func(s status.Status) bool {
 		return slices.ContainsFunc(s.Members, func(m status.Member) bool {
