@@ -54,7 +54,7 @@ func TestProxyDefect14RefusalsRevealNothing(t *testing.T) {
 func TestProxyDefect15ANetmasterOutageIsAnswered(t *testing.T) {
 	t.Parallel()
 	b := newProxyBed(t)
-	b.Flags = []string{"--netmaster-timeout=1", "--client-write-timeout=60"}
+	b.Flags = []string{"--netmaster-timeout=1"}
 	alice := b.start().user("alice", "blue")
 	for _, outage := range []func(){func() { b.netmaster.frozen.Store(true) }, b.netmaster.Close} {
 		outage()

@@ -120,6 +120,8 @@ func (p *Proxy) Launch() *Proxy {
 		Binary(p.t), "proxy", "--listen-address=" + p.Address, "--netmaster-address=" + netmaster,
 		"--tls-certificate=" + p.CertFile, "--tls-key-file=" + p.KeyFile,
 		"--data-store-driver=etcd", "--data-store-address=" + p.StoreURL,
+		// On a busy machine, hashing passwords can outlast the default.
+		fmt.Sprint("--client-write-timeout=", Patience.Seconds()),
 	}, p.Flags...)...)
 	cmd.Env = append(append(cmd.Env, env...), p.Env...)
 	p.Process = Spawn(p.t, "the proxy at "+p.Address, cmd)

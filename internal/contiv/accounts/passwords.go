@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
 )
@@ -23,28 +24,43 @@ var hashing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)-1))
 // decoy has a real hash's form and cost, and matches no password.
 const decoy = "$2a$13$000000000000000000000u000000000000000000000000000000u"
 
-func withHashing(ctx context.Context, work func()) error {
+// withHashing returns by ctx's deadline, so that the client can still be told. Short of
+// that it sees a hash through, so that a wrong guess counts even if its client hangs up.
+func withHashing[T any](ctx context.Context, hash func() (T, error)) (none T, _ error) {
 	select {
 	case hashing <- struct{}{}:
-		defer func() { <-hashing }()
-		work()
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return none, ctx.Err()
+	}
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		defer func() { <-hashing }()
+		var err error
+		result, err = hash()
+		done <- err
+	}()
+	var late <-chan time.Time
+	if deadline, ok := ctx.Deadline(); ok {
+		late = time.After(time.Until(deadline))
+	}
+	select {
+	case err := <-done:
+		return result, err
+	case <-late:
+		return none, context.DeadlineExceeded
 	}
 }
 
-func hashPassword(ctx context.Context, password string) (hash []byte, err error) {
+func hashPassword(ctx context.Context, password string) ([]byte, error) {
 	if len(password) > maxPassword {
 		return nil, RefusedError("Password is longer than 72 bytes")
 	}
-	waitErr := withHashing(ctx, func() { hash, err = bcrypt.GenerateFromPassword([]byte(password), hashCost) })
-	return hash, errors.Join(waitErr, err)
+	return withHashing(ctx, func() ([]byte, error) { return bcrypt.GenerateFromPassword([]byte(password), hashCost) })
 }
 
-func matches(ctx context.Context, hash []byte, password string) (ok bool, err error) {
-	err = withHashing(ctx, func() { ok = bcrypt.CompareHashAndPassword(hash, []byte(password)) == nil })
-	return ok, err
+func matches(ctx context.Context, hash []byte, password string) (bool, error) {
+	return withHashing(ctx, func() (bool, error) { return bcrypt.CompareHashAndPassword(hash, []byte(password)) == nil, nil })
 }
 
 // Login returns ErrNotFound for an unknown name, but only after as long as a wrong password takes.
