@@ -3,6 +3,7 @@ package accounts
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"time"
 
@@ -30,7 +31,7 @@ func withHashing[T any](ctx context.Context, hash func() (T, error)) (none T, _ 
 	select {
 	case hashing <- struct{}{}:
 	case <-ctx.Done():
-		return none, ctx.Err()
+		return none, tooBusy(ctx.Err())
 	}
 	var result T
 	done := make(chan error, 1)
@@ -48,8 +49,12 @@ func withHashing[T any](ctx context.Context, hash func() (T, error)) (none T, _ 
 	case err := <-done:
 		return result, err
 	case <-late:
-		return none, context.DeadlineExceeded
+		return none, tooBusy(context.DeadlineExceeded)
 	}
+}
+
+func tooBusy(cause error) error {
+	return fmt.Errorf("the proxy is too busy to hash the password in time; try again: %w", cause)
 }
 
 func hashPassword(ctx context.Context, password string) ([]byte, error) {
