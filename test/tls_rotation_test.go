@@ -56,6 +56,7 @@ func awaitShutOut(t *testing.T, old, current *tls.Config, hosts ...*harness.Host
 	}
 }
 
+// etcd-io/etcd#11555
 func TestTheCAIsRotatedUnderLoadWithAMemberOff(t *testing.T) {
 	t.Parallel()
 	source := newCADir(t)

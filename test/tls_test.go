@@ -165,6 +165,7 @@ func TestAClientThroughASpareVerifiesTheName(t *testing.T) {
 	}
 }
 
+// kubernetes/kops#8959
 func TestShortCertificatesAreRenewed(t *testing.T) {
 	t.Parallel()
 	c, _ := newTLSCluster(t, 3, "--cert-lifetime=9s")
@@ -195,6 +196,7 @@ func TestShortCertificatesAreRenewed(t *testing.T) {
 	absent.Admin("status").Expect(0, "the member certificate renews itself", "the CA expires on")
 }
 
+// etcd-io/etcd#13415
 func TestProbesStayRightWithTLSAndAuth(t *testing.T) {
 	t.Parallel()
 	c, caDir := newTLSCluster(t, 3, "--bcrypt-cost=4")

@@ -44,7 +44,7 @@ func compactToIndex(h *harness.Host, index uint64) {
 	})
 }
 
-// Contiv's watchers go deaf on error 401, and a quiet one asks for a very old index.
+// contiv/netplugin#1140: watchers go deaf on error 401, and a quiet one asks for a very old index.
 func TestV2WatchIsRefusedOnlyIfItsEventIsGone(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 1, enableV2)
