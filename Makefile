@@ -10,8 +10,9 @@ TESTFLAGS ?=
 # The benchmark's rows, as a regular expression, and its runs of each.
 ROWS ?= .
 RUNS ?= 5
-# How long each fuzz target runs: a time, or a count such as 1000x.
-FUZZTIME ?= 10s
+# How long each fuzz target runs. A time such as 10m works too, but at its end a race
+# in Go's fuzzer can report "context deadline exceeded" as a failure.
+FUZZTIME ?= 50000x
 # The size of a soak, and its first seed.
 SCHEDULES ?= 1000000
 FAULTS ?= 504
