@@ -3,11 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"hash/maphash"
 	"strings"
-	"sync"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
@@ -16,16 +12,11 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 )
 
 // errGoElsewhere has the one wording that makes clientv3 send even a write again,
 // to its next endpoint. It is only for requests that etcd has not seen.
 var errGoElsewhere = status.Error(codes.Unavailable, "there is no connection available")
-
-// maxBounces is how often one request is sent away before it is taken to have
-// nowhere else to go, and waits here. clientv3 gives up at 100.
-const maxBounces = 12
 
 func (e *Engine) interceptors() []grpc.ServerOption {
 	return []grpc.ServerOption{
@@ -89,55 +80,8 @@ func (e *Engine) bounce(ctx context.Context, request any) bool {
 		_ = grpc.SetHeader(ctx, metadata.Pairs("connection", "close")) // it is only a hint
 	}
 	isClientv3 := len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataClientAPIVersionKey)) > 0
-	return isClientv3 && (e.leaving.Load() || e.bounces.count(caller, request) <= maxBounces)
-}
-
-// bounces counts how often each request has come back, within one absence.
-type bounces struct {
-	mu   sync.Mutex
-	seen map[uint64]bounced
-}
-
-type bounced struct {
-	times int
-	at    time.Time
-}
-
-const (
-	maxRemembered = 1 << 16
-	retryPause    = 25 * time.Millisecond
-)
-
-var bounceSeed = maphash.MakeSeed()
-
-func (b *bounces) count(caller *peer.Peer, request any) int {
-	// The port is left out, since a client that was told to reconnect has a new one.
-	address := caller.Addr.String()
-	identity := fmt.Appendf(nil, "%s %T ", address[:max(0, strings.LastIndexByte(address, ':'))], request)
-	if message, ok := request.(proto.Message); ok {
-		identity, _ = proto.MarshalOptions{}.MarshalAppend(identity, message) // it was just unmarshalled
-	}
-	key := maphash.Bytes(bounceSeed, identity)
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.seen == nil || len(b.seen) >= maxRemembered {
-		b.seen = map[uint64]bounced{}
-	}
-	seen := b.seen[key]
-	// clientv3 pauses before it tries its only endpoint again. Anything sooner is
-	// another request that looks the same, from a client that was served elsewhere.
-	if since := time.Since(seen.at); since < retryPause/2 || since > 20*retryPause {
-		seen.times = 0
-	}
-	b.seen[key] = bounced{times: seen.times + 1, at: time.Now()}
-	return seen.times + 1
-}
-
-func (b *bounces) forget() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.seen = nil
+	deadline, _ := ctx.Deadline()
+	return isClientv3 && (e.leaving.Load() || e.bounces.count(caller, request, deadline) <= maxBounces)
 }
 
 // interceptStream ends watches and keep-alives when clients are sent away, with
