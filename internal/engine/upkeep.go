@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -78,6 +79,9 @@ func (e *Engine) alarms() []plan.Alarm {
 // Defragment rewrites the database. The member goes on voting meanwhile, but
 // answers nothing, so it can send its clients elsewhere first.
 func (e *Engine) Defragment(ctx context.Context, sendClientsAway bool) error {
+	if old, err := os.OpenFile(e.server.Cfg.BackendPath(), os.O_WRONLY, 0); err == nil {
+		defer releaseSlowly(old, func() bool { return ctx.Err() == nil && e.pause(releasePause) })
+	}
 	if sendClientsAway {
 		e.sendClientsAway(ctx)
 		defer e.changed()
