@@ -7,12 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/snap"
 	"go.etcd.io/etcd/server/v3/storage/schema"
+	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
@@ -29,8 +31,9 @@ type stockData struct {
 
 	db      database
 	version string
-	// v2Store is as of start; empty if there was none.
+	// v2Store is as of a snapshot; empty if there was none. bridge leads from there to start.
 	v2Store []byte
+	bridge  []*raftpb.Entry
 
 	// applied is where the database stands, and seats is the membership there.
 	applied uint64
@@ -94,13 +97,19 @@ func (s *stockData) readV2Store(snapDir string) error {
 	trusted := s.version != "" && !plan.OlderThan(s.version, 6)
 	var snapshot *raftpb.Snapshot
 	if s.start.GetIndex() > 0 {
-		name := fmt.Sprintf("%016x-%016x.snap", s.start.GetTerm(), s.start.GetIndex())
+		name := snapName(s.start)
 		var err error
 		snapshot, err = snap.Read(zap.NewNop(), filepath.Join(snapDir, name))
 		// A directory of ours that has lost its record may never have had such a file.
 		others, _ := fs.Glob(os.DirFS(snapDir), "*.snap")
 		if errors.Is(err, fs.ErrNotExist) && (trusted || s.db.term != 0 && len(others) == 0) {
 			return nil
+		}
+		// etcd 3.3 notes a snapshot in its WAL first, and may have been killed before it wrote the file.
+		if errors.Is(err, fs.ErrNotExist) {
+			if earlier, bridge, ok := s.earlierSnapshot(snapDir); ok {
+				snapshot, s.bridge, err = earlier, bridge, nil
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("its Raft snapshot %s does not open: %w", name, err)
@@ -120,10 +129,26 @@ func (s *stockData) readV2Store(snapDir string) error {
 		return err
 	}
 	stored := s.seats
-	s.seats, err = base.after(s.between(s.start.GetIndex(), s.applied))
+	s.seats, err = base.after(slices.Concat(s.bridge, s.between(s.start.GetIndex(), s.applied)))
 	s.seats.nameFrom(stored)
 	s.rebuilt = true
 	return err
+}
+
+func snapName(s *walpb.Snapshot) string {
+	return fmt.Sprintf("%016x-%016x.snap", s.GetTerm(), s.GetIndex())
+}
+
+// earlierSnapshot returns the one before start, or nil for an empty store, if the log leads from there to start.
+func (s *stockData) earlierSnapshot(snapDir string) (snapshot *raftpb.Snapshot, bridge []*raftpb.Entry, ok bool) {
+	log, err := readWALBefore(s.walDir, s.start.GetIndex())
+	if err != nil || log.lastIndex != s.lastIndex || len(log.entries) <= len(s.entries) {
+		return nil, nil, false
+	}
+	if log.start.GetIndex() > 0 {
+		snapshot, err = snap.Read(zap.NewNop(), filepath.Join(snapDir, snapName(log.start)))
+	}
+	return snapshot, log.entries[:len(log.entries)-len(s.entries)], err == nil
 }
 
 func changesDatabase(entry *raftpb.Entry) bool {
@@ -154,7 +179,7 @@ func (s *stockData) termAt(index uint64) uint64 {
 func (s *stockData) v2Keys() (keys []string, err error) {
 	defer recoverAs(&err)
 	var requests []v2Request
-	for _, entry := range s.entries {
+	for _, entry := range slices.Concat(s.bridge, s.entries) {
 		if r, ok := v2RequestIn(entry); ok && !r.isMetadata() {
 			requests = append(requests, r)
 		}

@@ -2,6 +2,8 @@ package datadir
 
 import (
 	"errors"
+	"math"
+	"slices"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/storage/wal"
@@ -22,12 +24,16 @@ type raftLog struct {
 	entries             []*raftpb.Entry
 }
 
-func readWAL(dir string) (log raftLog, err error) {
+func readWAL(dir string) (raftLog, error) { return readWALBefore(dir, math.MaxUint64) }
+
+// readWALBefore starts at the last snapshot that is below an index.
+func readWALBefore(dir string, index uint64) (log raftLog, err error) {
 	defer recoverAs(&err)
 	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), dir)
 	if err != nil {
 		return log, err
 	}
+	snapshots = slices.DeleteFunc(snapshots, func(s *walpb.Snapshot) bool { return s.GetIndex() >= index })
 	start := &walpb.Snapshot{}
 	if len(snapshots) > 0 {
 		start = snapshots[len(snapshots)-1]

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -94,6 +95,29 @@ func TestAdoptALongLivedCluster(t *testing.T) {
 				t.Errorf("a read without a password gives %v", err)
 			}
 		})
+	}
+}
+
+// etcd 3.3 can be killed after it has noted a snapshot in its WAL, and before it has written the file.
+func TestAdoptMembersWhoseLastSnapshotIsMissing(t *testing.T) {
+	t.Parallel()
+	c := startOldCluster(t, "3.3", 3, "--snapshot-count=10")
+	c.forceSnapshot()
+	c.Hosts[0].Put("key", "later")
+	c.ExpectKey("key", "later")
+	ids := c.memberIDs()
+	c.end(syscall.SIGTERM, c.Hosts...)
+	for _, h := range c.Hosts {
+		snapshots, err := filepath.Glob(filepath.Join(h.Dir, "member", "snap", "*.snap"))
+		harness.Must(t, err)
+		harness.Must(t, os.Remove(slices.Max(snapshots)))
+	}
+
+	c.Start()
+	c.AwaitHealthy()
+	c.ExpectKey("key", "later")
+	if after := c.memberIDs(); !slices.Equal(after, ids) {
+		t.Fatalf("the members were %x, and are %x", ids, after)
 	}
 }
 
