@@ -83,7 +83,7 @@ test:
 # promtool, .ci/old-etcds and ../shared. The tests have no network, so the modules are fetched first.
 test-system:
 	go mod download
-	go test -tags system -count 1 -timeout 20m ./test/system ./test/chart ./internal/backup/store $(TESTFLAGS)
+	go test -tags system -count 1 -timeout 20m ./test/system ./test/browser ./test/chart ./internal/backup/store $(TESTFLAGS)
 
 # Needs Linux, git, goreleaser, systemd-analyze and bash-completion.
 test-release:

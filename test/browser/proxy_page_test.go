@@ -1,6 +1,6 @@
 //go:build system && linux
 
-package system
+package browser
 
 import (
 	"flag"

@@ -1,15 +1,15 @@
 //go:build system && linux
 
-package system
+package browser
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/log"
@@ -26,6 +26,8 @@ type tab struct {
 	t    *testing.T
 	ctx  context.Context
 	root string // The page may ask for nothing outside this URL.
+
+	netError *atomic.Value // Why a request last failed, which a page cannot learn.
 }
 
 // openTab starts Chromium with a blank tab.
@@ -42,7 +44,7 @@ func openTab(t *testing.T, root string) tab {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
-	b := tab{t, ctx, root}
+	b := tab{t, ctx, root, new(atomic.Value)}
 	harness.Must(t, chromedp.Listen(ctx, b.observe))
 	return b
 }
@@ -63,6 +65,8 @@ func (b tab) observe(event any) {
 		if event.Entry.Level == "error" && event.Entry.Source != "network" {
 			b.t.Errorf("the browser reported: %s", event.Entry.Text)
 		}
+	case *cdpnetwork.EventLoadingFailed:
+		b.netError.Store(event.ErrorText)
 	case *cdpnetwork.EventRequestWillBeSent:
 		// The browser draws its own controls from data: addresses.
 		if url := event.Request.URL; !strings.HasPrefix(url, b.root) && !strings.HasPrefix(url, "data:") {
@@ -81,7 +85,7 @@ func (b tab) await(condition string) {
 	harness.Eventually(b.t, condition, func() error {
 		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](fmt.Sprintf(`(%s) ? "" : "the page reads: " + document.body.innerText`, condition)))
 		if err == nil && text != "" {
-			err = errors.New(text)
+			err = fmt.Errorf("%s\nthe last network error: %v", text, b.netError.Load())
 		}
 		return err
 	})
