@@ -181,12 +181,8 @@ func (c *credentials) trust(floor string, loaded []string) plan.Trust {
 		return plan.Trust{}
 	}
 	state := c.identity.State()
-	return plan.Trust{
-		Editions: state.Editions, Issuer: state.Issuer, Floor: floor, OldClients: state.OldClients,
-		// A new edition needs no restart: it is cross-signed by the one that etcd has loaded.
-		Reload:   slices.ContainsFunc(loaded, func(edition string) bool { return !slices.Contains(state.Trusted, edition) }),
-		Outdated: len(loaded) > 0 && !slices.ContainsFunc(loaded, func(edition string) bool { return slices.Contains(state.Editions, edition) }),
-	}
+	trust := plan.Trust{Editions: state.Editions, Issuer: state.Issuer, Floor: floor, OldClients: state.OldClients}
+	return trust.WithLoaded(loaded, state.Trusted)
 }
 
 func (c *credentials) warnings() []string {

@@ -24,6 +24,15 @@ type Trust struct {
 	OldClients bool `json:"old_clients,omitempty"`
 }
 
+// WithLoaded sets what follows from the editions that etcd loaded when it started,
+// given those that it would load now.
+func (t Trust) WithLoaded(loaded, trusted []string) Trust {
+	// A new edition needs no restart: it is cross-signed by the one that etcd has loaded.
+	t.Reload = slices.ContainsFunc(loaded, func(edition string) bool { return !slices.Contains(trusted, edition) })
+	t.Outdated = len(loaded) > 0 && !slices.ContainsFunc(loaded, func(edition string) bool { return slices.Contains(t.Editions, edition) })
+	return t
+}
+
 // age is how many editions are newer; all of them, for one that is not there.
 func (t Trust) age(edition string) int {
 	if i := slices.Index(t.Editions, edition); i >= 0 {

@@ -137,11 +137,8 @@ func (w *World) report(h *host) *plan.Report {
 		r.Damage = "bad WAL"
 	}
 	if len(h.editions) > 0 {
-		r.Trust = plan.Trust{
-			Editions: h.editions, Issuer: h.editions[0], Floor: d.trustFloor, OldClients: h.oldClients,
-			Reload:   len(h.loaded) > 0 && !slices.Contains(h.trusted(), h.loaded[len(h.loaded)-1]),
-			Outdated: h.outdated(),
-		}
+		trust := plan.Trust{Editions: h.editions, Issuer: h.editions[0], Floor: d.trustFloor, OldClients: h.oldClients}
+		r.Trust = trust.WithLoaded(h.loaded, h.trusted())
 	}
 	if h.running {
 		w.reportEngine(h, r)
