@@ -139,9 +139,12 @@ func snapName(s *walpb.Snapshot) string {
 	return fmt.Sprintf("%016x-%016x.snap", s.GetTerm(), s.GetIndex())
 }
 
-// earlierSnapshot returns the one before start, or nil for an empty store, if the log leads from there to start.
+// earlierSnapshot returns the last that has its file, or nil for an empty store, if the log leads from there to start.
 func (s *stockData) earlierSnapshot(snapDir string) (snapshot *raftpb.Snapshot, bridge []*raftpb.Entry, ok bool) {
-	log, err := readWALBefore(s.walDir, s.start.GetIndex())
+	log, err := readWALSkipping(s.walDir, func(noted *walpb.Snapshot) bool {
+		_, err := os.Stat(filepath.Join(snapDir, snapName(noted)))
+		return errors.Is(err, fs.ErrNotExist)
+	})
 	if err != nil || log.lastIndex != s.lastIndex || len(log.entries) <= len(s.entries) {
 		return nil, nil, false
 	}

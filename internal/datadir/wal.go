@@ -2,7 +2,6 @@ package datadir
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -24,16 +23,18 @@ type raftLog struct {
 	entries             []*raftpb.Entry
 }
 
-func readWAL(dir string) (raftLog, error) { return readWALBefore(dir, math.MaxUint64) }
+func readWAL(dir string) (raftLog, error) {
+	return readWALSkipping(dir, func(*walpb.Snapshot) bool { return false })
+}
 
-// readWALBefore starts at the last snapshot that is below an index.
-func readWALBefore(dir string, index uint64) (log raftLog, err error) {
+// readWALSkipping starts at the last snapshot that is not skipped, or else at index 0.
+func readWALSkipping(dir string, skip func(*walpb.Snapshot) bool) (log raftLog, err error) {
 	defer recoverAs(&err)
 	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), dir)
 	if err != nil {
 		return log, err
 	}
-	snapshots = slices.DeleteFunc(snapshots, func(s *walpb.Snapshot) bool { return s.GetIndex() >= index })
+	snapshots = slices.DeleteFunc(snapshots, skip)
 	start := &walpb.Snapshot{}
 	if len(snapshots) > 0 {
 		start = snapshots[len(snapshots)-1]

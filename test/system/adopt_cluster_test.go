@@ -5,6 +5,7 @@ package system
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -99,7 +100,7 @@ func TestAdoptALongLivedCluster(t *testing.T) {
 }
 
 // etcd 3.3 can be killed after it has noted a snapshot in its WAL, and before it has written the file.
-func TestAdoptMembersWhoseLastSnapshotIsMissing(t *testing.T) {
+func TestAdoptMembersWhoseLastSnapshotsAreMissing(t *testing.T) {
 	t.Parallel()
 	c := startOldCluster(t, "3.3", 3, "--snapshot-count=10")
 	c.forceSnapshot()
@@ -107,10 +108,8 @@ func TestAdoptMembersWhoseLastSnapshotIsMissing(t *testing.T) {
 	c.ExpectKey("key", "later")
 	ids := c.memberIDs()
 	c.end(syscall.SIGTERM, c.Hosts...)
-	for _, h := range c.Hosts {
-		snapshots, err := filepath.Glob(filepath.Join(h.Dir, "member", "snap", "*.snap"))
-		harness.Must(t, err)
-		harness.Must(t, os.Remove(slices.Max(snapshots)))
+	for i, h := range c.Hosts {
+		removeLastSnapshots(t, h, 1+i)
 	}
 
 	c.Start()
@@ -118,6 +117,28 @@ func TestAdoptMembersWhoseLastSnapshotIsMissing(t *testing.T) {
 	c.ExpectKey("key", "later")
 	if after := c.memberIDs(); !slices.Equal(after, ids) {
 		t.Fatalf("the members were %x, and are %x", ids, after)
+	}
+}
+
+func TestAdoptionFindsV2KeysThatOnlyAMissingSnapshotHeld(t *testing.T) {
+	t.Parallel()
+	c := startOldCluster(t, "3.3", 1, "--snapshot-count=10")
+	h := c.Hosts[0]
+	c.v2(http.MethodPut, "/contiv.io/state/net?value=1")
+	c.forceSnapshot()
+	c.end(syscall.SIGTERM, h)
+	removeLastSnapshots(t, h, math.MaxInt)
+	awaitReason(h.Start(), `v2 keys ("/contiv.io")`)
+}
+
+func removeLastSnapshots(t *testing.T, h *harness.Host, atMost int) {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(h.Dir, "member", "snap", "*.snap"))
+	if len(files) == 0 {
+		t.Fatalf("%s has the snapshots %v: %v", h, files, err)
+	}
+	for _, file := range files[max(0, len(files)-atMost):] {
+		harness.Must(t, os.Remove(file))
 	}
 }
 
