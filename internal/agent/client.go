@@ -156,6 +156,8 @@ func (c *Client) send(ctx context.Context, address, path string, body io.Reader)
 	return response.Body, nil
 }
 
+var errTimedOut = errors.New("timed out")
+
 // plainCause words a network error for a person, and without the source port
 // that would make each repeat of it look new.
 func plainCause(err error) error {
@@ -173,7 +175,7 @@ func plainCause(err error) error {
 	case !ok:
 		return err
 	case wrapper.Timeout():
-		return errors.New("timed out")
+		return errTimedOut
 	default:
 		return wrapper.Err
 	}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -158,7 +159,7 @@ func (s *survey) call(ctx context.Context, h *host) {
 	before := h.Peer
 	// A call that our own exit cuts short says nothing of the host, which may be the next leader.
 	if ctx.Err() == nil {
-		h.Reachable, h.Problem = problem == "", problem
+		h.Reachable, h.Problem = problem == "", steadyProblem(h.Problem, problem)
 		if !h.Reachable && h.heardAt.Before(began) {
 			h.Report = nil
 		}
@@ -170,6 +171,15 @@ func (s *survey) call(ctx context.Context, h *host) {
 	for _, waiter := range waiters {
 		close(waiter)
 	}
+}
+
+// steadyProblem keeps one wording for a host that is off, which would otherwise fill the log:
+// calls time out while ARP asks for it, and find no route each time that ARP gives up.
+func steadyProblem(before, now string) string {
+	if before == syscall.EHOSTUNREACH.Error() && now == errTimedOut.Error() {
+		return before
+	}
+	return now
 }
 
 func (s *survey) greeting() greeting {

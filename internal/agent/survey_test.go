@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -36,5 +37,18 @@ func TestSurveyKeepsAHostWhoseCallWasCutByOurExit(t *testing.T) {
 	s.call(exiting, s.hosts[other])
 	if peers, _ := s.peers(); !peers[0].Reachable || peers[0].Report == nil {
 		t.Errorf("the host is now %+v", peers[0])
+	}
+}
+
+func TestAHostThatIsOffKeepsOneProblem(t *testing.T) {
+	const slow, off, stopped = "timed out", "no route to host", "connection refused"
+	var problem string
+	var said []string
+	for _, now := range []string{slow, off, slow, off, slow, stopped, slow, off, ""} {
+		problem = steadyProblem(problem, now)
+		said = append(said, problem)
+	}
+	if want := []string{slow, off, stopped, slow, off, ""}; !slices.Equal(slices.Compact(said), want) {
+		t.Errorf("it said %q, want %q", said, want)
 	}
 }
