@@ -21,6 +21,8 @@ import (
 const (
 	exitFailed = 1
 	exitUsage  = 2
+	// exitUnknown means that a command may or may not have changed the cluster.
+	exitUnknown = 3
 )
 
 const rootExamples = `  # Try three members on this machine:
@@ -35,6 +37,9 @@ const rootExamples = `  # Try three members on this machine:
 
 // errSilent fails a command that has already said why.
 var errSilent = errors.New("failed")
+
+// errUnknown is wrapped by the error of a command that exits with exitUnknown.
+var errUnknown = errors.New("the outcome is unknown")
 
 func main() {
 	keeper.Exit(report(dispatch(os.Args)))
@@ -61,6 +66,9 @@ func report(err error) (exitStatus int) {
 	}
 	if _, ok := errors.AsType[*config.UsageError](err); ok {
 		return exitUsage
+	}
+	if errors.Is(err, errUnknown) {
+		return exitUnknown
 	}
 	return exitFailed
 }
@@ -125,11 +133,15 @@ func takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// noVariable marks a flag that only the command line can set: its variable has
+// another meaning elsewhere, or would accept a loss for every later command.
+const noVariable = "no-variable"
+
 // readVariables fills each flag --some-name that was not given from AUTOETCD_SOME_NAME.
 func readVariables(cmd *cobra.Command) (err error) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		name := variableFor("AUTOETCD", f.Name)
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !f.Changed && err == nil {
+		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !f.Changed && f.Annotations[noVariable] == nil && err == nil {
 			if f.Value.Type() == "bool" {
 				value = config.NormalizeSwitch(value)
 			}

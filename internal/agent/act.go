@@ -124,7 +124,7 @@ func (a *Agent) copyFrom(ctx context.Context, action plan.Copy) error {
 	}
 	defer snapshot.Close()
 	record := datadir.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, TrustFloor: source.Trust.Floor}
-	return a.dir.Copy(action.As, snapshot, action.Served, record)
+	return a.dir.Copy(action.As, snapshot, record)
 }
 
 func (a *Agent) saveRecord(record datadir.Record) error {

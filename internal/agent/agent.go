@@ -34,9 +34,7 @@ type Agent struct {
 	adopter adopter
 	askers  askers
 
-	// markedAt belongs to the loop.
-	markedAt time.Time
-	wakeups  chan struct{}
+	wakeups chan struct{}
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
 	// obstacle is what keeps the agent from starting, until it has.
@@ -178,7 +176,7 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	decision := plan.Next(observation)
 	a.update(func() {
 		if observation.Self.Ready {
-			a.disk.LogIsCut, a.disk.LastServed = false, observation.Now
+			a.disk.LogIsCut = false
 		}
 		if a.timer != decision.Timer {
 			a.timer, a.timerSince = decision.Timer, time.Now()
@@ -193,10 +191,6 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	a.followAdoption(ctx, observation)
 	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
 	a.spare.follow(decision.Spare, observation)
-	if observation.Self.Ready && time.Since(a.markedAt) > time.Second {
-		a.markedAt = time.Now()
-		_ = a.dir.MarkServed(time.Now()) // a lost mark only means "unknown"
-	}
 	return decision
 }
 

@@ -61,25 +61,6 @@ func (c *Client) Retire(ctx context.Context, address, target string, confirm boo
 	return call[plan.Member](ctx, c, address, retirePath, retirement{Target: target, Confirm: confirm})
 }
 
-// Preview says what a recovery would do, or with a snapshot, a restore.
-func (c *Client) Preview(ctx context.Context, address, keep string, snapshot *plan.Snapshot) (plan.Preview, error) {
-	return call[plan.Preview](ctx, c, address, previewPath, recoveryRequest{Keep: keep, Snapshot: snapshot})
-}
-
-// Upload sends the snapshot, in etcd's format, for an order to restore.
-func (c *Client) Upload(ctx context.Context, address string, snapshot io.Reader) error {
-	body, err := c.send(ctx, address, uploadPath, snapshot)
-	if err != nil {
-		return err
-	}
-	return body.Close()
-}
-
-// Order returns the number of the new generation, once that serves.
-func (c *Client) Order(ctx context.Context, address string, order plan.Order) (uint64, error) {
-	return call[uint64](ctx, c, address, orderPath, order)
-}
-
 // BackupNow returns the revision of a new snapshot, once that is in the store.
 func (c *Client) BackupNow(ctx context.Context, address string) (int64, error) {
 	return call[int64](ctx, c, address, backupPath, backupRequest{})

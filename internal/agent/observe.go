@@ -90,7 +90,7 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired,
 		Members: disk.Members, Removed: disk.Removed,
 		Trust: a.credentials.trust(disk.Record.TrustFloor, a.loaded), Grant: a.grant, HasTurn: a.hasTurn,
-		Position: disk.Position, LastServed: disk.LastServed, Failure: a.failure,
+		Position: disk.Position, Failure: a.failure,
 		Backups: a.witnesses.backups(), Shipping: a.backups.shipping(),
 	}
 	listed, err := cfg.Roster.Roster()

@@ -23,7 +23,7 @@ import (
 // ErrLocked means that another process is using the directory.
 var ErrLocked = errors.New("is locked by another process")
 
-// Dir is a data directory that this process has locked. Only Vanished, MarkServed,
+// Dir is a data directory that this process has locked. Only Vanished,
 // SaveDecisions and ListAside may be called concurrently with other methods.
 type Dir struct {
 	path string

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
@@ -84,19 +83,15 @@ func TestCopyTakesOnlyAWholeSnapshotWithItsSeat(t *testing.T) {
 	snapshot := snapshotOf(t, founded(t))
 	d := open(t, "")
 	for want, err := range map[string]error{
-		"checksum": d.Copy(0xb, bytes.NewReader(snapshot[:len(snapshot)/2]), time.Time{}, record),
-		"no seat":  d.Copy(0xf, bytes.NewReader(snapshot), time.Time{}, record),
+		"checksum": d.Copy(0xb, bytes.NewReader(snapshot[:len(snapshot)/2]), record),
+		"no seat":  d.Copy(0xf, bytes.NewReader(snapshot), record),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	expect(t, d, plan.Blank)
-	served := time.Unix(1e9, 0)
-	must(t, d.Copy(0xb, bytes.NewReader(snapshot), served, record))
-	if got := expect(t, d, plan.Intact).LastServed; !got.Equal(served) {
-		t.Errorf("the copy last served at %v", got)
-	}
+	must(t, d.Copy(0xb, bytes.NewReader(snapshot), record))
 	if id := expect(t, d, plan.Intact).ID; id != 0xb {
 		t.Errorf("the copy is member %s", id)
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
@@ -24,11 +23,10 @@ type Contents struct {
 	Record  Record
 	Promise *plan.Promise
 
-	ID         plan.ID
-	Members    []plan.Member
-	Removed    []plan.ID
-	Position   plan.Position
-	LastServed time.Time
+	ID       plan.ID
+	Members  []plan.Member
+	Removed  []plan.ID
+	Position plan.Position
 	// LogIsCut means that the WAL ends before the database does.
 	LogIsCut bool
 	Stock    Stock
@@ -108,7 +106,6 @@ func (d *Dir) inspect() (Contents, error) {
 	if promise != nil && promise.Valid() {
 		contents.Promise = promise
 	}
-	contents.LastServed = d.lastServed()
 	return contents, err
 }
 

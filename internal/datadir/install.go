@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"go.etcd.io/etcd/server/v3/storage/backend"
 	"go.etcd.io/etcd/server/v3/storage/schema"
@@ -25,11 +24,9 @@ func (d *Dir) Found(id plan.ID, voters []plan.Member, record Record) error {
 }
 
 // Copy writes the disk of the member id from a snapshot, in etcd's format, that
-// another member took after it had applied that seat. served is when that one last served.
-func (d *Dir) Copy(id plan.ID, snapshot io.Reader, served time.Time, record Record) error {
-	return d.install(id, record, func(path string) error {
-		return errors.Join(receiveSnapshot(path, snapshot), markServed(d.next(), served))
-	})
+// another member took after it had applied that seat.
+func (d *Dir) Copy(id plan.ID, snapshot io.Reader, record Record) error {
+	return d.install(id, record, func(path string) error { return receiveSnapshot(path, snapshot) })
 }
 
 // install prepares a whole member directory, and then renames it into place.

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -21,7 +20,6 @@ const (
 
 	recordFile  = "autoetcd.json"
 	promiseFile = "promise.json"
-	servedFile  = "autoetcd.served"
 )
 
 // ErrNewerFormat means that a later release wrote a side file.
@@ -64,28 +62,6 @@ func (d *Dir) Withdraw() error {
 		return err
 	}
 	return nil
-}
-
-// MarkServed notes that the data is serving clients now.
-func (d *Dir) MarkServed(now time.Time) error { return markServed(d.member(), now) }
-
-func markServed(member string, when time.Time) error {
-	if when.IsZero() {
-		return nil
-	}
-	path := filepath.Join(member, servedFile)
-	if err := os.Chtimes(path, when, when); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, when, when))
-}
-
-func (d *Dir) lastServed() time.Time {
-	info, err := os.Stat(filepath.Join(d.member(), servedFile))
-	if err != nil {
-		return time.Time{}
-	}
-	return info.ModTime()
 }
 
 func writeSideFile[T any](path string, body T) error {

@@ -51,7 +51,7 @@ func startCopy(t *testing.T, m plan.Member, source *Engine) *Engine {
 	t.Helper()
 	return startMember(t, m, func(dir *datadir.Dir) error {
 		var snapshot bytes.Buffer
-		return errors.Join(source.WriteSnapshot(&snapshot), dir.Copy(m.ID, &snapshot, time.Time{}, testRecord))
+		return errors.Join(source.WriteSnapshot(&snapshot), dir.Copy(m.ID, &snapshot, testRecord))
 	})
 }
 

@@ -1,9 +1,6 @@
 package plan
 
-import (
-	"fmt"
-	"time"
-)
+import "fmt"
 
 // Action is one step. Each is atomic, and safe to repeat.
 type Action interface {
@@ -47,8 +44,6 @@ type (
 		action
 		From *Report
 		As   ID
-		// Served is when the source last served clients, which the copy inherits (rule 7).
-		Served time.Time
 	}
 	// Record saves what the peers know and this host's record lacks.
 	Record struct {

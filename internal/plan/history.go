@@ -34,7 +34,7 @@ type Position struct {
 // outlivedBy reports whether a host of the parent may have taken writes after the fork.
 // A later term counts too: its entries may have replaced a longer tail.
 func (f Fork) outlivedBy(r *Report) bool {
-	return (r.Position.Index > f.Position.Index || r.Position.Term > f.Position.Term) && r.LastServed.After(f.Time)
+	return r.Position.Index > f.Position.Index || r.Position.Term > f.Position.Term
 }
 
 // Head is where a copy of a generation ends, on a disk or in the backup.

@@ -37,11 +37,7 @@ func joinOrFound(o Observation) Decision {
 }
 
 func (o Observation) copyFrom(source *Report) Copy {
-	served := source.LastServed
-	if source.Ready {
-		served = o.Now
-	}
-	return Copy{From: source, As: o.Self.Offer, Served: served}
+	return Copy{From: source, As: o.Self.Offer}
 }
 
 // sourceAmong finds a running member that has applied the seat which this host offered.

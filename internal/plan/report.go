@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 )
 
 // ID identifies an etcd cluster or a Raft member. It prints as etcdctl does.
@@ -64,9 +63,7 @@ type Report struct {
 	Promise    *Promise   `json:"promise,omitempty"`
 	// Position is where the log ends; while etcd runs, only roughly.
 	Position Position `json:"position,omitzero"`
-	// LastServed is when this disk or its source last served clients; zero if unknown.
-	LastServed time.Time `json:"last_served,omitzero"`
-	Failure    *Failure  `json:"failure,omitempty"`
+	Failure  *Failure `json:"failure,omitempty"`
 	// Backups are the heads of this host's backup store, one for each lineage.
 	// They are kept current only while this host is not ready.
 	Backups  []Head   `json:"backups,omitempty"`
@@ -95,6 +92,11 @@ type Report struct {
 	Alarms []Alarm `json:"alarms,omitempty"`
 	Audit  Audit   `json:"audit,omitzero"`
 
+	// Auth means that etcd's auth is on in this host's data.
+	Auth bool `json:"auth,omitempty"`
+	// PeerCerts means that this host's peers must prove themselves with a certificate.
+	PeerCerts bool `json:"peer_certs,omitempty"`
+
 	Trust Trust `json:"trust,omitzero"`
 	// Grant is the member that this leader lets do planned work.
 	Grant   ID   `json:"grant,omitempty"`
@@ -118,7 +120,7 @@ func (r *Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged
 // Steady returns the report without what changes with every write, which is no news.
 func (r *Report) Steady() Report {
 	steady := *r
-	steady.Position, steady.LastServed, steady.Shipping.Revision, steady.Shipping.Lag = Position{}, time.Time{}, 0, 0
+	steady.Position, steady.Shipping.Revision, steady.Shipping.Lag = Position{}, 0, 0
 	// Of the sizes, only what they call for is news.
 	steady.Space = Space{Compacted: r.Space.Compacted, Size: int64(bit(r.Space.wantsDefrag())), InUse: int64(bit(r.Space.pressed())), Free: int64(bit(r.Space.roomy(r.Space.Size)))}
 	return steady

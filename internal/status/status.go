@@ -51,6 +51,8 @@ type Status struct {
 	Backup     *Backup    `json:"backup"` // nil when backups are off
 	Members    []Member   `json:"members"`
 	SetAside   []SetAside `json:"set_aside"`
+	// Order is the ID of the recover or restore that began this generation, if one did.
+	Order string `json:"order,omitempty"`
 	// Roster is the addresses that this host has been told of.
 	Roster []string `json:"roster,omitempty"`
 	// Decisions are those of every host that has been heard, oldest first.

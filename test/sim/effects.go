@@ -114,7 +114,7 @@ func (w *World) copy(h *host, a plan.Copy) (failure string) {
 	}
 	corrupt := source.disk.corrupt
 	w.install(h, a.As, a.From.Generation, source.disk.applied)
-	h.disk.retired, h.disk.trustFloor, h.disk.served, h.disk.corrupt = a.From.Retired, a.From.Trust.Floor, a.Served, corrupt
+	h.disk.retired, h.disk.trustFloor, h.disk.corrupt = a.From.Retired, a.From.Trust.Floor, corrupt
 	return ""
 }
 

@@ -139,7 +139,7 @@ func (w *World) replicate(leader *host) {
 		}
 		if log.applied == log.last {
 			for _, h := range followers {
-				w.follow(h, leader)
+				h.leader = leader
 			}
 			return
 		}
@@ -157,12 +157,6 @@ func (h *host) apply(e *entry) {
 		}
 	}
 	h.disk.applied = e
-}
-
-func (w *World) follow(h, leader *host) {
-	if h.leader = leader; h.ready() {
-		h.disk.served = w.now
-	}
 }
 
 func (h *host) ready() bool { return h.leader != nil && !h.disk.cutLog }

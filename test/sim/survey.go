@@ -127,8 +127,8 @@ func (w *World) report(h *host) *plan.Report {
 		Roster: h.roster, RosterKind: w.rosterKind, RosterProblem: w.rosterProblem,
 		Disk: d.state, ID: d.id, Offer: h.offer, Generation: d.generation, Promise: d.promise,
 		Members: d.applied.members, Removed: d.applied.removed, Retired: d.retired,
-		Position: plan.Position{Term: d.last.term, Index: d.last.index}, LastServed: d.served,
-		Failure: h.failure, Backups: w.askStore(h).heads, Grant: h.grant, HasTurn: h.hasTurn,
+		Position: plan.Position{Term: d.last.term, Index: d.last.index},
+		Failure:  h.failure, Backups: w.askStore(h).heads, Grant: h.grant, HasTurn: h.hasTurn,
 	}
 	switch {
 	case d.left:

@@ -99,7 +99,6 @@ type disk struct {
 	generation plan.Generation
 	promise    *plan.Promise
 	retired    []plan.ID
-	served     time.Time
 	trustFloor string
 	space      plan.Space
 	// live is what a compaction cannot free.
