@@ -130,12 +130,22 @@ func (c *Client) send(ctx context.Context, address, path string, body io.Reader)
 		defer response.Body.Close()
 		refusal, _ := io.ReadAll(io.LimitReader(response.Body, 2048))
 		if strings.Contains(string(refusal), "HTTP request to an HTTPS server") {
-			return nil, errors.New("it requires TLS, and this side has none")
+			return nil, &Refusal{response.StatusCode, "it requires TLS, and this side has none"}
 		}
-		return nil, errors.New(strings.TrimSpace(string(refusal)))
+		return nil, &Refusal{response.StatusCode, strings.TrimSpace(string(refusal))}
 	}
 	return response.Body, nil
 }
+
+// Refusal is an agent's answer to a request that it did not carry out. Any
+// other error of a Client means that no whole answer came.
+type Refusal struct {
+	// Code is the HTTP status.
+	Code   int
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
 
 var errTimedOut = errors.New("timed out")
 

@@ -36,6 +36,17 @@ func guardOf(cfg *config.Member) *Guard {
 	return nil
 }
 
+// peerCertsRequired reports whether every peer must present a certificate that a CA verifies.
+func peerCertsRequired(cfg *config.Member) bool {
+	etcd := cfg.Etcd
+	plain := slices.ContainsFunc(etcd.ListenPeerUrls, func(u url.URL) bool { return !anySecure([]url.URL{u}) })
+	if plain || len(etcd.ListenPeerUrls) == 0 {
+		return false
+	}
+	// etcd demands a certificate as soon as it is given a CA.
+	return cfg.IssuePeer || etcd.PeerTLSInfo.TrustedCAFile != "" || etcd.PeerTLSInfo.ClientCertAuth
+}
+
 // withPolicy applies the flags that etcd applies to its own listeners, and has validated.
 func withPolicy(cfg *config.Member, info transport.TLSInfo) transport.TLSInfo {
 	info.MinVersion, _ = tlsutil.GetTLSVersion(cfg.Etcd.TlsMinVersion)

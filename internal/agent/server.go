@@ -21,12 +21,10 @@ const commandTimeout = 20 * time.Second
 func (a *Agent) newServer() *http.Server {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+exchangePath, answer(a, a.greet))
-	mux.Handle("POST "+retirePath, answer(a, a.retire))
-	mux.Handle("POST "+previewPath, answer(a, a.preview))
-	mux.Handle("POST "+orderPath, answer(a, a.carryOut))
+	mux.Handle("POST "+retirePath, a.forRoot(answer(a, a.retire)))
+	a.routeOrders(mux)
 	mux.Handle("POST "+backupPath, answer(a, a.backupNow))
 	mux.Handle("POST "+holdPath, answer(a, a.holdRequests))
-	mux.HandleFunc("POST "+uploadPath, a.receiveUpload)
 	mux.Handle("POST "+snapshotPath, accept(a, a.sendSnapshot))
 	mux.HandleFunc("POST "+statusPath, func(w http.ResponseWriter, r *http.Request) {
 		// Status is how an admin command learns the cluster's name, so it is not checked.
@@ -45,6 +43,15 @@ func (a *Agent) newServer() *http.Server {
 		// The caller reports a failed handshake; here it would repeat three times a second.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
+}
+
+// forRoot wraps the routes that only an administrator may use.
+func (a *Agent) forRoot(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if a.admit(w, r) {
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 // accept passes on only a well-formed request that is meant for this cluster.
