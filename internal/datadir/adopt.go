@@ -8,9 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -99,7 +96,7 @@ func (d *Dir) Adopt(cluster string) error {
 	}
 	if !d.hasCopy(contents) {
 		if err := d.keepCopy(data.walDir, copyReason(contents)); err != nil {
-			return fmt.Errorf("copying %s: %w", d.member(), errors.Join(err, os.RemoveAll(d.partialCopy())))
+			return fmt.Errorf("copying %s: %w", d.member(), err)
 		}
 	}
 	if err := data.convertDatabase(dbPath(d.member())); err != nil {
@@ -109,13 +106,6 @@ func (d *Dir) Adopt(cluster string) error {
 		return err
 	}
 	return d.SaveRecord(Record{Cluster: cluster, Generation: contents.Record.Generation})
-}
-
-// FreeRoom is the space that Adopt could use. It may be called at any time.
-func (d *Dir) FreeRoom() (int64, error) {
-	var stat unix.Statfs_t
-	err := unix.Statfs(d.path, &stat)
-	return int64(stat.Bavail*uint64(stat.Bsize)) + sizeOf(d.partialCopy()), err
 }
 
 // copyReason tells one state of the data from another, and conversion does not change it.
@@ -130,31 +120,15 @@ func (d *Dir) hasCopy(contents Contents) bool {
 	})
 }
 
-func (d *Dir) partialCopy() string { return filepath.Join(d.path, "autoetcd", "copying") }
-
-func (d *Dir) hasDedicatedWAL() bool { return filepath.Clean(d.wal()) != walPath(d.member()) }
-
-// keepCopy lists the copy as set aside only once it is whole.
+// keepCopy copies etcd's files, as they are, to the set-aside data.
 func (d *Dir) keepCopy(walDir, reason string) error {
-	partial := d.partialCopy()
-	member := filepath.Join(partial, "member")
-	if err := os.RemoveAll(partial); err != nil {
-		return err
-	}
-	if err := copyEtcdFiles(filepath.Dir(dbPath(d.member())), filepath.Dir(dbPath(member))); err != nil {
-		return err
-	}
-	if err := copyEtcdFiles(walDir, walPath(member)); err != nil {
-		return err
-	}
-	now := time.Now().UTC()
-	if err := writeSideFile(filepath.Join(partial, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(partial)}); err != nil {
-		return err
-	}
-	if err := durable.MakeDir(d.aside()); err != nil {
-		return err
-	}
-	return durable.Rename(partial, filepath.Join(d.aside(), now.Format("20060102T150405.000000Z")))
+	return d.keep(reason, func(place string) error {
+		member := filepath.Join(place, "member")
+		if err := copyEtcdFiles(d.snap(), snapPath(member)); err != nil {
+			return err
+		}
+		return copyEtcdFiles(walDir, walPath(member))
+	})
 }
 
 // copyEtcdFiles leaves out the empty segment that etcd keeps at hand.

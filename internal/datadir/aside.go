@@ -1,18 +1,36 @@
 package datadir
 
 import (
-	"io/fs"
+	"errors"
+	"fmt"
+	"io"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
-const asideFile = "aside.json"
+const (
+	asideFile    = "aside.json"
+	snapshotFile = "snapshot.db"
+	// deletingSuffix marks set-aside data that is no longer whole.
+	deletingSuffix = ".deleting"
+	// asideSizeAge is how long it takes to notice data that was deleted by hand.
+	asideSizeAge = 2 * time.Second
+)
+
+// ErrNoSuchAside means that a name is not in the list of set-aside data.
+var ErrNoSuchAside = errors.New("is not the name of any set-aside data")
 
 // Aside is data that was moved out of the way. Its Path is a data directory
-// that stock etcd can open. Only a person ever deletes it (rule 4).
+// that stock etcd can open, or holds a snapshot. Only a person ever deletes it (rule 4).
 type Aside struct {
+	// Name is what DeleteAside takes.
+	Name   string    `json:"-"`
 	Path   string    `json:"-"`
 	Reason string    `json:"reason"`
 	Time   time.Time `json:"time"`
@@ -37,30 +55,105 @@ func (d *Dir) SetAside(reason string) error {
 	return writeSideFile(filepath.Join(place, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(place)})
 }
 
-// ListAside returns what has been set aside, oldest first.
-func (d *Dir) ListAside() []Aside {
-	entries, _ := readDir(d.aside()) // status shows what it can
-	var list []Aside
-	for _, entry := range entries {
-		place := filepath.Join(d.aside(), entry.Name())
-		aside, _ := readSideFile[Aside](filepath.Join(place, asideFile))
-		if aside == nil {
-			aside = &Aside{Reason: "unknown", Bytes: sizeOf(place)}
+// KeepSnapshot sets aside a snapshot in etcd's format, as a file that restore
+// takes. It may be called while etcd runs, even on deleted files.
+func (d *Dir) KeepSnapshot(snapshot io.Reader, reason string) error {
+	return d.keep(reason, func(place string) error {
+		path := filepath.Join(place, snapshotFile)
+		if err := durable.WriteFile(path, snapshot); err != nil {
+			return err
 		}
-		aside.Path = place
-		list = append(list, *aside)
+		_, err := checkSnapshot(path)
+		return err
+	})
+}
+
+func (d *Dir) partialCopy() string { return filepath.Join(d.home(), "copying") }
+
+// keep lists what write stores as set aside, but only once it is whole.
+func (d *Dir) keep(reason string, write func(place string) error) (err error) {
+	defer d.asideSize.forget()
+	partial, aside := d.partialCopy(), d.aside()
+	defer func() { err = errors.Join(err, os.RemoveAll(partial)) }()
+	if err := errors.Join(os.RemoveAll(partial), durable.MakeDir(partial), durable.MakeDir(aside)); err != nil {
+		return err
 	}
+	if err := write(partial); err != nil {
+		return err
+	}
+	now := time.Now().UTC()
+	if err := writeSideFile(filepath.Join(partial, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(partial)}); err != nil {
+		return err
+	}
+	return durable.Rename(partial, filepath.Join(aside, asideName(now)))
+}
+
+func asideName(t time.Time) string { return t.Format("20060102T150405.000000Z") }
+
+// ListAside returns what has been set aside, oldest first.
+func (d *Dir) ListAside() (list []Aside) {
+	for _, home := range d.homes() {
+		entries, _ := readDir(filepath.Join(home, "aside")) // status shows what it can
+		for _, entry := range entries {
+			list = append(list, describeAside(filepath.Join(home, "aside", entry.Name())))
+		}
+	}
+	slices.SortFunc(list, func(a, b Aside) int { return strings.Compare(a.Name, b.Name) })
 	return list
 }
 
-func sizeOf(dir string) (size int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil {
-				size += info.Size()
-			}
+func describeAside(place string) Aside {
+	aside, _ := readSideFile[Aside](filepath.Join(place, asideFile))
+	switch {
+	case strings.HasSuffix(place, deletingSuffix):
+		aside = &Aside{Reason: "partly deleted", Bytes: sizeOf(place)}
+	case aside == nil:
+		aside = &Aside{Reason: "unknown", Bytes: sizeOf(place)}
+	}
+	aside.Name, aside.Path = filepath.Base(place), place
+	return *aside
+}
+
+// DeleteAside deletes, for good, the set-aside data that is listed under a name.
+func (d *Dir) DeleteAside(name string) error {
+	defer d.asideSize.forget()
+	list := d.ListAside()
+	i := slices.IndexFunc(list, func(aside Aside) bool { return aside.Name == name })
+	if i < 0 {
+		return fmt.Errorf("%q %w", name, ErrNoSuchAside)
+	}
+	doomed := list[i].Path
+	if !strings.HasSuffix(doomed, deletingSuffix) {
+		doomed += deletingSuffix
+		if err := durable.Rename(list[i].Path, doomed); err != nil {
+			return err
 		}
-		return nil
-	})
-	return size
+	}
+	return os.RemoveAll(doomed)
+}
+
+// asideSize spares each report from reading the list.
+type asideSize struct {
+	mu       sync.Mutex
+	bytes    int64
+	measured time.Time
+}
+
+func (s *asideSize) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.measured = time.Time{}
+}
+
+func (d *Dir) asideBytes() int64 {
+	s := &d.asideSize
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.measured) > asideSizeAge {
+		s.bytes, s.measured = 0, time.Now()
+		for _, aside := range d.ListAside() {
+			s.bytes += aside.Bytes
+		}
+	}
+	return s.bytes
 }

@@ -33,6 +33,7 @@ type database struct {
 	revision    int64
 	members     []plan.Member
 	removed     []plan.ID
+	auth        bool
 }
 
 func (db database) empty() bool { return db.index == 0 && db.revision == 0 && len(db.members) == 0 }
@@ -81,6 +82,9 @@ func (db *database) read(tx *bbolt.Tx) error {
 		if last, _ := keys.Cursor().Last(); last != nil {
 			db.revision = max(db.revision, mvcc.BytesToRev(last).Main)
 		}
+	}
+	if auth := tx.Bucket(schema.Auth.Name()); auth != nil {
+		db.auth = slices.Equal(auth.Get(schema.AuthEnabledKeyName), []byte{1})
 	}
 
 	var members []*membership.Member

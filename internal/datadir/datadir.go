@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,6 +32,7 @@ type Dir struct {
 
 	inspected   Contents
 	fingerprint string
+	asideSize   asideSize
 }
 
 // Open locks the directory, which it creates if it is missing.
@@ -89,17 +89,3 @@ func (d *Dir) Vanished() bool {
 	segments, walErr := walSegments(d.wal())
 	return errors.Is(dbErr, fs.ErrNotExist) || walErr == nil && len(segments) == 0
 }
-
-func (d *Dir) member() string { return filepath.Join(d.path, "member") }
-func (d *Dir) next() string   { return filepath.Join(d.path, "autoetcd", "next") }
-func (d *Dir) aside() string  { return filepath.Join(d.path, "autoetcd", "aside") }
-
-func (d *Dir) wal() string {
-	if d.dedicatedWAL != "" {
-		return d.dedicatedWAL
-	}
-	return walPath(d.member())
-}
-
-func dbPath(member string) string  { return filepath.Join(member, "snap", "db") }
-func walPath(member string) string { return filepath.Join(member, "wal") }

@@ -32,16 +32,26 @@ func readDir(path string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-func walSegments(dir string) ([]string, error) {
+// filesIn lists the wanted entries of a directory, but for directories such as lost+found.
+func filesIn(dir string, wanted func(name string) bool) ([]string, error) {
 	entries, err := readDir(dir)
 	var names []string
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".wal") {
+		if !entry.IsDir() && wanted(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}
 	return names, err
 }
+
+func anyFile(string) bool { return true }
+
+// isWAL includes the copy that etcd keeps of a segment that it has repaired.
+func isWAL(name string) bool { return isSegment(strings.TrimSuffix(name, ".broken")) }
+
+func isSegment(name string) bool { return strings.HasSuffix(name, ".wal") }
+
+func walSegments(dir string) ([]string, error) { return filesIn(dir, isSegment) }
 
 // moveWAL moves segments, perhaps to another disk. After a crash each one is in
 // at least one of the two places, and moving them either way again is safe.

@@ -29,7 +29,9 @@ type Contents struct {
 	Position plan.Position
 	// LogIsCut means that the WAL ends before the database does.
 	LogIsCut bool
-	Stock    Stock
+	// Auth means that etcd's auth is on in the database.
+	Auth  bool
+	Stock Stock
 }
 
 // Inspect reads the directory and changes nothing in it. An error means that it
@@ -124,7 +126,7 @@ func (d *Dir) inspectEtcd() (Contents, error) {
 		if noDB || dbErr == nil && db.empty() {
 			return Contents{Disk: plan.Blank}, nil
 		}
-		return Contents{Disk: plan.Damaged, Damage: "the database has no WAL", Members: db.members}, nil
+		return Contents{Disk: plan.Damaged, Damage: "the database has no WAL", Members: db.members, Auth: db.auth}, nil
 	}
 	log, walErr := readWAL(walDir)
 	if isAccessError(walErr) {
@@ -135,7 +137,7 @@ func (d *Dir) inspectEtcd() (Contents, error) {
 		Disk: plan.Intact, ID: log.memberID, Members: db.members, Removed: db.removed,
 		Record:   Record{Generation: plan.Generation{ClusterID: log.clusterID}},
 		Position: plan.Position{Term: log.lastTerm, Index: log.lastIndex, Revision: db.revision},
-		LogIsCut: log.lastIndex < db.index,
+		LogIsCut: log.lastIndex < db.index, Auth: db.auth,
 	}
 	switch {
 	case noDB:

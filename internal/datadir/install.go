@@ -121,24 +121,37 @@ func receiveSnapshot(path string, snapshot io.Reader) error {
 	if err := durable.WriteFile(path, snapshot); err != nil {
 		return err
 	}
+	size, err := checkSnapshot(path)
+	if err != nil {
+		return err
+	}
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
+	return errors.Join(f.Truncate(size), f.Sync(), f.Close())
+}
+
+// checkSnapshot returns the size of the database, if the SHA-256 that follows it is right.
+func checkSnapshot(path string) (size int64, err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
 	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	size := max(0, info.Size()-sha256.Size)
+	size = max(0, info.Size()-sha256.Size)
 	hash := sha256.New()
 	if _, err := io.CopyN(hash, f, size); err != nil {
-		return err
+		return 0, err
 	}
 	if sum, err := io.ReadAll(f); err != nil || !bytes.Equal(sum, hash.Sum(nil)) {
-		return errors.Join(errors.New("the snapshot is cut short or does not match its checksum"), err)
+		return 0, errors.Join(errors.New("the snapshot is cut short or does not match its checksum"), err)
 	}
-	return errors.Join(f.Truncate(size), f.Sync())
+	return size, nil
 }
 
 // beginGeneration gives a database, which it creates if need be, a new
