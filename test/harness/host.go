@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -193,9 +194,14 @@ func (h *Host) Admin(args ...string) Result {
 // StartAdmin is Admin, without the wait.
 func (h *Host) StartAdmin(args ...string) *Process {
 	h.t.Helper()
+	return Spawn(h.t, "command", h.adminCommand(args))
+}
+
+func (h *Host) adminCommand(args []string) *exec.Cmd {
+	h.t.Helper()
 	cmd := Command(slices.Concat([]string{Binary(h.t)}, args, []string{"--member", h.Address()}, h.cluster.AdminFlags)...)
 	cmd.Env = append(cmd.Env, h.cluster.AdminEnv...)
-	return Spawn(h.t, "command", cmd)
+	return cmd
 }
 
 func (h *Host) mustBeAlive() {

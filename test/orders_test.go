@@ -1,0 +1,170 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/test/harness"
+)
+
+// These tests hold `recover` to what the operator was shown.
+
+const recoverNever = "--recover-after=0"
+
+// startStrangers returns two stopped members of unrelated clusters, which list each other.
+// Each holds a batch of keys under its own name.
+func startStrangers(t *testing.T) (c *harness.Cluster, a, b *harness.Host) {
+	t.Helper()
+	c = harness.NewCluster(t, 2, recoverNever)
+	for _, h := range c.Hosts {
+		h.Peers = harness.List(h)
+	}
+	for _, h := range c.Hosts {
+		h.Start().PutBatch(h.Name)
+	}
+	c.Stop()
+	c.SetPeers(c.Hosts...)
+	a, b = c.Hosts[0], c.Hosts[1]
+	// The first to start may hear of no rival in time, so it starts once more.
+	a.Start().Status()
+	b.Start().AwaitState(status.Conflict, a)
+	a.Stop().Start().AwaitState(status.Conflict, b)
+	return c, a, b
+}
+
+// takeAway moves a file or directory out of sight, as an unmounted volume is.
+func takeAway(t *testing.T, path string) (putBack func()) {
+	t.Helper()
+	away := filepath.Join(t.TempDir(), "away")
+	harness.Must(t, os.Rename(path, away))
+	return func() {
+		t.Helper()
+		harness.Must(t, os.RemoveAll(path))
+		harness.Must(t, os.Rename(away, path))
+	}
+}
+
+// startBlankWithBackup returns blank hosts that wait for an operator, and whose backup has a batch of keys.
+func startBlankWithBackup(t *testing.T) (c *harness.Cluster, url string) {
+	t.Helper()
+	c, url = startWithBackup(t, 1)
+	h := c.Hosts[0]
+	h.PutBatch("/kept/")
+	c.AwaitBackup()
+	h.Flags = append(h.Flags, recoverNever)
+	h.Kill().Wipe().Start().AwaitState(status.NoQuorum)
+	return c, url
+}
+
+func TestRecoverLeavesTheLastCopyRunningOnDeletedFiles(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3, recoverNever)
+	last, lost := c.Hosts[0], c.Hosts[1:]
+	last.PutBatch("/kept/")
+	c.Kill(lost...)
+	c.Wipe()
+	c.Start(lost...)
+	last.AwaitState(status.NoQuorum, lost...)
+
+	result := last.Admin("recover", "--yes")
+	c.ExpectBatchKept("/kept/", last)
+	result.Expect(harness.Refused, last.Address())
+	lost[0].Admin("recover", "--yes", "--allow-empty").Expect(harness.Refused, last.Address())
+	expectNoData(t, lost...)
+}
+
+func TestRecoverRefusesIfTheKeptDiskIsDamagedAtThePrompt(t *testing.T) {
+	t.Parallel()
+	c, a, b := startStrangers(t)
+	question := a.Ask("recover", "--keep", b.Address())
+	mend := takeAway(t, filepath.Join(b.Dir, "member", dbFile))
+	b.AwaitState(status.Damaged)
+
+	question.Confirm().Wait().Expect(harness.Refused)
+	c.ExpectNothingSetAside()
+
+	b.Stop()
+	mend()
+	b.Start().AwaitState(status.Conflict, a)
+	c.AwaitOrder(a.Admin("recover", "--keep", b.Address(), "--yes").Expect(harness.Done))
+	c.ExpectBatch(b.Name)
+}
+
+func TestRecoverRefusesIfTheKeptHostHasJoinedTheOtherHistory(t *testing.T) {
+	t.Parallel()
+	c, a, b := startStrangers(t)
+	question := a.Ask("recover", "--keep", b.Address())
+	takeAway(t, filepath.Join(b.Dir, "member"))
+	before := c.AwaitHealthy()
+
+	question.Confirm().Wait().Expect(harness.Refused)
+	expectSameMembers(t, before, c.AwaitHealthy())
+	c.ExpectBatch(a.Name)
+}
+
+func TestRecoverRefusesIfTheStoreFailsAtThePrompt(t *testing.T) {
+	t.Parallel()
+	c, url := startBlankWithBackup(t)
+	h := c.Hosts[0]
+	question := h.Ask("recover")
+	mend := breakStore(t, url)
+	h.Admin("recover").Expect(harness.Refused) // This look makes the member ask the store at once.
+
+	question.Confirm().Wait().Expect(harness.Refused)
+	h.Admin("recover", "--yes").Expect(harness.Refused)
+	expectNoData(t, h)
+
+	mend()
+	c.AwaitOrder(h.Admin("recover", "--yes").Expect(harness.Done))
+	c.ExpectBatch("/kept/")
+}
+
+func TestRecoverBeginsEmptyInDoubtOnlyIfAllowed(t *testing.T) {
+	t.Parallel()
+	c, url := startBlankWithBackup(t)
+	h := c.Hosts[0]
+	breakStore(t, url)
+	h.Admin("recover", "--yes").Expect(harness.Refused, "--allow-empty")
+	expectNoData(t, h)
+
+	result := h.Admin("recover", "--yes", "--allow-empty").Expect(harness.Done)
+	if keys := readLive(h).keys; len(keys) > 0 || h.Status().Order != result.OrderID() {
+		t.Fatalf("after the order %s it has the keys %v, and the status %+v", result.OrderID(), keys, h.Status())
+	}
+}
+
+func TestKeepingAFollowerKeepsEveryWriteOfItsCluster(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, 3)
+	leader := c.Leader()
+	members, kept := c.Running(), c.Others(leader)[0]
+	stray := c.Add()
+	stray.Peers = harness.List(stray)
+	stray.Start().Put("stray", "value")
+	stray.Peers = harness.List(c.Hosts...)
+	stray.Stop().Start().AwaitState(status.Conflict)
+	kept.AwaitStatus("hear the stray", func(s status.Status) bool { return s.State != status.Healthy || len(s.Warnings) > 0 })
+	writers := make([]*harness.Writer, 4)
+	for i := range writers {
+		writers[i] = c.StartWriter(members...)
+	}
+
+	result := kept.Admin("recover", "--keep", kept.Address(), "--yes").Expect(harness.Done)
+	for _, w := range writers {
+		w.Verify()
+	}
+	c.AwaitOrder(result)
+}
+
+func TestADryRunOfRecoverChangesNothing(t *testing.T) {
+	t.Parallel()
+	c, a, b := startStrangers(t)
+	expectUntouched := harness.Unchanged(t, filepath.Join(a.Dir, "member"))
+	a.Admin("recover", "--keep", b.Address(), "--dry-run").Expect(0, a.Address(), b.Address())
+	a.Admin("recover", "--keep", b.Address(), "--dry-run", "--yes").Expect(0)
+	a.Admin("recover", "--dry-run").Expect(harness.Refused, "--keep")
+	c.ExpectNoService()
+	expectUntouched()
+}
