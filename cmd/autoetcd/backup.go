@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
+	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
 func newBackupCommand() *cobra.Command {
@@ -22,14 +23,24 @@ func newBackupCommand() *cobra.Command {
 }
 
 // backupSource is the backup that a command reads.
-type backupSource struct{ url, keyFile, lineage string }
+type backupSource struct {
+	url, keyFile, lineage string
+	clusterID             plan.ID
+}
 
 func newBackupSource(cmd *cobra.Command, usage string) *backupSource {
 	s := &backupSource{}
 	cmd.Flags().StringVar(&s.url, "backup", "", usage)
 	cmd.Flags().StringVar(&s.keyFile, "backup-key", "", "the age identity `file`, if the backup is encrypted")
-	cmd.Flags().StringVar(&s.lineage, "lineage", "", "if the store has held several clusters, the `ID` of one (default the latest)")
+	cmd.Flags().StringVar(&s.lineage, "lineage", "", "if the store has held several clusters, the `ID` of one (default the one in its witness)")
 	return s
+}
+
+// offerBranches adds the flag that chooses between generations of which neither descends from the other.
+func (s *backupSource) offerBranches(cmd *cobra.Command) {
+	cmd.Flags().Func("cluster-id", "if the history in the store has branched, the cluster `ID` of the generation to read", func(text string) error {
+		return s.clusterID.UnmarshalText([]byte(strings.TrimSpace(text)))
+	})
 }
 
 const storeUsage = "the store's `URL`: file:///dir or s3://bucket/prefix"
@@ -149,6 +160,7 @@ func newBackupVerifyCommand() *cobra.Command {
 		Args:    takes(),
 	}
 	source := newBackupSource(cmd, storeUsage)
+	source.offerBranches(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		repo, err := source.open(cmd, "")
@@ -157,7 +169,7 @@ func newBackupVerifyCommand() *cobra.Command {
 		}
 		ctx, stop := untilSignalled()
 		defer stop()
-		verdict, err := repo.Verify(ctx, source.lineage, "", progressTo(cmd))
+		verdict, err := repo.Verify(ctx, backup.Target{Lineage: source.lineage, ClusterID: source.clusterID}, "", progressTo(cmd))
 		if err != nil {
 			return fmt.Errorf("verification failed: %w", err)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/backup"
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/datadir"
 	"github.com/autoetcd/autoetcd/internal/engine"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/status"
@@ -82,6 +83,21 @@ func (b *backups) stop() {
 	if halt != nil {
 		halt()
 	}
+}
+
+// shipRest ships what the database of a stopped etcd holds beyond the store's end.
+// A store that belongs to another lineage is left alone, and is no error.
+func (b *backups) shipRest(ctx context.Context, dbPath string, generation plan.Generation, voters []string) error {
+	if b.repository == nil || generation.Lineage == "" {
+		return nil
+	}
+	b.stop()
+	err := backup.NewShipper(b.repository, datadir.NewFileFeed(dbPath, voters), generation, b.options, b.log).Once(ctx)
+	if errors.Is(err, backup.ErrForeign) {
+		b.log.Warn("this member's last writes are not backed up: " + err.Error())
+		return nil
+	}
+	return err
 }
 
 func (b *backups) running() *backup.Shipper {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -73,6 +74,8 @@ type etcd struct {
 	*clientv3.Client
 	engine     *engine.Engine
 	generation plan.Generation
+	database   string
+	stop       func()
 }
 
 // startEtcd founds a cluster, or rebuilds one from a database if there is one.
@@ -97,10 +100,11 @@ func startEtcd(t *testing.T, g plan.Generation, database string) *etcd {
 	} else {
 		must(t, dir.Rebuild(1, voters, record, func(path string) error { return os.Rename(database, path) }, 0))
 	}
-	e := &etcd{generation: g}
+	e := &etcd{generation: g, database: filepath.Join(config.Dir, "member", "snap", "db")}
 	e.engine, err = engine.Start(*config, "a", func() {})
 	must(t, err)
-	t.Cleanup(e.engine.Stop)
+	e.stop = sync.OnceFunc(e.engine.Stop)
+	t.Cleanup(e.stop)
 	e.Client, err = clientv3.New(clientv3.Config{Endpoints: []string{client.Host}, Logger: zap.NewNop()})
 	must(t, err)
 	t.Cleanup(func() { _ = e.Close() })
@@ -275,7 +279,7 @@ func (b *bed) refuse(t tester, target Target, parts ...string) {
 	expectError(t, err, parts...)
 }
 
-func (b *bed) verify(t tester) (Verdict, error) { return b.Verify(ctx, "", tempDir(t), nil) }
+func (b *bed) verify(t tester) (Verdict, error) { return b.Verify(ctx, Target{}, tempDir(t), nil) }
 
 func (b *bed) ranges(t tester) (spans [][2]int64) {
 	t.Helper()

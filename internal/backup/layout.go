@@ -61,7 +61,9 @@ type archive struct {
 	*Repository
 	generation plan.Generation
 	voters     []string
-	dir        string
+	// recorded says that the forks and the voters are known.
+	recorded bool
+	dir      string
 	// snapshots are in order, once loaded.
 	snapshots []object
 }
@@ -145,12 +147,21 @@ func (a *archive) end(ctx context.Context) (last object, err error) {
 	a.mu.Lock()
 	known := a.ends[a.dir]
 	a.mu.Unlock()
-	log, err := a.segments(ctx, max(last.Revision, known.Revision), nil)
-	if err == nil && len(log) == 0 && known.Revision > last.Revision {
-		log, err = a.segments(ctx, last.Revision, nil)
+	listed := false
+	for _, from := range slices.Compact([]int64{max(last.Revision, known.Revision), last.Revision}) {
+		var o object
+		for o, err = range a.list(ctx, logDir, a.logPrefix(from)) {
+			if listed = true; err == nil && inOrder(o, last) > 0 {
+				last = o
+			}
+		}
+		if listed {
+			break
+		}
 	}
-	if n := len(log); n > 0 && inOrder(log[n-1], last) > 0 {
-		last = log[n-1]
+	// After a failure, the next call goes on from where this one got to.
+	if err != nil && inOrder(known, last) > 0 {
+		return last, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -163,7 +174,7 @@ func (a *archive) end(ctx context.Context) (last object, err error) {
 func (a *archive) describe(ctx context.Context) error {
 	rec, err := a.readRecord(ctx, a.dir+generationName)
 	if err == nil && a.archiveOf(rec.Generation).dir == a.dir {
-		a.generation, a.voters = rec.Generation, rec.Voters
+		a.generation, a.voters, a.recorded = rec.Generation, rec.Voters, true
 	}
 	if lost(err) {
 		return nil

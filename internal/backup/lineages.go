@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
@@ -33,85 +35,122 @@ type held struct {
 	last object
 }
 
-// lineage loads the generations of one, the newest first. Of siblings, the one
-// that was written last is the newer.
-func (r *Repository) lineage(ctx context.Context, name string, newestOnly bool) ([]held, error) {
+// atOnce bounds the requests that one call has in flight at each level of the store.
+const atOnce = 16
+
+// loadEach calls load for all items concurrently, and joins the results in order.
+func loadEach[In, Out any](items []In, load func(In) ([]Out, error)) ([]Out, error) {
+	results, errs := make([][]Out, len(items)), make([]error, len(items))
+	slots := make(chan struct{}, atOnce)
+	var loading sync.WaitGroup
+	for i, item := range items {
+		slots <- struct{}{}
+		loading.Go(func() {
+			results[i], errs[i] = load(item)
+			<-slots
+		})
+	}
+	loading.Wait()
+	return slices.Concat(results...), cmp.Or(errs...)
+}
+
+// lineage loads the generations of one that hold anything, the highest number first.
+func (r *Repository) lineage(ctx context.Context, name string) ([]held, error) {
 	archives, err := r.generations(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	var all []held
-	for _, a := range archives {
-		if newestOnly && len(all) > 0 && a.generation.Number < all[0].generation.Number {
-			break
-		}
+	return loadEach(archives, func(a *archive) ([]held, error) {
 		if err := a.loadSnapshots(ctx); err != nil {
 			return nil, err
 		}
 		last, err := a.end(ctx)
-		if err != nil {
+		if err != nil || last.name == "" {
 			return nil, err
 		}
-		if last.name == "" {
-			continue
+		// Only the voters in a record change, and not once its generation has stopped.
+		r.mu.Lock()
+		known := r.described[a.dir]
+		r.mu.Unlock()
+		if known.last == last && a.generation.Number < archives[0].generation.Number {
+			a.generation, a.voters, a.recorded = known.generation, known.voters, true
+		} else if err = a.describe(ctx); a.recorded {
+			r.mu.Lock()
+			r.described[a.dir] = description{a.generation, a.voters, last}
+			r.mu.Unlock()
 		}
-		if err := a.describe(ctx); err != nil {
-			return nil, err
-		}
-		all = append(all, held{a, last})
-	}
-	slices.SortFunc(all, func(a, b held) int {
-		return cmp.Or(cmp.Compare(b.generation.Number, a.generation.Number), cmp.Compare(b.last.time, a.last.time))
+		return []held{{a, last}}, err
 	})
-	return all, nil
 }
 
-// lineages loads each that holds anything, the one written last first.
-func (r *Repository) lineages(ctx context.Context, newestOnly bool) ([][]held, error) {
+// description is a generation's record, as it was read when its log ended at last.
+type description struct {
+	generation plan.Generation
+	voters     []string
+	last       object
+}
+
+// everything loads every generation: those of the lineage first, and then the others by name.
+func (r *Repository) everything(ctx context.Context, first string) ([]held, error) {
 	names, err := r.store.Dirs(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	var all [][]held
-	for _, name := range names {
-		generations, err := r.lineage(ctx, name, newestOnly)
-		if err != nil {
-			return nil, err
-		}
-		if len(generations) > 0 {
-			all = append(all, generations)
-		}
+	if i := slices.Index(names, first); i > 0 {
+		names = slices.Concat([]string{first}, names[:i], names[i+1:])
 	}
-	slices.SortFunc(all, func(a, b []held) int { return cmp.Compare(b[0].last.time, a[0].last.time) })
-	return all, nil
+	return loadEach(names, func(name string) ([]held, error) { return r.lineage(ctx, name) })
 }
 
-// Heads returns the end of each lineage's newest generation, the latest first.
+// witnessed returns the lineage in the witness, or nothing if that is lost.
+func (r *Repository) witnessed(ctx context.Context) (string, error) {
+	rec, err := r.readRecord(ctx, witnessName)
+	if lost(err) {
+		return "", nil
+	}
+	return rec.Generation.Lineage, err
+}
+
+// Heads returns the end of every generation, by lineage and then with the highest
+// number first. The lineage that Read last found in the witness comes first.
 // A log is only written after a snapshot, so one without any counts too: it is
 // damage, which a restore must report rather than pass over.
 func (r *Repository) Heads(ctx context.Context) ([]plan.Head, error) {
-	lineages, err := r.lineages(ctx, true)
+	r.mu.Lock()
+	first := r.witness.Generation.Lineage
+	r.mu.Unlock()
+	all, err := r.everything(ctx, first)
+	if err != nil {
+		return nil, err
+	}
 	var heads []plan.Head
-	for _, generations := range lineages {
-		h := generations[0]
+	for _, h := range all {
 		heads = append(heads, plan.Head{Generation: h.generation, Position: h.last.Position, Time: h.last.when(), Voters: h.voters})
 	}
-	return heads, err
+	return heads, nil
 }
 
 // Highest is the highest revision of any generation in the store.
 func (r *Repository) Highest(ctx context.Context) (revision int64, err error) {
-	lineages, err := r.lineages(ctx, false)
-	for _, h := range slices.Concat(lineages...) {
+	all, err := r.everything(ctx, "")
+	for _, h := range all {
 		revision = max(revision, h.last.Revision)
 	}
 	return revision, err
 }
 
-// empty says that the store has nothing, or nothing of the lineage if one is named.
-func (r *Repository) empty(lineage string) error {
-	if lineage != "" {
-		return fmt.Errorf("%s holds no backup of the lineage %.40q; see `autoetcd backup list`", r, lineage)
+// lacks says that a store which holds all has nothing of a lineage.
+func (r *Repository) lacks(lineage string, all []held) error {
+	if len(all) == 0 {
+		return fmt.Errorf("%s holds no backup; check --backup", r)
 	}
-	return fmt.Errorf("%s holds no backup; check --backup", r)
+	return fmt.Errorf("%s holds no backup of the lineage %.40q, only of %s; check --backup, or choose one with --lineage",
+		r, lineage, strings.Join(lineagesOf(all), ", "))
+}
+
+func lineagesOf(all []held) (names []string) {
+	for _, h := range all {
+		names = append(names, h.generation.Lineage)
+	}
+	return slices.Compact(names)
 }

@@ -31,12 +31,16 @@ type Range struct {
 // List describes the generations of a lineage, or of all if it is empty, the
 // newest first. It goes by the objects' names alone.
 func (r *Repository) List(ctx context.Context, lineage string) ([]Holding, error) {
-	lineages, err := r.lineages(ctx, false)
+	first, err := r.witnessed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all, err := r.everything(ctx, first)
 	if err != nil {
 		return nil, err
 	}
 	var holdings []Holding
-	for _, h := range slices.Concat(lineages...) {
+	for _, h := range all {
 		if lineage != "" && h.generation.Lineage != lineage {
 			continue
 		}
@@ -47,7 +51,7 @@ func (r *Repository) List(ctx context.Context, lineage string) ([]Holding, error
 		holdings = append(holdings, holding)
 	}
 	if len(holdings) == 0 {
-		return nil, r.empty(lineage)
+		return nil, r.lacks(lineage, all)
 	}
 	return holdings, nil
 }

@@ -11,7 +11,7 @@ import (
 // prune deletes what no point of own's lineage from cutoff on needs. The state
 // at cutoff itself stays restorable, however long ago it was written.
 func (r *Repository) prune(ctx context.Context, own plan.Generation, cutoff time.Time) error {
-	generations, err := r.lineage(ctx, own.Lineage, false)
+	generations, err := r.lineage(ctx, own.Lineage)
 	if err != nil {
 		return err
 	}

@@ -29,10 +29,12 @@ type Repository struct {
 	keys    keys
 	cluster string
 
-	mu      sync.Mutex
-	storeID string
+	mu sync.Mutex
+	// witness is as the last Read found it.
+	witness record
 	// ends remembers where each generation's log was last seen to end.
-	ends map[string]object
+	ends      map[string]object
+	described map[string]description
 }
 
 // Open calls no store yet. keyFile may be empty; an empty cluster accepts any.
@@ -45,7 +47,7 @@ func Open(url, keyFile, cluster string) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Repository{store: s, keys: keys, cluster: cluster, ends: map[string]object{}}, nil
+	return &Repository{store: s, keys: keys, cluster: cluster, ends: map[string]object{}, described: map[string]description{}}, nil
 }
 
 func (r *Repository) String() string { return r.store.String() }
@@ -63,14 +65,14 @@ func (r *Repository) Read(ctx context.Context) (*plan.Generation, error) {
 	held, err := r.readRecord(ctx, witnessName)
 	switch {
 	case errors.Is(err, errMissing):
-		r.setStoreID("")
+		r.setWitness(record{})
 		return nil, nil
 	case errors.Is(err, errDamaged):
 		return nil, fmt.Errorf("%w; remove that file while the cluster runs, or if its data is gone for good", err)
 	case err != nil:
 		return nil, err
 	}
-	r.setStoreID(held.StoreID)
+	r.setWitness(held)
 	return &held.Generation, nil
 }
 
@@ -89,7 +91,25 @@ func (r *Repository) Create(ctx context.Context, g plan.Generation) error {
 	case held == nil:
 		return fmt.Errorf("%s does not return the %s that it just accepted; check the store", r, witnessName)
 	case held.Lineage != g.Lineage:
-		return fmt.Errorf("%s records another lineage, %s; give this cluster another --backup, or remove %s if that one is gone for good", r, held.Lineage, witnessName)
+		return r.foreign(held.Lineage)
+	}
+	return nil
+}
+
+// ErrForeign means that the store's witness records another lineage.
+var ErrForeign = errors.New("records another lineage")
+
+func (r *Repository) foreign(lineage string) error {
+	return fmt.Errorf("%s %w, %s; give this cluster another --backup, or remove %s if that one is gone for good", r, ErrForeign, lineage, witnessName)
+}
+
+// checkWitness fails if the store is another lineage's, or cannot say.
+func (r *Repository) checkWitness(ctx context.Context, lineage string) error {
+	switch g, err := r.Read(ctx); {
+	case err != nil && !lost(err):
+		return err
+	case g != nil && g.Lineage != lineage:
+		return r.foreign(g.Lineage)
 	}
 	return nil
 }
@@ -98,13 +118,13 @@ func (r *Repository) Create(ctx context.Context, g plan.Generation) error {
 func (r *Repository) StoreID() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.storeID
+	return r.witness.StoreID
 }
 
-func (r *Repository) setStoreID(id string) {
+func (r *Repository) setWitness(held record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.storeID = id
+	r.witness = held
 }
 
 // document wraps a record. It is never encrypted: a host without the key must

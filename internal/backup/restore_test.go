@@ -155,13 +155,13 @@ func TestTargetsFindTheirGeneration(t *testing.T) {
 	b.expect(t, Target{Time: objects[2].when().Add(-1)}, 3, old.keys(t, clientv3.WithRev(3)))
 	b.refuse(t, Target{Revision: 8}, "ends before it", "--to-revision 7")
 	b.refuse(t, Target{Time: objects[0].when().Add(-time.Hour)}, "the first restorable point", "revision 1 ")
-	b.refuse(t, Target{Lineage: "other"}, `lineage "other"`)
+	b.refuse(t, Target{Lineage: "other"}, `lineage "other", only of abc`, "--lineage")
 	if highest, err := b.Highest(ctx); err != nil || highest != latest {
 		t.Fatalf("the highest revision is %d, %v", highest, err)
 	}
 	heads, err := b.Heads(ctx)
 	must(t, err)
-	if len(heads) != 1 || heads[0].Position != c.end.Position || len(heads[0].Generation.Forks) != 1 || len(heads[0].Voters) != 1 {
+	if len(heads) != 2 || heads[1].Position != objects[3].Position || heads[0].Position != c.end.Position || len(heads[0].Generation.Forks) != 1 || len(heads[0].Voters) != 1 {
 		t.Fatalf("the heads are %+v", heads)
 	}
 

@@ -15,10 +15,14 @@ const overshoot = 100
 
 // Target says what to restore. Zero fields mean the newest.
 type Target struct {
-	Lineage   string
+	Lineage string
+	// ClusterID admits only that generation.
 	ClusterID plan.ID
-	Revision  int64
-	Time      time.Time
+	// Newest admits only that generation and its ancestors, unless Lineage or
+	// ClusterID names another. Its forks need not be set.
+	Newest   *plan.Generation
+	Revision int64
+	Time     time.Time
 }
 
 // admits reports whether an object holds nothing from after the target.
@@ -97,32 +101,6 @@ func (e *unreachableError) advice() string {
 		return "there is no restorable point before it in that generation; see `autoetcd backup list`"
 	}
 	return fmt.Sprintf("the last restorable point is %s: restore it with --to-revision %d", e.last, e.last.Revision)
-}
-
-// find returns the generation that a target lies in.
-func (r *Repository) find(ctx context.Context, t Target) (*archive, error) {
-	lineages, err := r.lineages(ctx, false)
-	if err != nil {
-		return nil, err
-	}
-	for _, generations := range lineages {
-		generations = slices.DeleteFunc(generations, func(h held) bool {
-			return t.Lineage != "" && h.generation.Lineage != t.Lineage || t.ClusterID != 0 && h.generation.ClusterID != t.ClusterID
-		})
-		for i, h := range generations {
-			first := h.last
-			if len(h.snapshots) > 0 {
-				first = h.snapshots[0]
-			}
-			if t.admits(first) || i == len(generations)-1 {
-				return h.archive, nil
-			}
-		}
-	}
-	if t.ClusterID != 0 {
-		return nil, fmt.Errorf("%s holds no backup of cluster ID %s; see `autoetcd backup list`", r, t.ClusterID)
-	}
-	return nil, r.empty(t.Lineage)
 }
 
 // plan finds a route to the target that avoids the objects known to be bad.

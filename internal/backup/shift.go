@@ -134,8 +134,8 @@ func (s *shift) join(ctx context.Context) error {
 	}
 	wasJoined := s.joined
 	s.joined, s.end, s.side = false, object{}, nil
-	if _, err := s.repo.Read(ctx); err != nil && !lost(err) {
-		return err // such as another cluster's store
+	if err := s.repo.checkWitness(ctx, s.generation.Lineage); err != nil {
+		return err
 	}
 	if len(a.snapshots) > 0 {
 		if err := s.resume(ctx); err != nil {
@@ -163,9 +163,9 @@ func (s *shift) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if look.Revision < end.Revision || look.Index < end.Index {
-		return fmt.Errorf("%s is at revision %d and Raft index %d, ahead of this member; if that lasts, the cluster's disks were put back to an older state: give it a new --backup",
-			a, end.Revision, end.Index)
+	if behind(look, end) {
+		return fmt.Errorf("%s is at revision %d and Raft index %d, %w; if that lasts, the cluster's disks were put back to an older state: give it a new --backup",
+			a, end.Revision, end.Index, errAhead)
 	}
 	h, err := a.read(ctx, end.name, func(frame) error {
 		if end.snapshot {

@@ -21,7 +21,7 @@ const (
 	lastFlush = 300 * time.Millisecond
 )
 
-// Feed is a running etcd as a shipper sees it; *engine.Feed documents the methods.
+// Feed is an etcd, running or at rest, as a shipper sees it; *engine.Feed documents the methods.
 type Feed interface {
 	Follow(ctx context.Context)
 	Voters() []string

@@ -244,7 +244,7 @@ func TestRetention(t *testing.T) {
 	t.Run("a damaged base", func(t *testing.T) {
 		replace(t, b.path(base), []byte("damaged"))
 		expectError(t, b.prune(ctx, first, time.Now()), "is damaged")
-		b.expect(t, Target{}, 8, e.keys(t))
+		b.expect(t, Target{Lineage: first.Lineage}, 8, e.keys(t))
 	})
 	must(t, b.prune(ctx, first, time.Now().Add(time.Hour)))
 	expectRanges(t, b, [2]int64{7, 8}, strangers)
@@ -254,7 +254,7 @@ func TestRetention(t *testing.T) {
 		}
 	}
 
-	next := b.crank(t, startEtcd(t, second, b.expect(t, Target{}, 8, e.keys(t)).path)).turn(t)
+	next := b.crank(t, startEtcd(t, second, b.expect(t, Target{Lineage: first.Lineage}, 8, e.keys(t)).path)).turn(t)
 	latest := [2]int64{next.Revision, next.Revision}
 	must(t, b.prune(ctx, second, last.when()))
 	expectRanges(t, b, latest, [2]int64{7, 8}, strangers)
@@ -262,6 +262,7 @@ func TestRetention(t *testing.T) {
 	expectRanges(t, b, latest, [2]int64{7, 8}, strangers)
 	must(t, b.prune(ctx, second, next.when()))
 	expectRanges(t, b, latest, strangers)
+	must(t, b.Create(ctx, first))
 	_, err := b.verify(t)
 	must(t, err)
 }

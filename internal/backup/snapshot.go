@@ -95,7 +95,7 @@ func (s *shift) takeSnapshot(ctx context.Context, result *outcome, fixed func())
 		return err
 	}
 	defer spool.Close()
-	err = s.feed.Snapshot(spool, func(size int64) error {
+	err = s.feed.Snapshot(untilDone{ctx, spool}, func(size int64) error {
 		fixed()
 		return checkRoom(filepath.Dir(dir), size)
 	})
@@ -181,7 +181,7 @@ func (s *shift) verify(ctx context.Context) {
 		return
 	}
 	roomy, stop := whileRoom(ctx, s.options.Scratch)
-	verdict, err := s.repo.Verify(roomy, s.generation.Lineage, s.options.Scratch, nil)
+	verdict, err := s.repo.Verify(roomy, Target{Newest: &s.generation}, s.options.Scratch, nil)
 	if err != nil && roomy.Err() != nil {
 		err = context.Cause(roomy)
 	}

@@ -25,14 +25,14 @@ type Verdict struct {
 	Compared *Point
 }
 
-// Verify reads every object that the points of a lineage need, and restores its
-// latest one in the directory scratch. An empty lineage means the newest.
-func (r *Repository) Verify(ctx context.Context, lineage, scratch string, progress func(string)) (v Verdict, err error) {
-	newest, err := r.find(ctx, Target{Lineage: lineage})
+// Verify reads every object that the points of the target's lineage need, and
+// restores the latest one of its generation in the directory scratch.
+func (r *Repository) Verify(ctx context.Context, t Target, scratch string, progress func(string)) (v Verdict, err error) {
+	newest, _, err := r.find(ctx, t)
 	if err != nil {
 		return v, err
 	}
-	generations, err := r.lineage(ctx, newest.generation.Lineage, false)
+	generations, err := r.lineage(ctx, newest.generation.Lineage)
 	if err != nil {
 		return v, err
 	}

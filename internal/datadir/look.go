@@ -27,14 +27,19 @@ func LookAt(path string) (look Look, err error) {
 
 func lookAt(tx *bbolt.Tx) (look Look, err error) {
 	look.Revision = storedRevision(tx)
-	first := Change{Revision: look.Revision}.Key()
-	if key, data := tx.Bucket(schema.Key.Name()).Cursor().Seek(first); bytes.HasPrefix(key, first) {
-		look.Tip = TipOf(data)
-	}
+	look.Tip = tipAt(tx, look.Revision)
 	look.Side, err = ReadSide(func(bucket backend.Bucket, visit func(key, value []byte) error) error {
 		return forEach(tx, bucket, visit)
 	})
 	return look, err
+}
+
+func tipAt(tx *bbolt.Tx, revision int64) string {
+	first := Change{Revision: revision}.Key()
+	if key, data := tx.Bucket(schema.Key.Name()).Cursor().Seek(first); bytes.HasPrefix(key, first) {
+		return TipOf(data)
+	}
+	return ""
 }
 
 // storedRevision is the revision at which etcd would start on this database.
