@@ -2,6 +2,7 @@ package etcdflags
 
 import (
 	"flag"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -35,6 +36,19 @@ func Variables(prefix string, fs *flag.FlagSet, environ []string) (known []Varia
 		}
 	}
 	return known, unknown
+}
+
+// refuseRootPassword stops a member whose user believes that it has auth on.
+// Bitnami's image turns auth on when it finds one of these.
+func refuseRootPassword(environ []string) error {
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if value != "" && (name == "ETCD_ROOT_PASSWORD" || name == "ETCD_ROOT_PASSWORD_FILE") {
+			return fmt.Errorf("%s is set, but autoetcd does not turn etcd's auth on from it, and could serve with no password; "+
+				"unset it and, unless the data has auth on already, run `etcdctl user add root` and `etcdctl auth enable` before clients can connect", name)
+		}
+	}
+	return nil
 }
 
 func (r *Result) readEnviron(stock *flag.FlagSet, environ []string) settings {

@@ -90,10 +90,10 @@ func TestFileReplacesFlagsAndVariables(t *testing.T) {
 }
 
 func TestUnknownVariables(t *testing.T) {
-	r := mustParse(t, "ETCD_ROOT_PASSWORD=hunter2 ETCD_VERSION=3.5 ETCD_UNSUPPORTED_ARCH=arm64 ETCD_INIT_ARGSFILE=/a "+
+	r := mustParse(t, "ETCD_ROOT_PASSWORD= ETCD_OTHER_PASSWORD=hunter2 ETCD_VERSION=3.5 ETCD_UNSUPPORTED_ARCH=arm64 ETCD_INIT_ARGSFILE=/a "+
 		"ETCD_PORT=tcp://10.96.0.1:2379 ETCD_PORT_2379_TCP=tcp://10.96.0.1:2379 ETCD_PORT_2379_TCP_ADDR=10.96.0.1 "+
 		"ETCD_CLIENT_SERVICE_HOST=10.96.0.1 ETCD_SERVICE_PORT=2379 ETCD_CLIENT_SERVICE_PORT_ETCD_CLIENT_PORT=2379", "")
-	wantWarnings(t, r, "ETCD_ROOT_PASSWORD is ignored")
+	wantWarnings(t, r, "ETCD_OTHER_PASSWORD is ignored")
 	if strings.Contains(r.Warnings[0], "hunter2") {
 		t.Error("the warning shows the value")
 	}
