@@ -43,6 +43,7 @@ build:
 	go build -ldflags="$(stamp)" -o bin/autoetcd ./cmd/autoetcd
 	ln -sf autoetcd bin/etcd
 	ln -sf autoetcd bin/etcdctl
+	ln -sf autoetcd bin/etcdutl
 
 # Writes dist/release and publishes nothing. goreleaser has no flag that picks targets.
 release:

@@ -75,8 +75,10 @@ func completeValues(cmd *cobra.Command) {
 	})
 }
 
-// completeEtcdctl leaves the whole answer to etcdctl, which is built on cobra too.
-func completeEtcdctl(_ *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-	os.Exit(report(runEtcdctl(slices.Concat([]string{cobra.ShellCompRequestCmd}, args, []string{word}))))
-	return nil, cobra.ShellCompDirectiveError
+// completeWith leaves the whole answer to one of etcd's tools, which are built on cobra too.
+func completeWith(run func(args []string) error) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+		os.Exit(report(run(slices.Concat([]string{cobra.ShellCompRequestCmd}, args, []string{word}))))
+		return nil, cobra.ShellCompDirectiveError
+	}
 }

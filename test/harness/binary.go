@@ -23,7 +23,7 @@ var programs struct {
 func Binary(t testing.TB) string {
 	t.Helper()
 	return program(t, "autoetcd", func(path string) error {
-		for _, link := range []string{"etcd", "etcdctl"} {
+		for _, link := range []string{"etcd", "etcdctl", "etcdutl"} {
 			if err := os.Symlink("autoetcd", filepath.Join(filepath.Dir(path), link)); err != nil {
 				return err
 			}
@@ -35,7 +35,7 @@ func Binary(t testing.TB) string {
 	})
 }
 
-// Link returns the path of the "etcd" or "etcdctl" link to the binary.
+// Link returns the path of the "etcd", "etcdctl" or "etcdutl" link to the binary.
 func Link(t testing.TB, name string) string {
 	t.Helper()
 	return filepath.Join(filepath.Dir(Binary(t)), name)

@@ -64,7 +64,7 @@ func testLicences(t *testing.T, dir string) {
 
 // These commands read --help themselves.
 func testHelp(t *testing.T, dir string) {
-	for _, command := range []string{"run", "proxy", "etcdctl"} {
+	for _, command := range []string{"run", "proxy", "etcdctl", "etcdutl"} {
 		harness.Exec(t, filepath.Join(dir, "autoetcd"), command, "--help").Expect(0, "Examples:", "  autoetcd "+command+" ")
 	}
 }
@@ -81,6 +81,7 @@ func testCompletion(t *testing.T, dir string) {
 		echo "${COMPREPLY[@]}"`
 	for typed, want := range map[string]string{
 		"reco": "recover", "status -o j": "json", "run --insecure --max": "--max-voters", "etcdctl member li": "list",
+		"etcdutl snapshot res": "restore",
 	} {
 		result := harness.Exec(t, "bash", "-c", pressTab, "bash", dir, "autoetcd "+typed).Expect(0)
 		if got := strings.TrimSpace(result.Stdout); got != want {

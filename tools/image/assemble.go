@@ -98,6 +98,7 @@ func autoetcdFiles(binary []byte) []entry {
 		{path: "usr/local/bin/autoetcd", mode: 0o755, content: binary},
 		{path: "usr/local/bin/etcd", link: "autoetcd"},
 		{path: "usr/local/bin/etcdctl", link: "autoetcd"},
+		{path: "usr/local/bin/etcdutl", link: "autoetcd"},
 	}
 }
 

@@ -116,6 +116,7 @@ func TestArchivesHoldWhatManifestsCall(t *testing.T) {
 				"usr/local/bin/autoetcd": string(program("arm64", elf.PT_LOAD, "autoetcd")),
 				"usr/local/bin/etcd":     "-> autoetcd",
 				"usr/local/bin/etcdctl":  "-> autoetcd",
+				"usr/local/bin/etcdutl":  "-> autoetcd",
 				"bin/sh":                 c.shell,
 				"bin/cat":                c.shell,
 			} {
