@@ -17,6 +17,9 @@ func TestARemovedHostStaysOutUntilWiped(t *testing.T) {
 		before := c.AwaitHealthy()
 		writer := c.StartWriter()
 		leader := c.Leader()
+		if c.User != "" {
+			c.AdminFlags = append(c.AdminFlags, "--user", c.User+":"+c.Password)
+		}
 		retiree := c.Others(leader)[0]
 		remove(leader, memberAt(t, leader.Status(), retiree).Name).Expect(0)
 		retiree.AwaitState("retired")

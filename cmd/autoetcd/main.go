@@ -51,6 +51,8 @@ func dispatch(args []string) error {
 		return runMember(config.Stock, args[1:])
 	case "etcdctl":
 		return runEtcdctl(args[1:])
+	case "etcdutl":
+		return runEtcdutl(args[1:])
 	}
 	root := newRoot()
 	root.SetArgs(args[1:])
@@ -79,9 +81,10 @@ func newRoot() *cobra.Command {
 	root.Example = rootExamples
 	addSection(root, "Run a cluster:", newRunCommand(), newDevCommand(), newGatewayCommand())
 	addSection(root, "Look at it:", newStatusCommand(), newDoctorCommand())
-	addSection(root, "Change it:", newMemberCommand(), newRecoverCommand(), newBackupCommand(), newRestoreCommand(), newPKICommand())
+	addSection(root, "Change it:", newMemberCommand(), newRecoverCommand(), newBackupCommand(), newRestoreCommand(),
+		newSetAsideCommand(), newPKICommand())
 	const tools = "Contiv and tools:"
-	addSection(root, tools, newImportV2Command(), newIniterCommand(), newProxyCommand(), newEtcdctlCommand(), newVersionCommand())
+	addSection(root, tools, newImportV2Command(), newIniterCommand(), newProxyCommand(), newEtcdctlCommand(), newEtcdutlCommand(), newVersionCommand())
 	root.SetHelpCommandGroupID(tools)
 	root.SetCompletionCommandGroupID(tools)
 	offerCompletions(root)

@@ -30,6 +30,7 @@ type target struct {
 	address, cluster, caDir string
 	insecure                bool
 	files                   transport.TLSInfo
+	user, password          string
 
 	// secure is nil for plain HTTP.
 	secure func() (*tls.Config, error)
@@ -46,6 +47,8 @@ func newTarget(cmd *cobra.Command) *target {
 	flags.StringVar(&t.files.TrustedCAFile, "cacert", "", "with your own certificates: the CA `file` of the agent port")
 	flags.StringVar(&t.files.CertFile, "cert", "", "with your own certificates: a certificate `file` that the agent port accepts")
 	flags.StringVar(&t.files.KeyFile, "key", "", "with your own certificates: its key `file`")
+	flags.StringVar(&t.user, "user", "", "with etcd's auth on: a user with the root role, as `NAME[:PASSWORD]`")
+	flags.StringVar(&t.password, "password", "", "that user's `password`, which is asked for if it is given nowhere")
 	return t
 }
 
@@ -57,7 +60,7 @@ func (t *target) resolve(cmd *cobra.Command) (err error) {
 	}
 	switch {
 	case !t.files.Empty() || t.files.TrustedCAFile != "":
-		t.secure = (&agent.Guard{TLSInfo: t.files}).Dialer()
+		t.secure = (&agent.Guard{TLSInfo: t.files, Borrowed: local && card.SkipHostname}).Dialer()
 	case t.caDir != "" && !local:
 		t.secure = func() (*tls.Config, error) { return adminTLS(t.caDir) }
 	case local && card.TLS:
@@ -97,7 +100,11 @@ func (t *target) connect(ctx context.Context, cmd *cobra.Command) error {
 		return misuse(cmd, "%s is not on loopback: pass --insecure for plain HTTP, or --ca-dir", t.address)
 	}
 	s, err := t.status(ctx)
+	if err != nil {
+		return err
+	}
 	t.client.Cluster = s.Cluster
+	t.client.User, t.client.Password, err = readLogin(cmd, t.user, t.password)
 	return err
 }
 

@@ -25,8 +25,18 @@ import (
 type Client struct {
 	// Cluster is the name that the agent must have.
 	Cluster string
-	scheme  string
-	http    http.Client
+	// User and Password, if there is a user, go with every request.
+	User, Password string
+
+	scheme string
+	http   http.Client
+
+	// The rest is set only in an agent's own client; see access_agents.go.
+	// address is the agent's, and secret the key of its tokens.
+	address string
+	secret  []byte
+	screen  func(ctx context.Context, address string, theirs *plan.Report) error
+	vouched vouched
 }
 
 // NewClient returns a client that asks secure for the TLS settings of each new
@@ -69,7 +79,11 @@ func (c *Client) BackupNow(ctx context.Context, address string) (int64, error) {
 func (c *Client) exchange(ctx context.Context, address string, ours greeting) (greeting, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return call[greeting](ctx, c, address, exchangePath, ours)
+	theirs, err := call[greeting](ctx, c, address, exchangePath, ours)
+	if err == nil && c.screen != nil {
+		err = c.screen(ctx, address, &theirs.Report)
+	}
+	return theirs, err
 }
 
 // snapshot may take as long as it needs, provided that bytes keep coming.
@@ -122,6 +136,13 @@ func (c *Client) send(ctx context.Context, address, path string, body io.Reader)
 		return nil, err
 	}
 	request.Header.Set(clusterHeader, url.QueryEscape(c.Cluster))
+	if c.User != "" {
+		// A user's name may have a colon, which would end it here.
+		request.SetBasicAuth(url.QueryEscape(c.User), c.Password)
+	}
+	if c.address != "" {
+		request.Header.Set(callerHeader, c.address+" "+sign(c.secret, address))
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, plainCause(err)

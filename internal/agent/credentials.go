@@ -35,6 +35,8 @@ type credentials struct {
 	names []string
 	// own are the user's files.
 	own []ownFiles
+	// guesses are the failed logins at the agent port.
+	guesses guesses
 
 	mu           sync.Mutex
 	caWarnings   []string

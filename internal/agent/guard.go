@@ -19,6 +19,8 @@ type Guard struct {
 	// Borrowed certificates are the client port's. They name the addresses that
 	// clients use, which need not be the peers', so only their chain is checked.
 	Borrowed bool
+	// asksClients has a port that needs no certificate ask for one, which may be root's.
+	asksClients bool
 }
 
 func anySecure(urls []url.URL) bool {
@@ -29,7 +31,7 @@ func anySecure(urls []url.URL) bool {
 func guardOf(cfg *config.Member) *Guard {
 	switch {
 	case anySecure(cfg.Etcd.ListenPeerUrls):
-		return &Guard{TLSInfo: withPolicy(cfg, cfg.Etcd.PeerTLSInfo)}
+		return &Guard{TLSInfo: withPolicy(cfg, cfg.Etcd.PeerTLSInfo), asksClients: cfg.Etcd.ClientTLSInfo.ClientCertAuth}
 	case anySecure(cfg.Etcd.ListenClientUrls):
 		return &Guard{TLSInfo: withPolicy(cfg, cfg.Etcd.ClientTLSInfo), Borrowed: true}
 	}
@@ -40,7 +42,8 @@ func guardOf(cfg *config.Member) *Guard {
 func peerCertsRequired(cfg *config.Member) bool {
 	etcd := cfg.Etcd
 	plain := slices.ContainsFunc(etcd.ListenPeerUrls, func(u url.URL) bool { return !anySecure([]url.URL{u}) })
-	if plain || len(etcd.ListenPeerUrls) == 0 {
+	selfSigned := etcd.PeerAutoTLS && !cfg.IssuePeer && etcd.PeerTLSInfo.Empty()
+	if plain || selfSigned || len(etcd.ListenPeerUrls) == 0 {
 		return false
 	}
 	// etcd demands a certificate as soon as it is given a CA.
@@ -62,6 +65,9 @@ func (g *Guard) serverConfig() *tls.Config {
 			return nil, err
 		}
 		config.NextProtos = nil
+		if g.asksClients && config.ClientAuth == tls.NoClientCert {
+			config.ClientAuth = tls.RequestClientCert
+		}
 		g.ConfigureCRLVerification(config)
 		return config, nil
 	}}
@@ -80,17 +86,19 @@ func (g *Guard) Dialer() func() (*tls.Config, error) {
 		config.InsecureSkipVerify, config.VerifyPeerCertificate = true, nil
 		// Without a CA the client port admits anyone, and the plain peer port does too.
 		if roots := config.RootCAs; roots != nil {
-			config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, roots) }
+			config.VerifyConnection = func(state tls.ConnectionState) error {
+				_, err := verifyChain(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth)
+				return err
+			}
 		}
 		return config, nil
 	}
 }
 
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+func verifyChain(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) ([][]*x509.Certificate, error) {
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
-	_, err := chain[0].Verify(options)
-	return err
+	return chain[0].Verify(options)
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -73,6 +74,7 @@ func (a *Agent) open(ctx context.Context, resources *held) error {
 	guard, agentServer := guardOf(a.config), a.newServer()
 	*resources = append(*resources, agentServer)
 	a.client = NewClient(a.config.Cluster, guard.Dialer())
+	a.client.address, a.client.secret, a.client.screen = a.config.Address, []byte(rand.Text()), a.screenReply
 	a.survey = newSurvey(a.config.Address, a.client, a.stamp, &a.timeline, a.wake)
 	a.update(func() { a.blankSince = time.Now() })
 	a.obstacle.Store(nil)

@@ -20,12 +20,16 @@ const commandTimeout = 20 * time.Second
 
 func (a *Agent) newServer() *http.Server {
 	mux := http.NewServeMux()
-	mux.Handle("POST "+exchangePath, answer(a, a.greet))
+	mux.Handle("POST "+exchangePath, accept(a, a.greet))
+	mux.Handle("POST "+vouchPath, answer(a, a.vouch))
+	mux.Handle("POST "+loginPath, a.forAgents(accept(a, a.checkLogin)))
 	mux.Handle("POST "+retirePath, a.forRoot(answer(a, a.retire)))
 	a.routeOrders(mux)
-	mux.Handle("POST "+backupPath, answer(a, a.backupNow))
-	mux.Handle("POST "+holdPath, answer(a, a.holdRequests))
+	mux.Handle("POST "+backupPath, a.forAgents(answer(a, a.backupNow)))
+	mux.Handle("POST "+holdPath, a.forAgents(answer(a, a.holdRequests)))
 	mux.Handle("POST "+snapshotPath, accept(a, a.sendSnapshot))
+	mux.Handle("POST "+listAsidePath, a.forRoot(answer(a, a.listAside)))
+	mux.Handle("POST "+deleteAsidePath, a.forRoot(answer(a, a.deleteAside)))
 	mux.HandleFunc("POST "+statusPath, func(w http.ResponseWriter, r *http.Request) {
 		// Status is how an admin command learns the cluster's name, so it is not checked.
 		reply[status.Status](w, a.Status(r.Context()), nil)
@@ -35,6 +39,7 @@ func (a *Agent) newServer() *http.Server {
 	})
 	return &http.Server{
 		Handler:           mux,
+		ConnContext:       newConnContext,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       stallTimeout,
 		WriteTimeout:      stallTimeout,
@@ -43,15 +48,6 @@ func (a *Agent) newServer() *http.Server {
 		// The caller reports a failed handshake; here it would repeat three times a second.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
-}
-
-// forRoot wraps the routes that only an administrator may use.
-func (a *Agent) forRoot(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if a.admit(w, r) {
-			next.ServeHTTP(w, r)
-		}
-	})
 }
 
 // accept passes on only a well-formed request that is meant for this cluster.
@@ -90,16 +86,27 @@ func answer[T, U any](a *Agent, handle func(context.Context, T) (U, error)) http
 
 func reply[T any](w http.ResponseWriter, message T, refusal error) {
 	if refusal != nil {
-		http.Error(w, refusal.Error(), http.StatusConflict)
+		refuse(w, refusal)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(message) // the caller has gone
 }
 
-func (a *Agent) greet(_ context.Context, theirs greeting) (greeting, error) {
-	a.survey.hear(theirs)
-	return a.survey.greeting(), nil
+func refuse(w http.ResponseWriter, why error) {
+	code := http.StatusConflict
+	if refusal, ok := errors.AsType[*Refusal](why); ok {
+		code = refusal.Code
+	}
+	http.Error(w, why.Error(), code)
+}
+
+// greet answers anyone, as the status port does, so that a host which is not let in can say why.
+func (a *Agent) greet(w http.ResponseWriter, r *http.Request, theirs greeting) {
+	if a.believes(r, &theirs.Report) {
+		a.survey.hear(theirs)
+	}
+	reply(w, a.survey.greeting(), nil)
 }
 
 // stamp numbers this host's reports in the order in which they were true.
@@ -107,14 +114,21 @@ func (a *Agent) stamp() (plan.Report, uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report, _ := a.reportLocked()
+	report.Auth = report.Auth || a.engine != nil && a.engine.AuthEnabled()
 	a.sequence++
 	return report, a.sequence
 }
 
-func (a *Agent) sendSnapshot(w http.ResponseWriter, _ *http.Request, clusterID plan.ID) {
+func (a *Agent) sendSnapshot(w http.ResponseWriter, r *http.Request, clusterID plan.ID) {
 	e := a.runningEngine()
 	if e == nil || e.ClusterID() != clusterID {
-		http.Error(w, "it is not running that cluster", http.StatusConflict)
+		refuse(w, errors.New("it is not running that cluster"))
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), checkTimeout)
+	defer cancel()
+	if err := a.checkCopier(r.WithContext(ctx), e); err != nil {
+		refuse(w, err)
 		return
 	}
 	if err := e.WriteSnapshot(patientWriter{w}); err != nil {
