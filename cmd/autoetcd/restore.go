@@ -11,9 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
+	"github.com/autoetcd/autoetcd/internal/datadir"
 	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
@@ -26,11 +28,15 @@ func newRestoreCommand() *cobra.Command {
 		Args: takes(),
 	}
 	r := &restoration{cmd: cmd, source: newBackupSource(cmd, storeUsage+", or the path of a snapshot file, or - to read one from standard input")}
-	member, consent := newTarget(cmd), newConsent(cmd)
+	r.source.offerBranches(cmd)
+	order := newOrdering(cmd)
 	flags := cmd.Flags()
 	flags.Int64Var(&r.target.Revision, "to-revision", 0, "restore this `revision` (default the latest)")
 	toTime := flags.String("to-time", "", "restore the state at this `time`: 2026-01-31T14:05:00Z, \"2026-01-31 14:05\" in local time, or 10m for that long ago")
 	output := flags.String("output", "", "write a snapshot `file` for etcdutl, and leave the cluster alone")
+	// AUTOETCD_OUTPUT is the format of status.
+	_ = flags.SetAnnotation("output", noVariable, []string{}) // the flag exists
+	flags.BoolVar(&r.dropLeased, "drop-leased-keys", false, "leave out the keys that have a lease or a TTL, so that no old lock returns")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
@@ -42,20 +48,22 @@ func newRestoreCommand() *cobra.Command {
 			return misuse(cmd, "give --output or --member, not both")
 		case flags.Changed("output") && *output == "":
 			return misuse(cmd, "--output is empty")
-		case r.source.url == standardInput && *output == "" && !consent.given:
+		case flags.Changed("output") && order.dryRun:
+			return misuse(cmd, "--dry-run is for a restore of the cluster; --output changes nothing there")
+		case r.source.url == standardInput && *output == "" && !order.consent.given && !order.dryRun:
 			return misuse(cmd, "the snapshot takes standard input, so nothing can be asked: pass --yes")
 		case flags.Changed("to-time"):
 			if r.target.Time, err = parseMoment(*toTime, time.Now()); err != nil {
 				return misuse(cmd, "--to-time: %w", err)
 			}
 		}
-		if err := r.locate(member.cluster); err != nil {
+		if err := r.locate(order.member.cluster); err != nil {
 			return err
 		}
 		if *output != "" {
 			return r.toFile(*output)
 		}
-		return r.toCluster(member, consent)
+		return r.toCluster(order)
 	}
 	return cmd
 }
@@ -65,9 +73,10 @@ const standardInput = "-"
 
 // restoration turns a backup or a snapshot file into a snapshot file.
 type restoration struct {
-	cmd    *cobra.Command
-	source *backupSource
-	target backup.Target
+	cmd        *cobra.Command
+	source     *backupSource
+	target     backup.Target
+	dropLeased bool
 
 	// One of these is set by locate.
 	repo *backup.Repository
@@ -83,12 +92,31 @@ func (r *restoration) locate(cluster string) (err error) {
 		return nil
 	}
 	r.repo, err = r.source.open(r.cmd, cluster)
-	r.target.Lineage = r.source.lineage
+	r.target.Lineage, r.target.ClusterID = r.source.lineage, r.source.clusterID
 	return err
 }
 
 // write returns the snapshot's revision.
 func (r *restoration) write(ctx context.Context, path string) (int64, error) {
+	revision, err := r.fetch(ctx, path)
+	if err != nil {
+		return 0, err
+	}
+	if r.dropLeased {
+		dropped, _, err := datadir.DropLeasedKeys(path)
+		if err != nil {
+			return 0, err
+		}
+		fmt.Fprintf(r.cmd.OutOrStdout(), "Left out %s.\n", english.Plural(dropped, "leased key", ""))
+	}
+	if err := backup.AppendHash(path); err != nil {
+		return 0, fmt.Errorf("%w; once that is put right, the backup is restorable to revision %d", err, revision)
+	}
+	return revision, nil
+}
+
+// fetch writes the database alone.
+func (r *restoration) fetch(ctx context.Context, path string) (int64, error) {
 	if r.repo == nil {
 		return r.copySnapshot(path)
 	}
@@ -97,9 +125,6 @@ func (r *restoration) write(ctx context.Context, path string) (int64, error) {
 		return 0, err
 	}
 	fmt.Fprintf(r.cmd.OutOrStdout(), "Read %s of generation %d from %s.\n", point, point.Generation.Number, r.repo)
-	if err := backup.AppendHash(path); err != nil {
-		return 0, fmt.Errorf("%w; once that is put right, the backup is restorable to %s", err, point)
-	}
 	return point.Revision, nil
 }
 
@@ -120,7 +145,7 @@ func (r *restoration) copySnapshot(path string) (int64, error) {
 	if !hashed {
 		fmt.Fprintf(r.cmd.ErrOrStderr(), "%s is a raw database with no checksum, and may lack writes that were only in the WAL.\n", name)
 	}
-	return revision, backup.AppendHash(path)
+	return revision, nil
 }
 
 func (r *restoration) toFile(output string) error {
@@ -153,28 +178,6 @@ func (r *restoration) toFile(output string) error {
 	}
 	fmt.Fprintf(r.cmd.OutOrStdout(), "Wrote revision %d to %s.\n", revision, output)
 	return nil
-}
-
-// toCluster restores to a file first, so that errors come before the cluster is touched.
-func (r *restoration) toCluster(member *target, consent *consent) error {
-	dir, err := os.MkdirTemp("", "autoetcd-restore-")
-	if err != nil {
-		return fmt.Errorf("%w; point TMPDIR at a directory with room for the database", err)
-	}
-	defer os.RemoveAll(dir)
-	ctx, stop := untilSignalled()
-	defer stop()
-	path := filepath.Join(dir, "db")
-	revision, err := r.write(ctx, path)
-	highest := revision
-	if err == nil && r.repo != nil {
-		highest, err = r.repo.Highest(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	stop() // an interrupt must end the question that follows
-	return rollBack(r.cmd, member, consent, path, revision, highest)
 }
 
 // localPath reads a bare path or a file URL.

@@ -23,6 +23,9 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Adopt:
 		return a.dir.Adopt(a.config.Cluster)
 	case plan.Stop:
+		if action.KeepCopy {
+			return a.stopKeepingCopy(ctx, decision.Why)
+		}
 		a.stopEngine()
 		return nil
 	case plan.SetAside:
@@ -30,12 +33,14 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Retire:
 		return a.dir.SaveRecord(datadir.Record{Cluster: self.Cluster, Generation: self.Generation, Left: true})
 	case plan.Pledge:
-		a.update(func() { a.failure = nil })
-		return a.dir.SavePromise(action.Promise)
+		return a.pledge(ctx, self, action.Promise)
 	case plan.Withdraw:
-		return a.withdraw()
+		return a.withdraw(action.Failure)
+	case plan.Refuse:
+		a.update(func() { a.failure = &action.Failure })
+		return nil
 	case plan.Build:
-		return a.build(ctx, *self.Promise, action)
+		return a.build(ctx, self, action)
 	case plan.Copy:
 		return a.copyFrom(ctx, action)
 	case plan.Record:
@@ -106,14 +111,6 @@ func (a *Agent) memberName(self plan.Report) string {
 		return seated
 	}
 	return self.Name
-}
-
-func (a *Agent) withdraw() error {
-	if err := a.dir.Withdraw(); err != nil {
-		return err
-	}
-	a.update(func() { a.offer, a.disk.Promise = randomID(), nil })
-	return nil
 }
 
 func (a *Agent) copyFrom(ctx context.Context, action plan.Copy) error {

@@ -4,6 +4,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -64,7 +65,10 @@ type Agent struct {
 	// condemned is damage that does not show at rest. It is judged afresh after a restart.
 	condemned  string
 	order      *plan.Order
+	proposed   bool
 	failure    *plan.Failure
+	buildError string
+	trouble    string
 	timer      string
 	timerSince time.Time
 	silences   plan.Silences
@@ -95,6 +99,10 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 		return err
 	}
 	a.timeline.put(earlier...)
+	// No order outlives the process that took it.
+	if err := a.dir.DropUploads(); err != nil {
+		return err
+	}
 	var saving sync.WaitGroup
 	defer saving.Wait()
 	defer a.stopForExit()
@@ -174,7 +182,11 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 	a.survey.follow(ctx, a.report())
 	observation := a.observe()
 	decision := plan.Next(observation)
+	trouble := a.journal.failure(decision.Action)
 	a.update(func() {
+		if a.trouble = ""; trouble != "" {
+			a.trouble = fmt.Sprintf("cannot %s: %.500s", decision.Action, trouble)
+		}
 		if observation.Self.Ready {
 			a.disk.LogIsCut = false
 		}

@@ -54,6 +54,8 @@ func (a *Agent) inspectAtRest() error {
 	switch {
 	case disk.Promise != nil:
 		a.offer = disk.Promise.Offer
+	case a.engine != nil:
+		// Nothing can have used the offer of a host that was running, and an attempt may count on it.
 	case disk.ID != a.disk.ID || disk.Disk != a.disk.Disk || a.disk.Promise != nil:
 		// The offer has been used, or it was made for a disk that is no longer there.
 		a.offer = randomID()
@@ -91,7 +93,12 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		Members: disk.Members, Removed: disk.Removed,
 		Trust: a.credentials.trust(disk.Record.TrustFloor, a.loaded), Grant: a.grant, HasTurn: a.hasTurn,
 		Position: disk.Position, Failure: a.failure,
-		Backups: a.witnesses.backups(), Shipping: a.backups.shipping(),
+		Backups: a.witnesses.backups(), Shipping: a.backups.shipping(), Trouble: a.trouble,
+		Token: cfg.Token, CalledAs: cfg.Mode.String(), ManualRecovery: cfg.RecoverAfter == 0, KeepsHistory: !cfg.CompactWhenFull,
+		Auth: disk.Auth, PeerCerts: peerCertsRequired(cfg),
+	}
+	if room, err := a.dir.Room(); err == nil {
+		report.Room = &room
 	}
 	listed, err := cfg.Roster.Roster()
 	if err != nil {
@@ -103,7 +110,7 @@ func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string)
 		report.Running, report.Run, report.Ready, report.Leader = true, a.run, view.Ready, view.Leader
 		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
 		report.Unannounced = view.Unannounced && !a.retrying
-		report.Vanished = a.dir.Vanished()
+		report.Vanished, report.Auth = a.dir.Vanished(), a.engine.AuthEnabled()
 		report.Young = time.Since(a.startedAt) < redialDelay
 		report.Space, report.Alarms, report.Audit = a.spaceLocked(view.Space), view.Alarms, a.upkeep.audit
 		if view.Ready || view.Position.Index > report.Position.Index {
@@ -127,7 +134,7 @@ func (a *Agent) observe() plan.Observation {
 	defer a.mu.Unlock()
 	self, routes := a.reportLocked()
 	o := plan.Observation{
-		Self: &self, Peers: peers, Witnesses: a.witnesses.latest(),
+		Self: &self, Peers: plan.Screen(&self, peers), Witnesses: a.witnesses.latest(), AwaitsBackup: a.witnesses.awaitsBackup(),
 		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter, RecoverAfter: a.config.RecoverAfter},
 		Surveyed: surveyed,
 		Listened: time.Since(a.blankSince) >= 3*callInterval,
@@ -135,6 +142,8 @@ func (a *Agent) observe() plan.Observation {
 		Asked:    slices.Clone(a.asked),
 
 		Order:      a.order,
+		Proposed:   a.proposed,
+		BuildError: a.buildError,
 		Now:        time.Now(),
 		Timer:      a.timer,
 		Elapsed:    time.Since(a.timerSince),

@@ -2,14 +2,26 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 
+	"github.com/autoetcd/autoetcd/internal/inventory"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-// Preview says what a recovery would do, or with a snapshot, a restore.
-func (c *Client) Preview(ctx context.Context, address, keep string, snapshot *plan.Snapshot) (plan.Preview, error) {
-	return call[plan.Preview](ctx, c, address, previewPath, recoveryRequest{Keep: keep, Snapshot: snapshot})
+// Preview says what a recovery or a restore would do.
+func (c *Client) Preview(ctx context.Context, address string, request plan.Request) (plan.Preview, error) {
+	return call[plan.Preview](ctx, c, address, previewPath, request)
+}
+
+// Inventory returns the auth state and the leased keys of the data on a host.
+func (c *Client) Inventory(ctx context.Context, address string) (found inventory.Inventory, err error) {
+	body, err := c.post(ctx, address, inventoryPath, struct{}{})
+	if err != nil {
+		return found, err
+	}
+	defer body.Close()
+	return found, json.NewDecoder(io.LimitReader(body, maxInventory)).Decode(&found)
 }
 
 // Upload sends the snapshot, in etcd's format, for an order to restore.
@@ -21,7 +33,8 @@ func (c *Client) Upload(ctx context.Context, address string, snapshot io.Reader)
 	return body.Close()
 }
 
-// Order returns the number of the new generation, once that serves.
-func (c *Client) Order(ctx context.Context, address string, order plan.Order) (uint64, error) {
-	return call[uint64](ctx, c, address, orderPath, order)
+// Order waits for the outcome of an order. A *Refusal means that it was not taken;
+// after any other error, it may have been.
+func (c *Client) Order(ctx context.Context, address string, order plan.Order) (plan.Outcome, error) {
+	return call[plan.Outcome](ctx, c, address, orderPath, order)
 }

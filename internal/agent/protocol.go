@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -15,15 +16,16 @@ import (
 // The protocol is JSON over HTTP, with its version in the path. Within a
 // version, fields are only added, and unknown ones are ignored.
 const (
-	exchangePath = "/v1/exchange"
-	snapshotPath = "/v1/snapshot"
-	retirePath   = "/v1/retire"
-	previewPath  = "/v1/preview"
-	uploadPath   = "/v1/upload"
-	orderPath    = "/v1/order"
-	backupPath   = "/v1/backup"
-	holdPath     = "/v1/hold"
-	statusPath   = "/v1/status"
+	exchangePath  = "/v1/exchange"
+	snapshotPath  = "/v1/snapshot"
+	retirePath    = "/v1/retire"
+	previewPath   = "/v1/preview"
+	inventoryPath = "/v1/inventory"
+	uploadPath    = "/v1/upload"
+	orderPath     = "/v1/order"
+	backupPath    = "/v1/backup"
+	holdPath      = "/v1/hold"
+	statusPath    = "/v1/status"
 
 	// clusterHeader carries --cluster, query-escaped.
 	clusterHeader = "Autoetcd-Cluster"
@@ -33,6 +35,7 @@ const (
 	// stallTimeout ends a request, or a snapshot, that makes no progress.
 	stallTimeout = 30 * time.Second
 	maxMessage   = 1 << 20
+	maxInventory = 256 << 20
 	maxUpload    = 1 << 40
 	maxHosts     = 256
 )
@@ -53,12 +56,6 @@ type greeting struct {
 type retirement struct {
 	Target  string `json:"target"`
 	Confirm bool   `json:"confirm"`
-}
-
-// recoveryRequest asks what a recovery, or with Snapshot a restore, would do.
-type recoveryRequest struct {
-	Keep     string         `json:"keep,omitempty"`
-	Snapshot *plan.Snapshot `json:"snapshot,omitempty"`
 }
 
 type backupRequest struct {
@@ -106,4 +103,17 @@ func decode[T any](body io.Reader) (message T, err error) {
 		}
 	}
 	return message, nil
+}
+
+// patientReader gives each read, rather than the whole request, a deadline.
+type patientReader struct {
+	io.Reader
+	control *http.ResponseController
+}
+
+func (r patientReader) Read(p []byte) (int, error) {
+	if err := r.control.SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
 }

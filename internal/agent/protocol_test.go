@@ -80,7 +80,7 @@ func FuzzRequests(f *testing.F) {
 				t.Errorf("%q retires the only voter, %v", request.Target, m)
 			}
 		}
-		if request, err := decode[recoveryRequest](bytes.NewReader(text)); err == nil {
+		if request, err := decode[plan.Request](bytes.NewReader(text)); err == nil {
 			if _, err := plan.PrepareOrder(o, request.Keep, request.Snapshot); err == nil && request.Snapshot == nil {
 				t.Error("a cluster with quorum would be recovered")
 			}

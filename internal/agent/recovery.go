@@ -2,10 +2,8 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
@@ -13,95 +11,88 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-// build writes the first disk of the promised generation.
-func (a *Agent) build(ctx context.Context, promise plan.Promise, build plan.Build) error {
-	attempt := promise.Attempt
-	record := datadir.Record{Cluster: a.config.Cluster, Generation: build.Generation, TrustFloor: a.report().Trust.Floor}
-	if attempt.Recovery == nil {
-		return a.dir.Found(promise.Offer, attempt.Voters(), record)
-	}
-	sources := map[plan.Origin]datadir.Source{
-		plan.FromNothing: datadir.FromNothing, plan.FromDisk: a.dir.FromDisk, plan.FromSnapshot: a.dir.FromUpload,
-		plan.FromBackup: func(path string) error {
-			target := backup.Target{Lineage: build.Source.Generation.Lineage, ClusterID: build.Source.Generation.ClusterID}
-			_, err := a.backups.repository.Restore(ctx, target, path, a.journal.progress)
-			return err
-		},
-	}
-	err := a.dir.Rebuild(promise.Offer, attempt.Voters(), record, sources[build.Origin], build.Highest)
-	if ctx.Err() != nil {
-		return err // the promise stands, and the next start goes on with it
-	}
-	if err != nil {
-		a.update(func() {
-			a.failure = &plan.Failure{Attempt: attempt.Generation.ClusterID, Order: attempt.OrderID(), Cause: err.Error()}
-		})
-	}
-	return errors.Join(err, a.dir.DropUpload())
-}
+// lastShipment bounds the backup of a generation's last writes, well within the time to promise.
+const lastShipment = 10 * time.Second
 
-func (a *Agent) preview(ctx context.Context, request recoveryRequest) (plan.Preview, error) {
-	a.witnesses.refresh(ctx)
-	a.survey.refresh(ctx, callTimeout)
-	return plan.PrepareOrder(a.observe(), request.Keep, request.Snapshot)
-}
-
-// receiveUpload stores the snapshot that an order to restore will use.
-func (a *Agent) receiveUpload(w http.ResponseWriter, r *http.Request) {
-	if !a.admit(w, r) {
-		return
-	}
-	if !a.ordering.TryLock() {
-		reply(w, 0, errOrderUnderWay)
-		return
-	}
-	defer a.ordering.Unlock()
-	if a.report().Promise != nil {
-		reply(w, 0, errOrderUnderWay)
-		return
-	}
-	revision, err := a.dir.ReceiveUpload(patientReader{http.MaxBytesReader(w, r.Body, maxUpload), http.NewResponseController(w)})
-	reply(patientWriter{w}, revision, err)
-}
-
-// patientReader gives each read, rather than the whole request, a deadline.
-type patientReader struct {
-	io.Reader
-	control *http.ResponseController
-}
-
-func (r patientReader) Read(p []byte) (int, error) {
-	if err := r.control.SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
-}
-
-var errOrderUnderWay = errors.New("another recovery or restore is under way; follow it with `autoetcd status --watch`")
-
-// carryOut holds an order for as long as the operator waits. Once the hosts have
-// promised, it goes on without them.
-func (a *Agent) carryOut(ctx context.Context, order plan.Order) (uint64, error) {
-	if !a.ordering.TryLock() {
-		return 0, errOrderUnderWay
-	}
-	defer a.ordering.Unlock()
-	a.update(func() { a.order = &order })
-	defer a.update(func() { a.order = nil })
-	a.wake()
-
-	// A build may take as long as it needs; a wait for anything else may not.
-	for {
-		var failure error
-		err := a.await(ctx, func(o plan.Observation) (ended bool) {
-			ended, failure = order.Outcome(o)
-			return ended
-		})
-		switch observation := a.observe(); {
-		case err == nil:
-			return plan.Summarize(observation).Generation.Number, failure
-		case ctx.Err() != nil || !order.UnderWay(observation):
-			return 0, fmt.Errorf("it has not come about: %w; look at `autoetcd status`, and try again", err)
+// pledge saves a promise. An order ends a generation that may have been busy, so
+// its last writes are backed up first: a second restore can then undo the first.
+func (a *Agent) pledge(ctx context.Context, self plan.Report, promise plan.Promise) error {
+	order := promise.Attempt.OrderID()
+	if order != 0 && self.Promise == nil && self.Disk == plan.Intact {
+		ctx, cancel := context.WithTimeout(ctx, lastShipment)
+		defer cancel()
+		if err := a.backups.shipRest(ctx, a.dir.Database(), self.Generation, self.VoterAddresses()); err != nil {
+			a.log.Warn("the last writes may be missing from the backup; they stay in the data that is set aside", "error", err)
 		}
 	}
+	if err := a.dir.SavePromise(promise); err != nil {
+		return err
+	}
+	a.update(func() {
+		a.disk.Promise, a.failure, a.buildError = &promise, nil, ""
+		a.proposed = a.proposed || a.order != nil && a.order.ID == order
+	})
+	return nil
+}
+
+// withdraw tells of a failure only once the promise is gone for good.
+func (a *Agent) withdraw(failure *plan.Failure) error {
+	if err := a.dir.Withdraw(); err != nil {
+		return err
+	}
+	a.update(func() {
+		a.offer, a.disk.Promise, a.buildError = randomID(), nil, ""
+		if failure != nil {
+			a.failure = failure
+		}
+	})
+	return nil
+}
+
+// build writes the first disk of the promised generation.
+func (a *Agent) build(ctx context.Context, self plan.Report, build plan.Build) error {
+	record := datadir.Record{Cluster: a.config.Cluster, Generation: build.Generation, TrustFloor: self.Trust.Floor}
+	recovery := self.Promise.Attempt.Recovery
+	if recovery == nil {
+		return a.dir.Found(self.Offer, build.Voters, record)
+	}
+	source := datadir.FromNothing
+	switch build.Origin {
+	case plan.FromDisk:
+		source = a.dir.FromDisk
+	case plan.FromSnapshot:
+		source = a.dir.FromUpload(recovery.Order.Snapshot.SHA256)
+	case plan.FromBackup:
+		source = func(path string) error { return a.restoreBackup(ctx, build.Source, path) }
+	case plan.FromNothing:
+	}
+	err := a.dir.Rebuild(self.Offer, build.Voters, record, source, build.Highest)
+	if err != nil && ctx.Err() == nil {
+		a.update(func() { a.buildError = err.Error() })
+	}
+	return err
+}
+
+// restoreBackup does not settle for less than the store held when it was chosen.
+func (a *Agent) restoreBackup(ctx context.Context, head plan.Head, path string) error {
+	target := backup.Target{Lineage: head.Generation.Lineage, ClusterID: head.Generation.ClusterID}
+	point, err := a.backups.repository.Restore(ctx, target, path, a.journal.progress)
+	if err == nil && point.Revision < head.Position.Revision {
+		return fmt.Errorf("the backup now ends at revision %d, but it held revision %d", point.Revision, head.Position.Revision)
+	}
+	return err
+}
+
+// stopKeepingCopy stops an etcd whose files are gone, once its database is set aside.
+func (a *Agent) stopKeepingCopy(ctx context.Context, why string) error {
+	e := a.runningEngine()
+	e.Leave(ctx)
+	snapshot, sink := io.Pipe()
+	defer snapshot.Close()
+	go func() { sink.CloseWithError(e.WriteSnapshot(sink)) }()
+	if err := a.dir.KeepSnapshot(snapshot, "etcd ran on deleted files, and was stopped: "+why); err != nil {
+		return fmt.Errorf("setting its database aside: %w", err)
+	}
+	a.stopEngine()
+	return nil
 }

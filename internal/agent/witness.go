@@ -13,6 +13,8 @@ import (
 
 const (
 	witnessTimeout = 5 * time.Second
+	// headsTimeout is longer, since it takes several listings of a store that may be slow.
+	headsTimeout = time.Minute
 	// A witness is asked often only while a decision may hang on its answer.
 	witnessEager   = time.Second
 	witnessRelaxed = 30 * time.Second
@@ -40,11 +42,19 @@ type witnesses struct {
 	mu      sync.Mutex
 	answers []plan.Witness
 	heads   []plan.Head
+	// firstAsked is zero once the backup store has answered or failed, or if there is none.
+	firstAsked time.Time
+	// asked counts the questions, and answered is the latest that each witness has answered.
+	asked    int
+	answered []int
 }
 
 func newWitnesses(all []Witness, changed func()) *witnesses {
-	w := &witnesses{all: all, changed: changed}
+	w := &witnesses{all: all, changed: changed, answered: make([]int, len(all))}
 	for _, witness := range all {
+		if _, ok := witness.(archive); ok {
+			w.firstAsked = time.Now()
+		}
 		w.answers = append(w.answers, plan.Witness{Name: witness.String(), Problem: "it has not answered yet"})
 	}
 	return w
@@ -67,20 +77,36 @@ func (w *witnesses) poll(ctx context.Context, serving func() bool) {
 }
 
 func (w *witnesses) ask(ctx context.Context, i int) {
-	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
-	defer cancel()
-	generation, err := w.all[i].Read(ctx)
-	answer := plan.Witness{Name: w.all[i].String(), Generation: generation}
+	w.mu.Lock()
+	w.asked++
+	question := w.asked
+	w.mu.Unlock()
+
 	store, isArchive := w.all[i].(archive)
+	timeout := witnessTimeout
+	if isArchive {
+		timeout = headsTimeout
+	}
+	asking, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	generation, err := w.all[i].Read(asking)
+	answer := plan.Witness{Name: w.all[i].String(), Generation: generation}
 	var heads []plan.Head
 	if isArchive && err == nil {
-		heads, err = store.Heads(ctx)
+		heads, err = store.Heads(asking)
 	}
 	if err != nil {
-		answer.Problem = err.Error()
+		answer.Problem, heads = err.Error(), nil
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	// A question that its asker gave up says nothing of the witness.
+	if question < w.answered[i] || ctx.Err() != nil {
+		return
+	}
+	if w.answered[i] = question; isArchive {
+		w.firstAsked = time.Time{}
+	}
 	if !reflect.DeepEqual(answer, w.answers[i]) {
 		w.answers[i] = answer
 		w.changed()
@@ -89,6 +115,13 @@ func (w *witnesses) ask(ctx context.Context, i int) {
 		w.heads = heads
 		w.changed()
 	}
+}
+
+// awaitsBackup is true only briefly: a store that is down must not keep etcd from starting.
+func (w *witnesses) awaitsBackup() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.firstAsked) < witnessTimeout
 }
 
 // refresh asks every witness now.

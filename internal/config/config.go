@@ -5,6 +5,7 @@ package config
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,6 +31,13 @@ const (
 	Stock             // called as etcd
 )
 
+func (m Mode) String() string {
+	if m == Stock {
+		return "etcd"
+	}
+	return "run"
+}
+
 // Requests that Load reports as errors, since nothing is to be run.
 var (
 	ErrHelp    = etcdflags.ErrHelp
@@ -46,6 +54,7 @@ func usagef(format string, args ...any) error { return &UsageError{fmt.Errorf(fo
 
 // Member is the configuration of one member.
 type Member struct {
+	Mode    Mode
 	Cluster string
 	Name    string // the roster's name for this host, else --name, else ""
 	Address string // the canonical host:peer-port by which others reach this host
@@ -57,6 +66,7 @@ type Member struct {
 
 	Roster   roster.Source // if it lists this host, it does so under exactly Address
 	JoinOnly bool          // never found a cluster
+	Token    string        // a hash of --initial-cluster-token, or "" if that is not given
 
 	KubeWitness string // NAMESPACE/NAME of a ConfigMap, or ""
 
@@ -74,6 +84,7 @@ type Member struct {
 
 	MaxVoters                  int
 	ReplaceAfter, RecoverAfter time.Duration // 0 is never
+	CompactWhenFull            bool
 	EnableV2                   bool
 	LogJSON                    bool // --log-format=json was asked for
 
@@ -110,7 +121,6 @@ func Load(mode Mode, args, environ []string) (*Member, error) {
 // A loader fills in a Member, step by step.
 type loader struct {
 	*Member
-	mode  Mode
 	here  surroundings
 	own   *options
 	stock *etcdflags.Result
@@ -129,7 +139,7 @@ func load(mode Mode, args, environ []string, here surroundings) (*Member, error)
 		return nil, blame(err)
 	}
 
-	l := &loader{mode: mode, here: here, own: own, stock: stock, Member: &Member{Etcd: stock.Config, Warnings: stock.Warnings}}
+	l := &loader{here: here, own: own, stock: stock, Member: &Member{Mode: mode, Etcd: stock.Config, Warnings: stock.Warnings}}
 	if err := l.readVariables(environ); err != nil {
 		return nil, err
 	}
@@ -165,7 +175,7 @@ func (l *loader) fillDirs() error {
 		l.DataDir = l.Etcd.Name + ".etcd"
 		l.warnf("no --data-dir is given, so the data goes in %s under the working directory", l.DataDir)
 	case stocks == "" || filepath.Clean(l.DataDir) == filepath.Clean(stocks):
-	case l.mode == Stock && l.stock.File != "":
+	case l.Mode == Stock && l.stock.File != "":
 		// Stock etcd obeyed the file, so that is where the data is.
 		l.DataDir = stocks
 		l.warnf("--data-dir %s is ignored: %s says %s", ours, l.stock.File, stocks)
@@ -178,8 +188,18 @@ func (l *loader) fillDirs() error {
 
 func (l *loader) fillSettings() error {
 	l.Cluster, l.MaxVoters = l.own.cluster, l.own.maxVoters
-	l.ReplaceAfter, l.RecoverAfter = l.own.replaceAfter, l.own.recoverAfter
+	l.ReplaceAfter, l.RecoverAfter, l.CompactWhenFull = l.own.replaceAfter, l.own.recoverAfter, l.own.compactWhenFull
+	// Whoever calls this as etcd chose an image, not its automation, so no default may lose anything.
+	if l.Mode == Stock && !l.own.isSet("recover-after") {
+		l.RecoverAfter = 0
+	}
+	if l.Mode == Stock && !l.own.isSet("compact-when-full") {
+		l.CompactWhenFull = false
+	}
 	l.JoinOnly = l.Etcd.ClusterState == "existing"
+	if l.stock.IsSet("initial-cluster-token") && l.Etcd.InitialClusterToken != "" {
+		l.Token = fmt.Sprintf("%.8x", sha256.Sum256([]byte(l.Etcd.InitialClusterToken)))
+	}
 
 	switch {
 	case l.own.isSet("enable-v2"):
@@ -187,14 +207,14 @@ func (l *loader) fillSettings() error {
 	case l.stock.IsSet("enable-v2"):
 		l.EnableV2 = l.stock.EnableV2
 	default:
-		l.EnableV2 = l.mode == Stock
+		l.EnableV2 = l.Mode == Stock
 	}
 
 	l.LogJSON = l.stock.IsSet("log-format") && l.Etcd.LogFormat == "json"
 	if !l.stock.IsSet("log-level") {
 		l.Etcd.LogLevel = "error"
 	}
-	if l.mode == Run && !l.stock.IsSet("auto-compaction-retention") && l.Etcd.AutoCompactionMode == "periodic" {
+	if l.Mode == Run && !l.stock.IsSet("auto-compaction-retention") && l.Etcd.AutoCompactionMode == "periodic" {
 		l.Etcd.AutoCompactionRetention = "1h"
 	}
 

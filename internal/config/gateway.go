@@ -88,7 +88,7 @@ func LoadProxy(args, environ []string) (*Gateway, error) {
 	if wanted := err == nil && stock.Proxy; !wanted {
 		return nil, nil
 	}
-	l := &loader{mode: Stock, own: own, stock: stock, Member: &Member{Etcd: stock.Config, Warnings: stock.Warnings}}
+	l := &loader{own: own, stock: stock, Member: &Member{Mode: Stock, Etcd: stock.Config, Warnings: stock.Warnings}}
 	if err := l.readVariables(environ); err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func LoadProxy(args, environ []string) (*Gateway, error) {
 func (l *loader) checkProxy() error {
 	switch {
 	case !l.stock.Proxy:
-	case l.mode == Run:
+	case l.Mode == Run:
 		return usagef("--proxy=on and ETCD_PROXY=on are not for a member; use `autoetcd gateway`")
 	default:
 		l.warnf("proxy mode is ignored: the data directory holds a member")

@@ -31,10 +31,10 @@ type options struct {
 	flags *flag.FlagSet
 	order []string // for Usage
 
-	peers, address, dataDir, cluster string
-	clientPort, peerPort, maxVoters  int
-	insecure, enableV2               bool
-	replaceAfter, recoverAfter       time.Duration
+	peers, address, dataDir, cluster    string
+	clientPort, peerPort, maxVoters     int
+	insecure, enableV2, compactWhenFull bool
+	replaceAfter, recoverAfter          time.Duration
 
 	daemonSet, statefulSet, witness string
 	caDir, caSecret                 string
@@ -72,7 +72,9 @@ func newOptions() *options {
 	declare(o, &o.replaceAfter, "replace-after", 10*time.Minute, parseDelay,
 		"give a silent voter's seat to a spare after this `time`; 0 is never")
 	declare(o, &o.recoverAfter, "recover-after", 5*time.Minute, parseDelay,
-		"the `time` to wait before rebuilding a lost quorum; 0 is never")
+		"the `time` to wait before rebuilding a lost quorum; 0 is never, and the default when called as etcd")
+	declare(o, &o.compactWhenFull, "compact-when-full", true, parseSwitch,
+		"near the quota, compact history that the retention would keep; off when called as etcd")
 	declare(o, &o.backup, "backup", "", parseText, "back up continuously to this `URL`: file:///dir or s3://bucket/prefix")
 	declare(o, &o.backupKey, "backup-key", "", parseText, "encrypt the backup with the age identity in this `file`")
 	declare(o, &o.backupRetention, "backup-retention", span(7*day), parsePositiveSpan, "the `time` for which a revision stays restorable")

@@ -216,7 +216,7 @@ func (l *loader) addressAlone() string {
 }
 
 func (l *loader) loopbackHost() string {
-	if l.mode == Stock {
+	if l.Mode == Stock {
 		return "localhost"
 	}
 	return loopback

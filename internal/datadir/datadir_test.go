@@ -138,7 +138,7 @@ func TestAVersion1PromiseStillBinds(t *testing.T) {
 		"seats":[{"id":"b","name":"a","address":"a:1","peer_urls":["http://a:1"]}]},
 		"disk":{"generation":{"cluster_id":"c1"},"position":{"term":2,"index":7,"revision":3}}}}`), 0o600))
 	got := expect(t, d, plan.Intact).Promise
-	if got == nil || got.Offer != 0xb || got.Attempt.OrderID() != 9 || got.Attempt.String() != "begin generation 2 with a:1" || got.Disk.Position.Index != 7 {
+	if got == nil || got.Offer != 0xb || got.Attempt.OrderID() != 9 || got.Attempt.String() != "begin generation 2 with a:1" {
 		t.Errorf("it reads as %+v", got)
 	}
 }

@@ -69,7 +69,7 @@ func TestRebuildCountsTheWholeWAL(t *testing.T) {
 func TestAFailedRebuildLeavesTheOldData(t *testing.T) {
 	d := founded(t)
 	garbage := func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("x"), 1<<15), 0o600) }
-	for _, source := range []Source{d.FromUpload, garbage} {
+	for _, source := range []Source{d.FromUpload("missing"), garbage} {
 		if d.Rebuild(0xb, voters, child, source, 0) == nil {
 			t.Error("rebuilt from a bad source")
 		}

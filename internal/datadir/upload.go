@@ -1,6 +1,8 @@
 package datadir
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -10,26 +12,57 @@ import (
 	"github.com/autoetcd/autoetcd/internal/durable"
 )
 
-// FromUpload is the snapshot that ReceiveUpload stored.
-func (d *Dir) FromUpload(path string) error { return copyFile(d.upload(), path) }
+// An upload is an operator's snapshot, who still has the original. It is named by
+// its SHA-256, so that an order can only ever use the one that it was given for.
+// These methods may be called at any time.
 
-// ReceiveUpload stores an operator's snapshot, and returns its revision. It may
-// be called while etcd runs.
-func (d *Dir) ReceiveUpload(snapshot io.Reader) (revision int64, err error) {
-	if err := durable.MakeDir(filepath.Dir(d.upload())); err != nil {
-		return 0, err
+// ReceiveUpload stores a snapshot in etcd's format, and returns its SHA-256.
+func (d *Dir) ReceiveUpload(snapshot io.Reader) (sum string, err error) {
+	if err := durable.MakeDir(d.uploads()); err != nil {
+		return "", err
 	}
-	if err := receiveSnapshot(d.upload(), snapshot); err != nil {
-		return 0, errors.Join(err, d.DropUpload())
-	}
-	db, err := readDatabase(d.upload())
+	file, err := os.CreateTemp(d.uploads(), "arriving-")
 	if err != nil {
-		return 0, errors.Join(fmt.Errorf("the snapshot is not an etcd database: %w", err), d.DropUpload())
+		return "", err
 	}
-	return max(1, db.revision), nil
+	hash := sha256.New()
+	_, err = io.Copy(io.MultiWriter(file, hash), snapshot)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	sum = hex.EncodeToString(hash.Sum(nil))
+	return sum, durable.Rename(file.Name(), d.upload(sum))
 }
 
-// DropUpload frees the space of an operator's snapshot, who still has the original.
-func (d *Dir) DropUpload() error { return os.RemoveAll(d.upload()) }
+// HasUpload reports whether that snapshot has been received.
+func (d *Dir) HasUpload(sum string) bool { return exists(d.upload(sum)) }
 
-func (d *Dir) upload() string { return filepath.Join(d.path, "autoetcd", "upload.db") }
+// FromUpload is the snapshot with that SHA-256, which it checks again.
+func (d *Dir) FromUpload(sum string) Source {
+	return func(path string) error {
+		file, err := os.Open(d.upload(sum))
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		hash := sha256.New()
+		if err := receiveSnapshot(path, io.TeeReader(file, hash)); err != nil {
+			return err
+		}
+		if found := hex.EncodeToString(hash.Sum(nil)); found != sum {
+			return fmt.Errorf("the uploaded snapshot has the SHA-256 %s, not %.64s", found, sum)
+		}
+		return nil
+	}
+}
+
+// DropUpload frees the space of one snapshot.
+func (d *Dir) DropUpload(sum string) error { return os.RemoveAll(d.upload(sum)) }
+
+// DropUploads frees the space of all.
+func (d *Dir) DropUploads() error { return os.RemoveAll(d.uploads()) }
+
+func (d *Dir) uploads() string { return filepath.Join(d.home(), "uploads") }
+
+// upload keeps a name that came over the network within the directory.
+func (d *Dir) upload(sum string) string { return filepath.Join(d.uploads(), filepath.Base(sum)+".db") }

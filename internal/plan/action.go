@@ -17,7 +17,11 @@ type (
 	// Start runs etcd on the disk's data.
 	Start struct{ action }
 	// Stop ends etcd and keeps its data.
-	Stop struct{ action }
+	Stop struct {
+		action
+		// KeepCopy first sets a snapshot aside, for an etcd whose files are gone.
+		KeepCopy bool
+	}
 	// SetAside moves the data out of the way, which leaves the disk blank.
 	SetAside struct{ action }
 	// Retire stops etcd and marks the disk so that it stays out until wiped.
@@ -28,14 +32,24 @@ type (
 		Promise Promise
 	}
 	// Withdraw forgets this host's offer, and its promise if it made one.
-	Withdraw struct{ action }
+	Withdraw struct {
+		action
+		// Failure, if set, goes into this host's reports once the promise is gone.
+		Failure *Failure
+	}
+	// Refuse ends an order that has not been proposed.
+	Refuse struct {
+		action
+		Failure Failure
+	}
 	// Build writes the first disk of the promised generation.
 	Build struct {
 		action
 		Generation Generation
+		Voters     []Member
 		Origin     Origin
-		// Source is nil for no data.
-		Source *Head
+		// Source is the least that a disk or the backup must yield.
+		Source Head
 		// Highest is the highest revision that earlier generations are known to have reached.
 		Highest int64
 	}
@@ -129,6 +143,7 @@ func (SetAside) String() string     { return "set data aside" }
 func (Retire) String() string       { return "retire" }
 func (a Pledge) String() string     { return "promise to " + a.Promise.Attempt.String() }
 func (Withdraw) String() string     { return "withdraw" }
+func (Refuse) String() string       { return "refuse the order" }
 func (Build) String() string        { return "write the first copy" }
 func (a Copy) String() string       { return "copy data from " + a.From.Address }
 func (Record) String() string       { return "update the record" }

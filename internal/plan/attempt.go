@@ -27,11 +27,6 @@ type Promise struct {
 	Attempt Attempt `json:"attempt"`
 	// Offer is the ID under which the attempt seats this host.
 	Offer ID `json:"offer"`
-	// Disk and Backup are what this host could rebuild from, as it promised.
-	Disk   *Head `json:"disk,omitempty"`
-	Backup *Head `json:"backup,omitempty"`
-	// Damaged is what it holds but cannot rebuild from.
-	Damaged *Head `json:"damaged,omitempty"`
 }
 
 // Valid rejects a promise, read from a disk or the network, that no host made.
@@ -63,8 +58,13 @@ func (a Attempt) seats(r *Report) bool {
 	return slices.ContainsFunc(a.Seats, func(s Seat) bool { return s.ID == r.Offer && s.Address == r.Address })
 }
 
-func (a Attempt) promisedBy(r *Report) bool {
+func (a Attempt) boundTo(r *Report) bool {
 	return r.Promise != nil && r.Promise.Attempt.Generation.ClusterID == a.Generation.ClusterID
+}
+
+// promisedBy is boundTo, with the same host to decide.
+func (a Attempt) promisedBy(r *Report) bool {
+	return a.boundTo(r) && r.Promise.Attempt.decider() == a.decider()
 }
 
 // propose seats hosts in a new generation, the first of them as voters.
@@ -112,7 +112,7 @@ func keepPromise(o Observation) Decision {
 		return complete(o, attempt)
 	}
 	if source, ok := o.sourceAmong(holders); ok {
-		return do(state, o.copyFrom(source), "it holds the first copy")
+		return o.copyFrom(state, source, "it holds the first copy")
 	}
 	switch {
 	case holders[0].lists(o.Self.Offer):
@@ -135,16 +135,17 @@ func (o Observation) undecided(attempt Attempt) []string {
 	return undecided
 }
 
+func (o Observation) moved(s Seat) bool {
+	return slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.Offer == s.ID && r.Address != s.Address })
+}
+
 // deserted says who has left an attempt, once it is sure that nobody has built it.
 func (o Observation) deserted(attempt Attempt) string {
-	moved := func(s Seat) bool {
-		return slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.Offer == s.ID && r.Address != s.Address })
-	}
 	// A silent host may hold the first copy, and would need this host's vote.
-	if !all(attempt.Seats, func(s Seat) bool { return o.host(s.Address).answers() || moved(s) }) {
+	if !all(attempt.Seats, func(s Seat) bool { return o.host(s.Address).answers() || o.moved(s) }) {
 		return ""
 	}
-	if seat, ok := first(attempt.Seats, moved); ok {
+	if seat, ok := first(attempt.Seats, o.moved); ok {
 		return "the host that promised at " + seat.Address + " has moved"
 	}
 	if seat, ok := first(attempt.Seats, func(s Seat) bool { return !attempt.seats(o.host(s.Address).Report) }); ok {

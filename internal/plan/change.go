@@ -15,7 +15,7 @@ func (c cluster) nextChange() (waiting *Decision) {
 		return waiting
 	}
 	for _, unasked := range []func() *Decision{
-		c.followMoves, c.removeLost, c.promoteLearner, c.replaceSilent, c.admitCandidate, c.removeScaledAway,
+		c.followMoves, c.removeLost, c.promoteLearner, c.replaceSilent, c.admitCandidate, c.removeVanished, c.removeScaledAway,
 	} {
 		// A change that waits must not hold up the one that it waits for.
 		if step := unasked(); step != nil && step.Action != nil {
@@ -63,7 +63,7 @@ func (c cluster) removeRetired() *Decision {
 		return nil
 	}
 	// Whoever leads next must know too, or it would let the host back in.
-	unaware := filter(c.kin(c.view, fellow), func(r *Report) bool { return r.Ready && !r.retired(m.ID) })
+	unaware := filter(c.kin(c.view, fellow), func(r *Report) bool { return r.Ready && !r.Vanished && !r.retired(m.ID) })
 	if len(unaware) > 0 {
 		return new(wait(Degraded, "if this lasts, check that their disks are writable",
 			"waiting for %s to record that %s is retired", addresses(unaware), m.Address))
@@ -84,7 +84,7 @@ func (c cluster) promoteLearner() *Decision {
 	for _, m := range c.view.Members {
 		switch {
 		case !m.Learner:
-		case c.ready(m):
+		case c.ready(m) && !c.vanished(m):
 			return new(do(Degraded, Promote{Member: m}, "it has caught up"))
 		case c.silentFor(m, learnerPatience) && len(c.candidates()) > 0:
 			return c.remove(m, "the learner is silent, and another host is waiting")

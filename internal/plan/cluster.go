@@ -82,7 +82,7 @@ func (c cluster) candidates() []*Report {
 	candidates := filter(c.hosts, func(r *Report) bool {
 		used := c.view.lists(r.Offer) || c.view.removed(r.Offer) || c.view.retired(r.Offer)
 		seated := c.view.hasSeatAt(r.Address)
-		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !seated && !r.scaledAway() && c.host(r.Address).Reachable
+		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !seated && !r.scaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates

@@ -31,17 +31,10 @@ func (a Audit) ended() bool { return a.Hash != "" || a.Failed }
 
 func (a Audit) covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
 
-// DamageIn returns the damage that a crash proves, if any. Only what is known to
-// mean bad files counts: a full disk, a bad flag or a kill never costs data.
+// DamageIn returns the damage that a crash proves, if any. Only Raft's word that
+// the log went back does: a full disk or an I/O error can cause any other message.
 func DamageIn(crash string) string {
-	mentions := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(crash, phrase) })
-	}
-	if mentions("no space left", "quota exceeded", "cannot allocate", "out of memory", "too many open files", "permission denied", "read-only file system") {
-		return ""
-	}
-	if mentions("Was the raft log corrupted", "failed to recover v3 backend", "failed to read WAL", "failed to repair WAL", "freepages: failed",
-		"failed to unmarshal mvccpb", "range failed to find revision pair", "assertion failed: Page expected") {
+	if strings.Contains(crash, "Was the raft log corrupted") {
 		return fmt.Sprintf("etcd crashed with %.200q", crash)
 	}
 	return ""
@@ -147,10 +140,13 @@ func replaceDamaged(o Observation) Decision {
 	if leader, ok := first(o.others(), (*Report).leads); ok && leader.Serves() {
 		k := self.kinshipOf(leader)
 		seated := slices.ContainsFunc(leader.Members, func(m Member) bool { return m.ID == self.ID || m.Address == self.Address })
+		if k == descendant && o.outlivedItsFork(self) {
+			return pastTheFork(self, []*Report{leader})
+		}
 		if !seated && k != stranger && k != ancestor {
 			return do(StateDamaged, SetAside{}, "it is damaged (%s), and the others hold quorum", self.Damage)
 		}
 	}
-	return wait(StateDamaged, "bring the other members back, and this host rejoins by itself; if there are none, use `autoetcd restore` or `autoetcd recover`",
+	return wait(StateDamaged, "bring the other members back, and this host rejoins by itself; if there are none, give a snapshot to `autoetcd restore`, or see what `autoetcd recover` can keep",
 		"the data on %s is damaged (%s), and stays untouched while it might be the last copy", self.Address, self.Damage)
 }

@@ -9,7 +9,7 @@ import (
 func TestOnlyBadFilesCountAsDamage(t *testing.T) {
 	for crash, damage := range map[string]bool{
 		"panic: tocommit(58) is out of range [lastIndex(0)]. Was the raft log corrupted, truncated, or lost?":    true,
-		`{"level":"panic","msg":"failed to recover v3 backend from snapshot","error":"no such file"}`:            true,
+		`{"level":"panic","msg":"failed to recover v3 backend from snapshot","error":"no such file"}`:            false,
 		`{"level":"panic","msg":"failed to recover v3 backend from snapshot","error":"no space left on device"}`: false,
 		`{"level":"fatal","msg":"failed to save Raft hard state and entries","error":"no space left on device"}`: false,
 		`{"level":"fatal","msg":"failed to read WAL, cannot be repaired","error":"open: too many open files"}`:   false,

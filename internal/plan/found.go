@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -23,6 +24,7 @@ func found(o Observation) Decision {
 		return wait(Waiting, "", "waiting for %s to leave an earlier attempt", addresses(bound))
 	}
 	generation := Generation{Lineage: o.Fresh.Lineage, Number: 1, ClusterID: o.Fresh.ClusterID}
+	generation.Token = cmp.Or(each(hosts, func(r *Report) string { return r.Token })...)
 	promise := Promise{Attempt: propose(generation, hosts, o.Policy.MaxVoters), Offer: self.Offer}
 	return do(Waiting, Pledge{Promise: promise}, "every host is blank and has the same roster")
 }
@@ -133,5 +135,5 @@ func build(o Observation, attempt Attempt) Decision {
 	if w, ok := first(o.Witnesses, Witness.empty); ok {
 		return do(Waiting, Testify{Witness: w.Name, Generation: attempt.Generation}, "every host has promised")
 	}
-	return do(Waiting, Build{Origin: FromNothing, Generation: attempt.Generation}, "every host has promised")
+	return do(Waiting, Build{Origin: FromNothing, Generation: attempt.Generation, Voters: attempt.Voters()}, "every host has promised")
 }

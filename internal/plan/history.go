@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,13 +16,17 @@ type Generation struct {
 	Number  uint64 `json:"number,omitempty"`
 	// Forks lists the ancestors, the parent first.
 	Forks []Fork `json:"forks,omitempty"`
+	// Order is the one that began this generation. Loss says what may have been lost if none did.
+	Order ID     `json:"order,omitempty"`
+	Loss  string `json:"loss,omitempty"`
+	// Token is a hash of the cluster's --initial-cluster-token, if it was given one.
+	Token string `json:"token,omitempty"`
 }
 
 // Fork is the point at which a generation was left for its child.
 type Fork struct {
-	ClusterID ID        `json:"cluster_id"`
-	Position  Position  `json:"position"`
-	Time      time.Time `json:"time"`
+	ClusterID ID       `json:"cluster_id"`
+	Position  Position `json:"position"`
 }
 
 // Position is a point in a generation's history.
@@ -31,19 +36,45 @@ type Position struct {
 	Revision int64  `json:"revision,omitempty"`
 }
 
-// outlivedBy reports whether a host of the parent may have taken writes after the fork.
+// firstPosition is where the log of a new generation begins.
+var firstPosition = Position{Term: 1, Index: 1}
+
+// before orders logs as Raft does when it votes.
+func (p Position) before(other Position) bool {
+	return cmp.Or(cmp.Compare(p.Term, other.Term), cmp.Compare(p.Index, other.Index)) < 0
+}
+
+// outlivedAt reports whether a log of the parent that ends there may have writes that the child lacks.
 // A later term counts too: its entries may have replaced a longer tail.
-func (f Fork) outlivedBy(r *Report) bool {
-	return r.Position.Index > f.Position.Index || r.Position.Term > f.Position.Term
+func (f Fork) outlivedAt(end Position) bool {
+	return end.Index > f.Position.Index || end.Term > f.Position.Term
 }
 
 // Head is where a copy of a generation ends, on a disk or in the backup.
 type Head struct {
 	Generation Generation `json:"generation"`
 	Position   Position   `json:"position"`
-	// Time and Voters are known for a backup.
+	// Time and Voters are known for a backup. Time is by another clock, so it is only ever shown.
 	Time   time.Time `json:"time,omitzero"`
 	Voters []string  `json:"voters,omitempty"`
+}
+
+// compare orders copies by generation, and then as Raft does. A lost record can
+// give one generation two numbers.
+func (h Head) compare(other Head) int {
+	if h.Generation.ClusterID == other.Generation.ClusterID {
+		other.Generation = h.Generation
+	}
+	rank := func(h Head) []uint64 { return []uint64{h.Generation.Number, h.Position.Term, h.Position.Index} }
+	return slices.Compare(rank(h), rank(other))
+}
+
+// contains reports whether another copy has no write that this one lacks, or has left behind on purpose.
+func (h Head) contains(other Head) bool {
+	if fork, ok := h.Generation.forkFrom(other.Generation); ok {
+		return !fork.outlivedAt(other.Position)
+	}
+	return h.Generation.ClusterID == other.Generation.ClusterID && !h.Position.before(other.Position)
 }
 
 func (g Generation) known() bool { return g.Lineage != "" }

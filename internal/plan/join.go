@@ -19,9 +19,13 @@ func joinOrFound(o Observation) Decision {
 		return do(Joining, Withdraw{}, "its seat was removed before it had copied the data")
 	}
 	if source, ok := o.sourceAmong(o.others()); ok {
-		return do(Joining, o.copyFrom(source), "the cluster has a seat for this host")
+		return o.copyFrom(Joining, source, "the cluster has a seat for this host")
 	}
 
+	if !o.mayHaveData(o.Self) {
+		return wait(Joining, "add "+o.Self.Address+" to the roster of a member",
+			"auth is on and peers have no certificates, so only a host that a member lists may join, and none lists this one")
+	}
 	c := o.cluster(view)
 	if c.isSpare(o.Self) {
 		return Decision{Verdict: c.verdict(), Spare: true}
@@ -36,8 +40,12 @@ func joinOrFound(o Observation) Decision {
 		"this host is blank and waits for %s to give it a seat", view.Address)
 }
 
-func (o Observation) copyFrom(source *Report) Copy {
-	return Copy{From: source, As: o.Self.Offer}
+// copyFrom does not fill a disk with a copy that cannot fit.
+func (o Observation) copyFrom(state State, source *Report, why string) Decision {
+	if lack := o.Self.lacks(source.databaseSize()); lack != "" {
+		return wait(state, "make room there; it then goes on by itself", "%s %s", o.Self.Address, lack)
+	}
+	return do(state, Copy{From: source, As: o.Self.Offer}, "%s", why)
 }
 
 // sourceAmong finds a running member that has applied the seat which this host offered.

@@ -6,9 +6,10 @@ import (
 
 func (o Observation) lineageToContinue(order *Order) string {
 	holders := filter(o.everyone(), func(r *Report) bool { return r.Disk == Intact })
-	if order != nil && order.Keep != "" {
-		holders = filter(holders, func(r *Report) bool { return r.Address == order.Keep })
-	} else if survivors := o.survivors(); len(survivors) > 0 {
+	if order != nil && order.History != nil {
+		return cmp.Or(order.History.Generation.Lineage, o.Fresh.Lineage)
+	}
+	if survivors := o.survivors(); len(survivors) > 0 {
 		holders = survivors
 	}
 	if len(holders) > 0 {

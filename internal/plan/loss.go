@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -24,9 +25,11 @@ func (o Observation) provenLoss() (loss, bool) {
 		prove = o.lossOfQuorum
 	}
 	l, proven := prove()
-	if l.objection == "" {
-		l.objection = o.objectionToRecovery()
+	// Whatever has not answered is named first, since it may hold what the rest lacks.
+	if silence := o.unheard(); silence != "" && proven {
+		l.objection, l.advice = silence, "bring that back; if it is gone for good, `autoetcd recover` shows what can be kept"
 	}
+	l.objection = cmp.Or(l.objection, o.objectionToRecovery())
 	if l.advice == "" {
 		l.advice = adviseRecover
 	}
@@ -55,9 +58,12 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 	lost := filter(voters, func(m Member) bool { return c.isLost(m) || o.knownRemoved(c.view, m.ID) })
 	l := loss{what: fmt.Sprintf("a quorum is %d of %d voters, but %s", quorum(len(voters)), len(voters), c.describe(lost))}
 	l.objection = c.doubtOfSurvivors()
+	if m, ok := first(voters, func(m Member) bool { host, ok := c.claimant(m); return ok && host.Address != m.Address }); ok {
+		l.objection = "the voter at " + m.Address + " answers at another address"
+	}
 	if r, ok := first(o.survivors(), func(r *Report) bool { return r.Vanished }); ok {
 		l.objection = r.Address + " runs on deleted files, which stopping it would lose"
-		l.advice = "do not restart it; save its data with `etcdctl snapshot save`, and give that file to `autoetcd restore`"
+		l.advice = adviseSnapshot
 	}
 	return l, len(voters) > 0 && len(voters)-len(lost) < quorum(len(voters))
 }
@@ -71,32 +77,30 @@ func (c cluster) doubtOfSurvivors() string {
 	if heirs := c.kin(c.view, descendant); len(heirs) > 0 {
 		return heirs[0].Address + " holds a later generation than the survivors"
 	}
-	if r, ok := first(c.survivors(), c.outlivedItsFork); ok {
-		return r.Address + " holds an earlier generation that served after the fork"
+	if r, ok := first(c.hosts, c.outlivedItsFork); ok {
+		return r.Address + " holds an earlier generation whose log goes past the fork"
 	}
-	disk := &Head{Generation: generation, Position: c.view.Position}
-	for _, r := range c.hosts {
-		if _, backup := c.holdings(r, generation.Lineage); best(disk, backup) != disk {
-			if doubt := c.doubtOfBackup(backup); doubt != "" {
-				return doubt
-			}
-		}
+	source, _ := bestCopy(c.copiesOfOneLineage(c.hosts))
+	if r, ok := first(c.survivors(), func(r *Report) bool { return !source.contains(c.headOf(r)) }); ok {
+		return fmt.Sprintf("the best copy, of %s, lacks the last writes of %s; `autoetcd recover --keep` keeps those", source.Generation, r.Address)
 	}
-	return ""
+	return c.doubtOfBackup(source, func(address string) bool { return !c.view.hasSeatAt(address) })
 }
 
-// doubtOfBackup checks a backup that is ahead of the survivors.
-func (c cluster) doubtOfBackup(backup *Head) string {
-	fork, descends := backup.Generation.forkFrom(c.view.Generation)
-	outlived := slices.ContainsFunc(append(c.kin(c.view, fellow), c.view), fork.outlivedBy)
-	if backup.Generation.ClusterID != c.view.Generation.ClusterID && (!descends || outlived) {
-		return fmt.Sprintf("the backup holds %s, which lacks the survivors' last writes; `autoetcd recover --keep` keeps those", backup.Generation)
+// doubtOfBackup checks that the store shows no other writer. If the backup is the
+// source, those of its voters that the survivors do not account for must answer.
+func (o Observation) doubtOfBackup(source dataCopy, unaccounted func(address string) bool) string {
+	if head, ok := o.branchBeside(source.Generation); ok {
+		return describeBranch(head)
 	}
-	unknown := filter(backup.Voters, func(address string) bool {
-		return !c.view.hasSeatAt(address)
-	})
-	if silent := c.silent(unknown); len(silent) > 0 {
-		return "the backup's voters " + list(silent) + " do not answer"
+	if source.origin != FromBackup {
+		return ""
+	}
+	if len(source.Voters) == 0 {
+		return "the backup does not say which hosts wrote it"
+	}
+	if silent := o.silent(filter(source.Voters, unaccounted)); len(silent) > 0 {
+		return "the backup's voters " + list(silent) + " do not answer here, and may be running"
 	}
 	return ""
 }
@@ -107,42 +111,56 @@ func (o Observation) lossOfEveryDisk() (loss, bool) {
 		return loss{}, false
 	}
 	l := loss{what: fmt.Sprintf("no host (%s) has usable data, but %s records that a cluster existed", list(o.Self.Roster), witness.Name)}
-	backup, ok := o.newestBackup()
-	// With wholly new hosts the old voters are not expected; with some of the old ones, they are.
-	sameHosts := slices.ContainsFunc(backup.Voters, func(address string) bool { return slices.Contains(o.Self.Roster, address) })
-	switch silent := o.silent(backup.Voters); {
-	case !ok:
+	switch source, _ := bestCopy(o.copiesOfOneLineage(o.everyone())); {
+	case len(o.backups()) == 0:
 		l.objection = "there is no backup"
-		l.advice = "if the volumes are not mounted, mount them; otherwise run `autoetcd restore` with a snapshot, or `autoetcd recover` to begin again with no data"
-	case !witness.attests(backup.Generation):
-		l.objection = "the newest backup is of another cluster than that"
-	case sameHosts && len(silent) > 0:
-		l.objection = "the backup's voters " + list(silent) + " do not answer"
+		l.advice = "if the volumes are not mounted, mount them; otherwise give a snapshot to `autoetcd restore`, or see what `autoetcd recover` can keep"
+	case source.origin != FromBackup:
+		l.objection = "the newest copy is that of " + source.address + ", whose member was removed"
+	case !witness.attests(source.Generation):
+		l.objection = "the backup is of another cluster than that"
 	case !all(o.Self.Roster, func(address string) bool { return slices.Equal(o.host(address).Report.Roster, o.Self.Roster) }):
 		l.objection = "the hosts' rosters differ"
+	default:
+		l.objection = o.doubtOfBackup(source, func(string) bool { return true })
+		if l.objection != "" {
+			l.advice = "if that cluster is another one, give these hosts a --backup of their own; if these hosts replace it, make sure that it is stopped, and run `autoetcd recover`"
+		}
 	}
 	return l, true
 }
 
-func (o Observation) objectionToRecovery() string {
+// unheard names a host or a witness that must answer before anything is given up.
+func (o Observation) unheard() string {
 	expected := slices.Clone(o.Self.Roster)
 	for _, p := range o.Peers {
 		if p.HeldData && !slices.Contains(expected, p.Address) {
 			expected = append(expected, p.Address)
 		}
 	}
-	witness, unheard := first(o.Witnesses, Witness.silent)
-	switch silent := o.silent(expected); {
-	case o.Policy.RecoverAfter == 0:
-		return "--recover-after is 0"
-	case o.Self.RosterProblem != "":
-		return o.Self.RosterProblem
-	case len(silent) > 0:
+	if silent := o.silent(expected); len(silent) > 0 {
 		return "there is no answer from " + list(silent)
-	case unheard:
-		return witness.Name + " does not answer: " + witness.Problem
+	}
+	if w, ok := first(o.Witnesses, Witness.silent); ok {
+		return w.Name + " does not answer: " + w.Problem
 	}
 	return ""
+}
+
+func (o Observation) objectionToRecovery() string {
+	if r, ok := first(o.everyone(), func(r *Report) bool { return r.Disk == Damaged }); ok {
+		return "the damaged disk of " + r.Address + " may hold later writes"
+	}
+	if r, ok := first(o.everyone(), func(r *Report) bool { return r.Vanished }); ok {
+		return r.Address + " runs on deleted files, which stopping it would lose"
+	}
+	if r, ok := first(o.participants(), func(r *Report) bool { return r.ManualRecovery }); ok {
+		if r.CalledAs == "etcd" {
+			return r.Address + " is called as etcd, for which --recover-after is 0 unless it is given"
+		}
+		return "--recover-after is 0 on " + r.Address
+	}
+	return cmp.Or(o.Self.RosterProblem, olderRelease(o.participants()))
 }
 
 // silent describes those of the addresses that do not answer.
@@ -159,8 +177,8 @@ func (l loss) verdict(o Observation) Verdict {
 		Reason: fmt.Sprintf("%s; it is rebuilt once that has lasted %s", l.what, o.Policy.RecoverAfter),
 		Advice: "if their volumes are not mounted, mount them now; `autoetcd recover` skips the wait",
 	}
-	if failed, ok := first(o.everyone(), func(r *Report) bool { return r.Failure != nil && r.Failure.Order == 0 }); ok {
-		v.Reason += fmt.Sprintf("; the last try failed on %s: %s", failed.Address, failed.Failure.Cause)
+	if failure, ok := o.failure(func(f Failure) bool { return f.Order == 0 }); ok {
+		v.Reason += "; the last try failed, as " + failure.Cause
 		v.Advice = "mend that, or choose another source with `autoetcd recover --keep` or `autoetcd restore`"
 	}
 	return v

@@ -33,8 +33,15 @@ type Observation struct {
 	// SinceAudit is the time since this member began its last audit.
 	SinceAudit time.Duration
 
-	// Order is an operator's standing request at this host to recover or restore.
-	Order *Order
+	// AwaitsBackup means that the backup store has only just been asked for the first time.
+	AwaitsBackup bool
+
+	// Order is the request of an operator who is waiting at this host, and Proposed
+	// means that this host has promised itself to it, which it does only once.
+	Order    *Order
+	Proposed bool
+	// BuildError is why this host could not write the first copy of the attempt that it has promised.
+	BuildError string
 
 	Now time.Time
 	// Timer is the one that the last decision named, and Elapsed how long each since has.

@@ -1,166 +1,120 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 )
 
-// Order is an operator's word to begin a new generation with the hosts that answer.
+// Order is an operator's request to begin a new generation. It states what the
+// operator was shown, and is carried out on those terms or not at all (rule 13).
 type Order struct {
 	ID ID `json:"id"`
-	// Keep is the address of the host whose data wins; empty for the best.
-	Keep string `json:"keep,omitempty"`
-	// Snapshot, if set, is the source. It lies on the host that took the order.
-	Snapshot *Snapshot `json:"snapshot,omitempty"`
-	// Hosts are those that the operator was shown.
-	Hosts []string `json:"hosts"`
-	// Above is the highest generation at that time. Any higher one ends the order.
+	// Shown are the hosts that take part, sorted by address.
+	Shown []Holding `json:"shown"`
+	// Above is the highest generation that was known.
 	Above uint64 `json:"above"`
+
+	// The source is a History or a Snapshot. With neither, the operator has accepted an empty cluster.
+	History  *History  `json:"history,omitempty"`
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
 }
 
-// Snapshot describes a database that an operator has supplied.
+// Holding says which data a host has, but not how much of it.
+type Holding struct {
+	Address   string `json:"address"`
+	Disk      Disk   `json:"disk"`
+	ClusterID ID     `json:"cluster_id,omitempty"`
+	Member    ID     `json:"member,omitempty"`
+	Vanished  bool   `json:"vanished,omitempty"`
+	Auth      bool   `json:"auth,omitempty"`
+}
+
+// History names the copies that a recovery may start from. The most advanced one is the source.
+type History struct {
+	Generation Generation `json:"generation"`
+	// Disks are addresses. The cluster ID is not enough, as stock etcd gives unrelated clusters the same one.
+	Disks []string `json:"disks,omitempty"`
+	// Backup means that the backup of this generation counts too.
+	Backup bool `json:"backup,omitempty"`
+	// Least is the position that the source must have reached.
+	Least Position `json:"least"`
+}
+
+// Snapshot describes a database that an operator uploads to the host that takes the order.
 type Snapshot struct {
-	Revision int64 `json:"revision"`
+	SHA256   string `json:"sha256"`
+	Size     int64  `json:"size"`
+	Revision int64  `json:"revision"`
 	// Highest is the highest revision that its backup has seen.
 	Highest int64 `json:"highest"`
+	Auth    bool  `json:"auth,omitempty"`
 }
 
-// Preview is what an order would do, for the operator to agree to.
-type Preview struct {
-	Order Order `json:"order"`
-	// Holdings say who holds what, and Effects what will happen and what may be lost.
-	Holdings []string `json:"holdings"`
-	Effects  []string `json:"effects"`
+func holdingOf(r *Report) Holding {
+	return Holding{Address: r.Address, Disk: r.Disk, ClusterID: r.Generation.ClusterID, Member: r.ID, Vanished: r.Vanished, Auth: r.Auth}
 }
 
-// source returns the host that must write the first copy; empty for the best.
-func (order Order) source(proposer string) string {
-	if order.Snapshot != nil {
-		return proposer
-	}
-	return order.Keep
-}
-
-func (order Order) pending(o Observation) bool {
-	begun := slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.Generation.Number > order.Above })
-	return !begun && order.failure(o) == nil
-}
-
-func (order Order) failure(o Observation) error {
-	if r, ok := first(o.everyone(), func(r *Report) bool { return r.Failure != nil && r.Failure.Order == order.ID }); ok {
-		return fmt.Errorf("%s could not write the first copy: %s; the old data is still in place", r.Address, r.Failure.Cause)
-	}
-	var own *Promise
-	if order.binds(o.Self) {
-		own = o.Self.Promise
-	}
-	for _, r := range filter(o.everyone(), func(r *Report) bool { return r.Promise != nil && !order.binds(r) }) {
-		if rival := r.Promise.Attempt; rival.OrderID() != 0 && rival.Generation.Number > order.Above && rival.outranks(own) {
-			return fmt.Errorf("another recovery or restore, asked at %s, has taken its place; follow that with `autoetcd status --watch`", rival.proposer())
-		}
-	}
-	return nil
+func (order Order) addresses() []string {
+	return each(order.Shown, func(h Holding) string { return h.Address })
 }
 
 func (order Order) binds(r *Report) bool {
 	return r.Promise != nil && r.Promise.Attempt.OrderID() == order.ID
 }
 
-// Outcome reports whether the order has ended, and if so whether it failed.
-func (order Order) Outcome(o Observation) (ended bool, err error) {
-	if err := order.failure(o); err != nil {
-		return true, err
-	}
-	// No host that answers may still serve the old data, or still be fetching the new.
-	serving := slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.Serves() && r.Generation.Number > order.Above })
-	return serving && all(o.everyone(), func(r *Report) bool {
-		fresh := r.Generation.Number > order.Above
-		return !slices.Contains(order.Hosts, r.Address) || r.Promise == nil && fresh == r.Ready
-	}), nil
-}
-
-// UnderWay reports whether every host is either bound to the order or done with it.
-func (order Order) UnderWay(o Observation) bool {
-	return len(o.silent(order.Hosts)) == 0 && slices.ContainsFunc(o.everyone(), order.binds)
-}
-
-// PrepareOrder checks an operator's request, and says what it would do. keep is
-// a name or an address, or empty.
-func PrepareOrder(o Observation, keep string, snapshot *Snapshot) (Preview, error) {
-	hosts := o.participants()
-	if !slices.ContainsFunc(hosts, func(r *Report) bool { return r.Address == o.Self.Address }) {
-		return Preview{}, fmt.Errorf("%s is out of the cluster; ask another host with --member", o.Self.Address)
-	}
-	order := Order{ID: o.Fresh.ClusterID, Snapshot: snapshot, Above: o.highestGeneration(), Hosts: each(hosts, func(r *Report) string { return r.Address })}
-	holdings := each(hosts, describeHolding)
-	if keep != "" {
-		kept := filter(hosts, func(r *Report) bool { return Member{Name: r.Name, Address: r.Address, ID: r.ID}.goesBy(keep) })
-		if exact, ok := first(kept, func(r *Report) bool { return r.Address == keep }); ok {
-			kept = []*Report{exact}
-		}
-		if len(kept) != 1 || kept[0].Disk != Intact {
-			return Preview{}, fmt.Errorf("--keep %q must name exactly one host that answers and has intact data: %s", keep, list(holdings))
-		}
-		order.Keep = kept[0].Address
-	}
-	if snapshot == nil {
-		if err := o.refuseRecovery(order, holdings); err != nil {
-			return Preview{}, err
-		}
-	}
-	if backup, ok := o.newestBackup(); ok {
-		holdings = append(holdings, fmt.Sprintf("the backup holds %s, up to revision %d", backup.Generation, backup.Position.Revision))
-	}
-	return Preview{Order: order, Holdings: holdings, Effects: o.effects(order, hosts)}, nil
-}
-
-func (o Observation) refuseRecovery(order Order, holdings []string) error {
-	survivors := o.survivors()
+// changeAt says how a host differs from what the operator was shown; empty if it does not.
+func (order Order) changeAt(r *Report) string {
+	now := holdingOf(r)
+	shown, ok := first(order.Shown, func(h Holding) bool { return h.Address == r.Address })
 	switch {
-	case slices.ContainsFunc(survivors, func(r *Report) bool { return len(o.rivals(r)) > 0 || o.outlivedItsFork(r) }):
-		if order.Keep == "" {
-			return fmt.Errorf("the hosts hold different histories, so say which to keep with --keep ADDRESS: %s", list(holdings))
+	case !ok && r.HoldsData():
+		return r.Address + " has turned up, and holds data"
+	case !ok, now == shown:
+		return ""
+	case shown.Vanished && r.Disk == Blank && !r.Running:
+		return "" // the order itself has stopped that etcd
+	case now.Auth != shown.Auth && now.Member == shown.Member && now.Disk == shown.Disk:
+		return "auth has been turned on or off on " + r.Address
+	}
+	return "what a host holds has changed: now " + describeHolding(r)
+}
+
+// breach says which term of the order no longer holds; empty if all do.
+func (order Order) breach(o Observation) string {
+	for _, r := range o.participants() {
+		if change := order.changeAt(r); change != "" {
+			return change
 		}
-	case slices.ContainsFunc(survivors, (*Report).Serves):
-		return errors.New("the cluster has quorum, so there is nothing to recover; to drop a dead voter, use `autoetcd member remove`")
-	case o.highestGeneration() == 0 && !slices.ContainsFunc(o.everyone(), (*Report).HoldsData):
-		return errors.New("no host, backup or witness in reach knows of a cluster, so there is nothing to recover; `autoetcd status` says what it waits for")
 	}
-	return nil
+	if g, ok := first(o.knownGenerations(), func(g Generation) bool { return g.Number > order.Above }); ok {
+		return "a later generation has turned up: " + g.String()
+	}
+	if backup, ok := o.newestBackup(); ok && order.History == nil && order.Snapshot == nil {
+		return "a backup has turned up: " + backup.Generation.String()
+	}
+	return ""
 }
 
-func describeHolding(r *Report) string {
-	if r.Disk != Intact {
-		return fmt.Sprintf("%s is %s", r.Address, r.Disk)
+// shortfall says why no copy in reach is the data that the operator was shown; empty if one is.
+func (order Order) shortfall(o Observation, hosts []*Report) string {
+	history := order.History
+	if history == nil {
+		return ""
 	}
-	return fmt.Sprintf("%s holds %s, up to revision %d (term %d, log index %d)", r.Address, r.Generation, r.Position.Revision, r.Position.Term, r.Position.Index)
+	source, ok := bestCopy(history.copies(o, hosts))
+	if ok && !source.Position.before(history.Least) {
+		return ""
+	}
+	why := fmt.Sprintf("no copy in reach holds %s up to log index %d any more", history.Generation, history.Least.Index)
+	if w, ok := first(o.Witnesses, Witness.silent); ok && history.Backup {
+		why += fmt.Sprintf(": %s does not answer (%s)", w.Name, w.Problem)
+	}
+	return why
 }
 
-func (o Observation) effects(order Order, hosts []*Report) []string {
-	effects := []string{fmt.Sprintf("generation %d begins on %s, with a new cluster ID and a revision 10^9 higher; the present data is set aside", max(1, order.Above)+1, addresses(hosts))}
-	_, backedUp := o.newestBackup()
-	switch {
-	case order.Snapshot != nil:
-		effects = append(effects, fmt.Sprintf("the data is rolled back to revision %d: every later write is lost", order.Snapshot.Revision))
-	case order.Keep != "":
-		effects = append(effects, fmt.Sprintf("the data of %s is kept: every write that it lacks is lost", order.Keep))
-	case backedUp || slices.ContainsFunc(hosts, func(r *Report) bool { return r.Disk == Intact }):
-		effects = append(effects, "the newest of these copies is kept: writes that only lost or silent disks had are lost")
-	default:
-		effects = append(effects, "no copy of the data is in reach: the cluster begins EMPTY, and all its keys are lost")
-	}
-
-	absent := slices.Clone(o.Self.Roster)
-	for _, r := range hosts {
-		absent = append(absent, each(r.Members, func(m Member) string { return m.Address })...)
-	}
-	slices.Sort(absent)
-	if silent := o.silent(slices.Compact(absent)); len(silent) > 0 {
-		effects = append(effects, fmt.Sprintf("there is no answer from %s: they may hold newer writes, and if they are running out of sight, two clusters will serve; make sure that they are stopped", list(silent)))
-	}
-	for _, w := range filter(o.Witnesses, Witness.silent) {
-		effects = append(effects, fmt.Sprintf("%s does not answer (%s), so nothing in it is used", w.Name, w.Problem))
-	}
-	return effects
+func (h History) copies(o Observation, hosts []*Report) []dataCopy {
+	return filter(o.copiesOn(hosts), func(c dataCopy) bool {
+		named := c.origin == FromDisk && slices.Contains(h.Disks, c.address) || c.origin == FromBackup && h.Backup
+		return named && c.Generation.ClusterID == h.Generation.ClusterID
+	})
 }

@@ -37,10 +37,13 @@ func (c cluster) recordedGeneration() (g Generation, why string) {
 			return *w.Generation, w.Name + " supplied the lineage"
 		}
 	}
+	if known := c.identify(self.Generation); known.known() {
+		return known, "the backup supplied the lineage"
+	}
 	if !self.leads() || len(fellows)+1 < len(self.Members) || slices.ContainsFunc(c.Witnesses, Witness.silent) {
 		return self.Generation, ""
 	}
-	return Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage, Number: 1},
+	return Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage, Number: 1, Token: self.Token},
 		"no member has a record of this data's lineage, so it starts one"
 }
 

@@ -4,26 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 )
-
-// promisePatience is how long hosts stay stopped for one that has not promised.
-const promisePatience = 30 * time.Second
 
 // Recovery makes an attempt continue earlier data, rather than found a cluster.
 type Recovery struct {
 	Proposer string `json:"proposer"`
+	// Builder is empty unless the proposer has passed the decision to the host with the best copy.
+	Builder string `json:"builder,omitempty"`
 	// Order is nil if nobody asked.
 	Order *Order `json:"order,omitempty"`
-	// Supersedes are the cluster IDs of attempts that were given up for this one.
+	// Supersedes are the cluster IDs of attempts that were stuck or unasked, and are given up for this one.
 	Supersedes []ID `json:"supersedes,omitempty"`
-}
-
-// Failure is a build that did not work. The old data is still in place.
-type Failure struct {
-	Attempt ID     `json:"attempt"`
-	Order   ID     `json:"order,omitempty"`
-	Cause   string `json:"cause"`
 }
 
 // OrderID is zero unless an operator asked for the attempt.
@@ -34,19 +25,19 @@ func (a Attempt) OrderID() ID {
 	return a.Recovery.Order.ID
 }
 
+func (a Attempt) supersedes(p *Promise) bool {
+	return a.Recovery != nil && slices.Contains(a.Recovery.Supersedes, p.Attempt.Generation.ClusterID)
+}
+
 // enterRecovery returns this host's next step into a recovery, if one is due.
 func (o Observation) enterRecovery() (Decision, bool) {
 	self := o.Self
-	if order := o.Order; order != nil && order.pending(o) && !order.binds(self) {
-		hosts := filter(o.participants(), func(r *Report) bool { return slices.Contains(order.Hosts, r.Address) })
-		leaving := slices.ContainsFunc(hosts, order.binds)
-		if len(hosts) == len(order.Hosts) && !leaving {
-			if attempt := o.proposeRecovery(hosts, order); o.leftOutOf(attempt) == nil {
-				return o.pledge(attempt, "an operator asked"), true
-			}
+	if o.Order != nil {
+		if _, refused := o.failure(func(f Failure) bool { return f.Order == o.Order.ID }); !refused && !o.Proposed {
+			return o.takeOrder(*o.Order), true
 		}
 	}
-	proposals := filter(o.proposals(), func(a Attempt) bool { return a.Recovery != nil && a.outranks(self.Promise) && o.leftOutOf(a) == nil })
+	proposals := filter(o.proposals(), o.mayFollow)
 	if attempt, ok := first(proposals, func(a Attempt) bool { return a.OrderID() != 0 }); ok {
 		return o.pledge(attempt, "an operator asked at "+attempt.proposer()), true
 	}
@@ -69,24 +60,71 @@ func (o Observation) enterRecovery() (Decision, bool) {
 	return Decision{}, false
 }
 
+// takeOrder checks the terms of an order before anything stops, and proposes it.
+func (o Observation) takeOrder(order Order) Decision {
+	hosts := filter(o.participants(), func(r *Report) bool { return slices.Contains(order.addresses(), r.Address) })
+	why := cmp.Or(order.breach(o), order.shortfall(o, hosts), o.obstacleTo(order, hosts, 0))
+	if len(hosts) != len(order.Shown) || !slices.Contains(hosts, o.Self) {
+		why = fmt.Sprintf("it is for %s, of which only [%s] still answer to %s", list(order.addresses()), addresses(hosts), o.Self.Address)
+	}
+	if why == "" {
+		step := o.pledge(o.proposeRecovery(hosts, &order), "an operator asked")
+		if step.Action != nil {
+			return step
+		}
+		why = step.Reason + "; " + step.Advice
+	}
+	return do(Recovering, Refuse{Failure: Failure{Order: order.ID, Cause: why}}, "%s", why)
+}
+
+// obstacleTo says what keeps the hosts from carrying out an order; empty if nothing.
+// upload is the room that this host needs beyond a copy of the data.
+func (o Observation) obstacleTo(order Order, hosts []*Report, upload int64) string {
+	for _, r := range hosts {
+		if r.Promise != nil && o.inProgress(r.Promise.Attempt) && (r.Promise.Attempt.OrderID() != 0 || r == o.Self && !o.mayGiveUp(r.Promise.Attempt)) {
+			return "another recovery or restore is under way; follow it with `autoetcd status --watch`"
+		}
+	}
+	if why := olderRelease(hosts); why != "" {
+		return why + "; finish the upgrade first"
+	}
+	return o.lackOfRoom(order, o.proposeRecovery(hosts, &order).Voters(), upload)
+}
+
+// olderRelease names a host that would choose a builder by itself, so that there could be two.
+func olderRelease(hosts []*Report) string {
+	if r, ok := first(hosts, func(r *Report) bool { return r.CalledAs == "" }); ok {
+		return r.Address + " runs an older release of autoetcd"
+	}
+	return ""
+}
+
+// mayFollow reports whether this host may promise itself to another host's recovery.
+func (o Observation) mayFollow(attempt Attempt) bool {
+	if attempt.Recovery == nil || o.leftOutOf(attempt) != nil || olderRelease([]*Report{o.host(attempt.proposer()).Report}) != "" {
+		return false
+	}
+	if order := attempt.Recovery.Order; order != nil && order.changeAt(o.Self) != "" {
+		return false
+	}
+	own := o.Self.Promise
+	return attempt.Recovery.Builder == "" && (own == nil || attempt.supersedes(own) && o.mayGiveUp(own.Attempt))
+}
+
+// mayGiveUp is false while another host in sight may be committing the attempt.
+func (o Observation) mayGiveUp(attempt Attempt) bool {
+	return attempt.decidedBy(o.Self) || !o.inProgress(attempt)
+}
+
 // leftOutOf returns a host that serves clients and has no seat, beside which an attempt must not succeed.
 func (o Observation) leftOutOf(attempt Attempt) *Report {
 	r, _ := first(o.participants(), func(r *Report) bool { return r.Serves() && !attempt.seats(r) })
 	return r
 }
 
-// outranks orders attempts totally, so that of two proposed at once, all hosts follow the same.
-func (a Attempt) outranks(p *Promise) bool {
-	rank := func(a Attempt) []uint64 {
-		return []uint64{a.Generation.Number, bit(a.OrderID() != 0), uint64(a.Generation.ClusterID)}
-	}
-	return p == nil || slices.Compare(rank(a), rank(p.Attempt)) > 0
-}
-
 // lossTimer starts again whenever the backup grows, for then a cluster is alive somewhere.
 func (o Observation) lossTimer() string {
-	backup, _ := o.newestBackup()
-	return fmt.Sprint("loss at ", backup.Generation.ClusterID, backup.Position)
+	return fmt.Sprint("loss at ", each(o.backups(), func(h Head) Position { return h.Position }))
 }
 
 // awaitRecovery adds the wait of rule 6 to what a host does anyway. It keeps
@@ -107,89 +145,39 @@ func (o Observation) awaitRecovery(decision Decision) Decision {
 
 // participants returns the hosts that can take part, sorted by address.
 func (o Observation) participants() []*Report {
-	hosts := filter(o.everyone(), func(r *Report) bool { return r.Disk != Retired && !r.scaledAway() && o.host(r.Address).Reachable })
+	hosts := filter(o.everyone(), func(r *Report) bool {
+		return r.Disk != Retired && !r.scaledAway() && o.host(r.Address).Reachable && o.mayHaveData(r)
+	})
 	slices.SortFunc(hosts, byAddress)
 	return hosts
 }
 
-// pledge stops etcd first, so that the promise tells where the log ends for good.
+// pledge stops etcd first, so that this host's report tells where its log ends for good.
 func (o Observation) pledge(attempt Attempt, why string) Decision {
 	if o.Self.Running {
-		return do(Recovering, Stop{}, "%s", why)
+		return do(Recovering, Stop{KeepCopy: o.Self.Vanished}, "%s", why)
 	}
 	if step, ok := o.prepareStock(); ok {
 		return step
 	}
-	promise := Promise{Attempt: attempt, Offer: o.Self.Offer}
-	promise.Disk, promise.Backup = o.holdings(o.Self, attempt.Generation.Lineage)
-	if o.Self.Disk == Damaged {
-		promise.Damaged = &Head{Generation: o.identify(o.Self.Generation), Position: o.Self.Position}
-	}
-	return do(Recovering, Pledge{Promise: promise}, "%s", why)
+	return do(Recovering, Pledge{Promise: Promise{Attempt: attempt, Offer: o.Self.Offer}}, "%s", why)
 }
 
 func (o Observation) proposeRecovery(hosts []*Report, order *Order) Attempt {
 	generation := Generation{ClusterID: o.Fresh.ClusterID, Lineage: o.lineageToContinue(order), Number: max(1, o.highestGeneration()) + 1}
-	// Whoever may turn out to be the source needs a voter's seat.
-	rank := func(r *Report) []uint64 {
-		disk, backup := o.holdings(r, generation.Lineage)
-		chosen := order != nil && order.source(o.Self.Address) == r.Address
-		return append([]uint64{bit(chosen), bit(disk != nil)}, best(disk, backup).rank()...)
+	recovery := &Recovery{Proposer: o.Self.Address, Order: order}
+	for _, r := range hosts {
+		if r.Promise != nil && !slices.Contains(recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID) {
+			recovery.Supersedes = append(recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID)
+		}
 	}
-	slices.SortStableFunc(hosts, func(a, b *Report) int { return slices.Compare(rank(b), rank(a)) })
+
+	// The likely source comes first, and then the hosts that have had data.
+	source := o.sourceOf(recovery, hosts)
+	rank := func(r *Report) []uint64 { return []uint64{bit(r.Address == source.address), bit(r.Disk == Intact)} }
+	hosts = slices.SortedStableFunc(slices.Values(hosts), func(a, b *Report) int { return slices.Compare(rank(b), rank(a)) })
 	attempt := propose(generation, hosts, o.Policy.MaxVoters)
 	slices.SortFunc(attempt.Seats, func(a, b Seat) int { return cmp.Compare(a.Address, b.Address) })
-
-	attempt.Recovery = &Recovery{Proposer: o.Self.Address, Order: order}
-	for _, r := range hosts {
-		if r.Promise != nil && !slices.Contains(attempt.Recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID) {
-			attempt.Recovery.Supersedes = append(attempt.Recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID)
-		}
-	}
+	attempt.Recovery = recovery
 	return attempt
-}
-
-// completeRecovery continues an attempt that no host has built yet.
-func completeRecovery(o Observation, attempt Attempt) Decision {
-	self := o.Self
-	if self.Failure != nil && self.Failure.Attempt == attempt.Generation.ClusterID {
-		return do(Recovering, Withdraw{}, "it could not write the first copy: %s", self.Failure.Cause)
-	}
-	chosen := ""
-	if order := attempt.Recovery.Order; order != nil {
-		chosen = order.source(attempt.proposer())
-	}
-	// Only the chosen host can have built, so its word ends the attempt whoever is silent.
-	source := o.host(chosen)
-	if source.answers() && source.Report.Disk == Intact && !attempt.seats(source.Report) {
-		return do(Recovering, Withdraw{}, "%s has left the attempt", chosen)
-	}
-	// While it is bound, nobody else's word does: whoever has left may have seen the first copy.
-	bound := chosen != self.Address && source.answers() && attempt.promisedBy(source.Report)
-	if why := o.deserted(attempt); why != "" && !bound {
-		return do(Recovering, Withdraw{}, "%s", why)
-	}
-	if r := o.leftOutOf(attempt); r != nil {
-		return do(Recovering, Withdraw{}, "%s serves clients, and takes no part", r.Address)
-	}
-	// A host that serves has not promised, and never will unless the proposer stands by the attempt.
-	proposer := o.host(attempt.proposer())
-	if r, ok := first(o.participants(), (*Report).Serves); ok && (proposer.Report == nil || !attempt.promisedBy(proposer.Report)) {
-		return do(Recovering, Withdraw{}, "%s still serves, and %s no longer proposes it", r.Address, proposer.Address)
-	}
-	if undecided := o.undecided(attempt); len(undecided) > 0 {
-		timer := "promises to " + attempt.Generation.ClusterID.String()
-		if chosen == self.Address && o.waited(timer) >= promisePatience {
-			return do(Recovering, Withdraw{}, "%s did not promise within %s", list(undecided), promisePatience)
-		}
-		decision := wait(Recovering, "if this lasts, start those hosts; if they are gone, run `autoetcd recover`",
-			"promised to %s; waiting for %s", attempt, list(undecided))
-		decision.Timer = timer
-		return decision
-	}
-	builder, build := o.chooseSource(attempt, chosen)
-	if builder != self.Address {
-		return wait(Recovering, "", "waiting for %s to write the first copy, from %s", builder, build.Origin)
-	}
-	return do(Recovering, build, "%s", build.reason())
 }

@@ -51,6 +51,13 @@ type Report struct {
 	RosterProblem string `json:"roster_problem,omitempty"`
 	// JoinOnly hosts never found a cluster.
 	JoinOnly bool `json:"join_only,omitempty"`
+	// Token is a hash of --initial-cluster-token, if that was given.
+	Token string `json:"token,omitempty"`
+	// CalledAs is "run" or "etcd". The two have different defaults, and one host's
+	// ManualRecovery or KeepsHistory binds the whole cluster.
+	CalledAs       string `json:"called_as,omitempty"`
+	ManualRecovery bool   `json:"manual_recovery,omitempty"`
+	KeepsHistory   bool   `json:"keeps_history,omitempty"`
 
 	Disk   Disk   `json:"disk"`
 	Damage string `json:"damage,omitempty"`
@@ -64,7 +71,11 @@ type Report struct {
 	// Position is where the log ends; while etcd runs, only roughly.
 	Position Position `json:"position,omitzero"`
 	Failure  *Failure `json:"failure,omitempty"`
-	// Backups are the heads of this host's backup store, one for each lineage.
+	// Trouble is why this host's present step keeps failing.
+	Trouble string `json:"trouble,omitempty"`
+	// Room is nil if it is unknown.
+	Room *Room `json:"room,omitempty"`
+	// Backups are the heads of this host's backup store, one for each generation.
 	// They are kept current only while this host is not ready.
 	Backups  []Head   `json:"backups,omitempty"`
 	Shipping Shipping `json:"shipping,omitzero"`
@@ -76,7 +87,7 @@ type Report struct {
 	Retired []ID `json:"retired,omitempty"`
 
 	Running bool `json:"running,omitempty"`
-	// Vanished means that the running etcd's files have been deleted.
+	// Vanished means that the running etcd's files have been deleted, or hidden by a mount.
 	Vanished bool `json:"vanished,omitempty"`
 	// Run is random, and differs each time that etcd starts.
 	Run ID `json:"run,omitempty"`
@@ -121,6 +132,7 @@ func (r *Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged
 func (r *Report) Steady() Report {
 	steady := *r
 	steady.Position, steady.Shipping.Revision, steady.Shipping.Lag = Position{}, 0, 0
+	steady.Room = nil
 	// Of the sizes, only what they call for is news.
 	steady.Space = Space{Compacted: r.Space.Compacted, Size: int64(bit(r.Space.wantsDefrag())), InUse: int64(bit(r.Space.pressed())), Free: int64(bit(r.Space.roomy(r.Space.Size)))}
 	return steady
@@ -147,6 +159,11 @@ func (r *Report) retired(id ID) bool { return slices.Contains(r.Retired, id) }
 
 func (r *Report) voters() []Member {
 	return filter(r.Members, func(m Member) bool { return !m.Learner })
+}
+
+// VoterAddresses returns where this host's membership has the voters.
+func (r *Report) VoterAddresses() []string {
+	return each(r.voters(), func(m Member) string { return m.Address })
 }
 
 // Serves reports whether clients get linearizable reads from this host's etcd.

@@ -1,9 +1,6 @@
 package plan
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // resume decides for a host whose disk is intact and whose etcd is stopped.
 func resume(o Observation) Decision {
@@ -17,6 +14,15 @@ func resume(o Observation) Decision {
 	if o.wasRemoved() {
 		return rejoin(o)
 	}
+	if twin, ok := o.twin(); ok {
+		return twin
+	}
+	if successor := o.successorInBackup(self); successor != nil {
+		return Decision{Verdict: behindBackup(self, successor)}
+	}
+	if o.AwaitsBackup && !slices.ContainsFunc(o.kin(self, fellow), (*Report).Serves) {
+		return wait(Waiting, "", "asking the backup store whether it holds a later generation")
+	}
 	if rivals := o.rivals(self); len(rivals) > 0 && !o.rosterSharesHistory() {
 		return Decision{Verdict: conflict(self, rivals)}
 	}
@@ -24,6 +30,28 @@ func resume(o Observation) Decision {
 		return step
 	}
 	return do(Waiting, Start{}, "the disk holds member %s of %s", self.ID, self.Generation)
+}
+
+// twin keeps two copies of one disk from running Raft under one ID. The one that runs
+// is the member, or else the one at the recorded address. A disk with no twin has moved.
+func (o Observation) twin() (Decision, bool) {
+	self := o.Self
+	recorded, _ := self.member(self.ID)
+	moved := recorded.Address != self.Address
+	if twins := filter(o.kin(self, stranger), func(r *Report) bool {
+		return r.ID == self.ID && r.Generation.ClusterID == self.Generation.ClusterID && r.Disk == Intact && (r.Running || moved)
+	}); len(twins) > 0 {
+		return Decision{Verdict: conflict(self, append(twins, filter(o.rivals(self), func(r *Report) bool { return !slices.Contains(twins, r) })...))}, true
+	}
+	witness, ok := first(o.kin(self, fellow), func(r *Report) bool {
+		m, _ := r.member(self.ID)
+		return m.Linked && m.Address != self.Address
+	})
+	if !ok {
+		return Decision{}, false
+	}
+	return wait(Conflict, "stop that etcd if this disk has moved here; empty this data directory if it is a copy",
+		"this disk holds member %s, which %s is still connected to at another address", self.ID, witness.Address), true
 }
 
 // rosterSharesHistory lets a cluster restart although one stray host holds
@@ -41,27 +69,26 @@ func yieldToDescendant(o Observation, heirs []*Report) Decision {
 	}
 	fork, _ := heir.Generation.forkFrom(o.Self.Generation)
 	if o.outlivedItsFork(o.Self) {
-		verdict := conflict(o.Self, heirs)
-		verdict.Reason += "; this host served clients after the fork"
-		return Decision{Verdict: verdict}
+		return pastTheFork(o.Self, heirs)
 	}
 	if !serving {
 		return wait(Joining, "bring the newer generation's voters back; if they are gone for good, run `autoetcd recover`",
 			"%s holds the newer %s; this host keeps its data until that serves", heir.Address, heir.Generation)
 	}
-	held := "nothing"
-	if o.Self.Position.Index > fork.Position.Index {
-		held = fmt.Sprintf("%d log entries", o.Self.Position.Index-fork.Position.Index)
-	}
-	return do(Joining, SetAside{}, "generation %d has replaced it; it held %s beyond the fork at revision %d",
-		heir.Generation.Number, held, fork.Position.Revision)
+	return do(Joining, SetAside{}, "generation %d has replaced it, and it holds nothing beyond the fork at revision %d", heir.Generation.Number, fork.Position.Revision)
 }
 
-// outlivedItsFork reports whether a host took writes after a later generation had begun.
+func pastTheFork(self *Report, heirs []*Report) Decision {
+	verdict := conflict(self, heirs)
+	verdict.Reason += "; the log on this host goes past the fork"
+	return Decision{Verdict: verdict}
+}
+
+// outlivedItsFork reports whether a host's log goes past the point at which a later generation left it.
 func (o Observation) outlivedItsFork(r *Report) bool {
 	return slices.ContainsFunc(o.kin(r, descendant), func(heir *Report) bool {
 		fork, _ := heir.Generation.forkFrom(r.Generation)
-		return fork.outlivedBy(r)
+		return fork.outlivedAt(r.Position)
 	})
 }
 

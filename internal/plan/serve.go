@@ -5,10 +5,10 @@ func serve(o Observation) Decision {
 	self := o.Self
 	c := o.cluster(self)
 	switch heirs := o.kin(self, descendant); {
+	case self.Vanished:
+		return c.serveWithoutFiles()
 	case len(heirs) > 0 && self.Ready:
 		return Decision{Verdict: conflict(self, heirs)}
-	case self.Vanished:
-		return c.abandonVanishedDisk()
 	case len(heirs) > 0:
 		return do(Joining, Stop{}, "%s holds a newer generation", heirs[0].Address)
 	}
@@ -49,14 +49,4 @@ func serve(o Observation) Decision {
 // meanwhile takes a step that has no bearing on the cluster's state.
 func (c cluster) meanwhile(action Action, why string) Decision {
 	return Decision{Verdict: c.verdict(), Action: action, Why: why}
-}
-
-// abandonVanishedDisk decides for an etcd that runs on deleted files. They live
-// only as long as the process, so it keeps them while it may be needed.
-func (c cluster) abandonVanishedDisk() Decision {
-	if c.readyVotersBut(c.Self.ID) >= quorum(len(c.view.voters())) {
-		return do(Degraded, Stop{}, "its data directory has been emptied, and the others hold quorum")
-	}
-	return wait(Degraded, "do not restart it; save its data with `etcdctl snapshot save`, and bring the other voters back",
-		"the data directory of %s has been emptied under a running etcd that the cluster cannot spare", c.Self.Address)
 }

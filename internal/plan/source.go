@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -20,113 +21,136 @@ const (
 	FromSnapshot Origin = "the operator's snapshot"
 )
 
-// rank orders copies as Raft does, within a generation. Nil is the worst.
-func (h *Head) rank() []uint64 {
-	if h == nil {
-		return nil
-	}
-	return []uint64{h.Generation.Number, h.Position.Term, h.Position.Index}
+// dataCopy is data that one host could start a generation from.
+type dataCopy struct {
+	Head
+	address string
+	origin  Origin
 }
 
-// best prefers the first of equals.
-func best(heads ...*Head) *Head {
-	return slices.MaxFunc(heads, func(a, b *Head) int { return slices.Compare(a.rank(), b.rank()) })
-}
-
-// holdings returns a host's data, and its backup of the lineage; either may be nil.
-func (o Observation) holdings(r *Report, lineage string) (disk, backup *Head) {
-	if r.Disk == Intact {
-		disk = &Head{Generation: o.identify(r.Generation), Position: r.Position}
-	}
-	if head, ok := first(r.Backups, func(h Head) bool { return h.Generation.Lineage == lineage }); ok {
-		backup = &head
-	}
-	return disk, backup
-}
-
-func (o Observation) newestBackup() (Head, bool) {
-	var heads []Head
-	for _, r := range o.everyone() {
-		heads = append(heads, r.Backups...)
-	}
-	if len(heads) == 0 {
-		return Head{}, false
-	}
-	return slices.MaxFunc(heads, func(a, b Head) int { return a.Time.Compare(b.Time) }), true
-}
-
-// chooseSource depends on the promises alone, so every host comes to the same
-// builder, and there is never a second one.
-func (o Observation) chooseSource(attempt Attempt, chosen string) (builder string, build Build) {
-	promiseOf := func(address string) *Promise { return o.host(address).Report.Promise }
-	builder, build.Origin = attempt.Voters()[0].Address, FromNothing
-	consider := func(address string, origin Origin, head *Head) {
-		if best(build.Source, head) != build.Source {
-			builder, build.Origin, build.Source = address, origin, head
+// copiesOn lists the intact disks, and then the backups.
+func (o Observation) copiesOn(hosts []*Report) (copies []dataCopy) {
+	for _, r := range hosts {
+		if r.Disk == Intact {
+			copies = append(copies, dataCopy{o.headOf(r), r.Address, FromDisk})
 		}
 	}
-	for _, m := range attempt.Voters() {
-		if chosen == "" || chosen == m.Address {
-			consider(m.Address, FromDisk, promiseOf(m.Address).Disk)
+	for _, r := range hosts {
+		for _, head := range r.Backups {
+			copies = append(copies, dataCopy{head, r.Address, FromBackup})
 		}
 	}
-	var held []*Head
-	for _, seat := range attempt.Seats {
-		promise := promiseOf(seat.Address)
-		held = append(held, promise.Disk, promise.Backup, promise.Damaged)
-		if chosen == "" && !seat.Spare {
-			consider(seat.Address, FromBackup, promise.Backup)
-		}
-	}
-	held = filter(held, func(h *Head) bool { return h != nil })
-	slices.SortStableFunc(held, func(a, b *Head) int { return slices.Compare(b.rank(), a.rank()) })
+	return copies
+}
 
+// copiesOfOneLineage leaves out the backups of other clusters.
+func (o Observation) copiesOfOneLineage(hosts []*Report) []dataCopy {
+	lineage := o.lineageToContinue(nil)
+	return filter(o.copiesOn(hosts), func(c dataCopy) bool { return c.origin == FromDisk || c.Generation.Lineage == lineage })
+}
+
+func (o Observation) headOf(r *Report) Head {
+	return Head{Generation: o.identify(r.Generation), Position: r.Position}
+}
+
+// bestCopy prefers the first of equals.
+func bestCopy(copies []dataCopy) (dataCopy, bool) {
+	if len(copies) == 0 {
+		return dataCopy{}, false
+	}
+	return slices.MaxFunc(copies, func(a, b dataCopy) int { return a.compare(b.Head) }), true
+}
+
+// sourceOf picks the copy that a recovery starts from.
+func (o Observation) sourceOf(recovery *Recovery, hosts []*Report) dataCopy {
+	var copies []dataCopy
+	switch order := recovery.Order; {
+	case order == nil:
+		copies = o.copiesOfOneLineage(hosts)
+	case order.History != nil:
+		copies = order.History.copies(o, hosts)
+	case order.Snapshot != nil:
+		return dataCopy{Head{Position: Position{Revision: order.Snapshot.Revision}}, recovery.Proposer, FromSnapshot}
+	}
+	source, ok := bestCopy(copies)
+	if !ok {
+		return dataCopy{address: recovery.Proposer, origin: FromNothing}
+	}
+	// Of equal copies, this host's spares passing the decision on.
+	if own, ok := first(copies, func(c dataCopy) bool {
+		return c.address == o.Self.Address && c.origin == source.origin && c.Generation.ClusterID == source.Generation.ClusterID && c.compare(source.Head) == 0
+	}); ok {
+		return own
+	}
+	return source
+}
+
+func (o Observation) buildFrom(source dataCopy, attempt Attempt, hosts []*Report) Build {
+	held := each(filter(hosts, (*Report).HoldsData), o.headOf)
+	for _, r := range hosts {
+		held = append(held, filter(r.Backups, func(h Head) bool { return h.Generation.Lineage == attempt.Generation.Lineage })...)
+	}
+	slices.SortStableFunc(held, func(a, b Head) int { return b.compare(a) })
+
+	build := Build{Generation: attempt.Generation, Voters: attempt.votersWith(source.address), Origin: source.origin, Source: source.Head}
 	build.Highest = int64(attempt.Generation.Number-2) * RevisionJump
 	for _, head := range held {
 		build.Highest = max(build.Highest, head.Position.Revision)
 	}
-	if order := attempt.Recovery.Order; order != nil && order.Snapshot != nil {
-		builder, build.Origin = chosen, FromSnapshot
-		build.Highest = max(build.Highest, order.Snapshot.Highest)
-		build.Source = &Head{Position: Position{Revision: order.Snapshot.Revision}}
+	parent := source.Head
+	if order := attempt.Recovery.Order; order == nil {
+		build.Generation.Loss = fmt.Sprintf("generation %d was rebuilt unasked by %s from %s, at revision %d: a later write that only a lost disk had is lost",
+			attempt.Generation.Number, source.address, source.origin, source.Position.Revision)
+	} else if order.History == nil {
+		if order.Snapshot != nil {
+			build.Highest = max(build.Highest, order.Snapshot.Highest)
+		}
 		if len(held) > 0 {
-			build.Source.Generation = held[0].Generation
-			build.Source.Position.Term, build.Source.Position.Index = held[0].Position.Term, held[0].Position.Index
+			parent = held[0]
 		}
 	}
-	if build.Source != nil {
-		held = append([]*Head{build.Source}, held...)
-	}
-	build.Generation = attempt.Generation
-	build.Generation.Forks = o.forks(held, attempt.Recovery.Supersedes)
-	return builder, build
+	build.Generation.Order = attempt.OrderID()
+	build.Generation.Token = cmp.Or(parent.Generation.Token, o.Self.Token)
+	build.Generation.Forks = forks(parent, held, attempt.Recovery.Supersedes)
+	return build
 }
 
-// forks makes an ancestor of all that the hosts hold, the losers of a conflict
-// too, so that their absent members give way when they return.
-func (o Observation) forks(held []*Head, superseded []ID) []Fork {
-	var forks, older []Fork
+// votersWith gives the builder a voter's place, if it was to be a spare.
+func (a Attempt) votersWith(builder string) []Member {
+	voters := a.Voters()
+	if seat, ok := first(a.Seats, func(s Seat) bool { return s.Address == builder && s.Spare }); ok {
+		voters[len(voters)-1] = seat.Member
+	}
+	return voters
+}
+
+// forks makes an ancestor of all that the hosts hold, the losers of a conflict too,
+// so that their absent members give way when they return, unless they hold more.
+func forks(parent Head, held []Head, superseded []ID) []Fork {
+	var others []Fork
 	for _, head := range held {
-		forks = append(forks, Fork{ClusterID: head.Generation.ClusterID, Position: head.Position, Time: o.Now})
-		older = append(older, head.Generation.Forks...)
+		others = append(append(others, Fork{ClusterID: head.Generation.ClusterID, Position: head.Position}), head.Generation.Forks...)
 	}
 	for _, id := range superseded {
-		forks = append(forks, Fork{ClusterID: id, Time: o.Now})
+		others = append(others, Fork{ClusterID: id, Position: firstPosition})
 	}
-	// An ancestor that has been left twice counts from the later time.
-	slices.SortStableFunc(older, func(a, b Fork) int { return b.Time.Compare(a.Time) })
-	seen := map[ID]bool{0: true}
-	return filter(append(forks, older...), func(f Fork) bool {
-		first := !seen[f.ClusterID]
-		seen[f.ClusterID] = true
-		return first
-	})
+	forks := []Fork{{ClusterID: parent.Generation.ClusterID, Position: parent.Position}}
+	for _, fork := range others {
+		// An ancestor that has been left twice counts from the later point.
+		switch i := slices.IndexFunc(forks, func(f Fork) bool { return f.ClusterID == fork.ClusterID }); {
+		case i < 0:
+			forks = append(forks, fork)
+		case i > 0 && forks[i].Position.before(fork.Position):
+			forks[i] = fork
+		}
+	}
+	return filter(forks, func(f Fork) bool { return f.ClusterID != 0 })
 }
 
 func (b Build) reason() string {
 	switch b.Origin {
 	case FromNothing:
-		return "no data is left anywhere, and an operator asked to begin again"
+		return "no data is in reach, and an operator asked to begin again"
 	case FromSnapshot:
 		return fmt.Sprintf("from %s, at revision %d", b.Origin, b.Source.Position.Revision)
 	default:

@@ -93,12 +93,18 @@ func (c cluster) freeSpace() (Action, string) {
 	case !self.leads():
 	case self.outOfSpace() && all(members, func(r *Report) bool { return r.Space.roomy(r.Space.Size) }):
 		return Disarm{Alarm: self.alarms(NoSpace)[0]}, "every member has room again"
+	case c.keepsHistory():
 	case self.outOfSpace() && history > 0:
 		return Compact{Revision: self.Position.Revision}, "the quota is used up, so all history has to go"
 	case pressed && history > 1:
 		return Compact{Revision: self.Position.Revision - history/2}, full.Address + " is near its quota, so the older half of the history goes"
 	}
 	return nil, ""
+}
+
+// keepsHistory reports whether a member allows no compaction beyond the retention that its user set.
+func (c cluster) keepsHistory() bool {
+	return slices.ContainsFunc(append(c.kin(c.view, fellow), c.view), func(r *Report) bool { return r.KeepsHistory })
 }
 
 func (c cluster) outOfSpace() Verdict {
@@ -114,11 +120,15 @@ func (c cluster) outOfSpace() Verdict {
 			Advice: "delete keys, or restart each member with a higher --quota-backend-bytes; the alarm then clears by itself",
 		}
 	}
-	return Verdict{
+	v := Verdict{
 		State:  Degraded,
 		Reason: "writes are refused (NOSPACE) until compaction and defrag have made room on " + memberAddresses(c.view.Members),
 		Advice: "if this lasts, see the warnings",
 	}
+	if c.keepsHistory() {
+		v.Advice = "run `etcdctl compact REVISION`, or restart each member with --compact-when-full; the defrag and the alarm then need nothing more"
+	}
+	return v
 }
 
 func (c cluster) spaceWarnings() []string {

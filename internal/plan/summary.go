@@ -89,7 +89,10 @@ func (c cluster) lag(host *Report) uint64 {
 }
 
 func (c cluster) warnings() []string {
-	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.auditWarnings())
+	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.auditWarnings(), c.roomWarnings())
+	if other := OtherWriter(c.Observation); other != "" {
+		warnings = append(warnings, other)
+	}
 	if shipper, ok := Shipper(c.Observation); ok {
 		warnings = append(warnings, shipper.Shipping.Warnings...)
 	}

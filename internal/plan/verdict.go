@@ -7,6 +7,9 @@ func (c cluster) verdict() Verdict {
 	if rivals := c.rivals(c.view); len(rivals) > 0 {
 		return conflict(c.view, rivals)
 	}
+	if successor := c.successorInBackup(c.view); successor != nil {
+		return behindBackup(c.view, successor)
+	}
 	leader, led := first(c.kin(c.view, fellow), (*Report).leads)
 	if c.view.HasTurn && !c.view.Ready && (led || all(c.view.voters(), c.claimed)) {
 		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
@@ -87,6 +90,12 @@ func (c cluster) ailment(m Member) string {
 	}
 	if host, ok := c.claimant(m); ok {
 		switch {
+		case host.ID != m.ID && host.lacks(c.view.databaseSize()) != "":
+			return host.lacks(c.view.databaseSize())
+		case host.Trouble != "" && !host.Ready:
+			return host.Trouble
+		case host.Vanished:
+			return "runs on deleted or hidden files"
 		case host.ID != m.ID:
 			return "is copying the data"
 		case host.HasTurn && !host.Ready:

@@ -93,6 +93,9 @@ func (w *World) checkRemoval(leader *host, m plan.Member) {
 	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || leader.stale() {
 		return
 	}
+	if holder != nil && holder.vanished {
+		return
+	}
 	if holder != nil && (leader.hears(holder) || leader.linked(holder)) {
 		violated("5", "%s removed %s, whose disk is in sight", leader.name, m.Name)
 	}
@@ -113,10 +116,13 @@ func (w *World) checkStart(h *host) {
 	if h.stale() {
 		return
 	}
+	if twin := w.find(func(other *host) bool { return other.running && other.disk.id == h.disk.id && h.hears(other) }); twin != nil {
+		violated("3", "%s starts under the ID that %s runs", h.name, twin.name)
+	}
 	ours, theirs := 0, 0
 	for _, other := range w.hosts {
 		switch {
-		case other == h || !h.hears(other) || !other.disk.holdsData():
+		case other == h || !h.hears(other) || !other.disk.holdsData() || other.token != h.token:
 		case other.clusterID() == h.clusterID():
 			ours++
 		case other.serves():
@@ -133,11 +139,7 @@ func (w *World) checkGivingUp(h *host, kept writeSet) {
 	if h.disk.state != plan.Intact || h.stale() {
 		return
 	}
-	for _, other := range w.hosts {
-		if other != h && other.disk.state == plan.Intact && !other.disk.left {
-			kept |= other.disk.last.writes
-		}
-	}
+	kept |= w.heldBeside(h)
 	if h.disk.promise != nil {
 		// A promise gave the data over to the attempt, whose builder may since have lost it.
 		if g := w.truth.generations[h.disk.promise.Attempt.Generation.ClusterID]; g.committed != nil {
@@ -149,14 +151,23 @@ func (w *World) checkGivingUp(h *host, kept writeSet) {
 	}
 }
 
+func (w *World) heldBeside(h *host) (held writeSet) {
+	for _, other := range w.hosts {
+		if other != h && other.disk.state == plan.Intact && !other.disk.left {
+			held |= other.disk.last.writes
+		}
+	}
+	return held
+}
+
 func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
 	attempt := h.disk.promise.Attempt
 	g := w.truth.generations[attempt.Generation.ClusterID]
 	if g.committed != nil {
 		violated("6", "%s built a generation for the second time", h.name)
 	}
-	if build.Source != nil {
-		g.family = w.familyOf(build.Source.Generation.ClusterID)
+	if forks := build.Generation.Forks; len(forks) > 0 && build.Origin != plan.FromNothing {
+		g.family = w.familyOf(forks[0].ClusterID)
 	}
 	g.family, g.committed = cmp.Or(g.family, w.truth.families[build.Generation.Lineage], &family{}), first
 	w.truth.families[build.Generation.Lineage] = g.family
@@ -168,7 +179,7 @@ func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
 		w.checkUnaskedRecovery(h, g, first.writes)
 		w.truth.owed &^= g.family.writes &^ first.writes
 	default:
-		w.truth.owed &= first.writes
+		w.checkOrder(h, w.truth.orders[attempt.OrderID()], first)
 		w.forgive(g)
 	}
 	g.family.writes |= first.writes
@@ -188,6 +199,9 @@ func (w *World) checkFounding(h *host, g *generation, founded plan.Generation) {
 
 func (w *World) checkUnaskedRecovery(h *host, g *generation, kept writeSet) {
 	for _, other := range w.hosts {
+		if other.disk.holdsData() && other.disk.state == plan.Damaged && other.disk.promise != nil && !h.stale() {
+			violated("14", "%s rebuilt unasked beside the damaged disk of %s", h.name, other.name)
+		}
 		if !other.disk.holdsData() || other.disk.state != plan.Intact || w.familyOf(other.clusterID()) != g.family {
 			continue
 		}

@@ -118,6 +118,11 @@ var hostChanges = map[string]func(*World, *host){
 	"corrupt":      func(_ *World, h *host) { h.disk.corrupt = h.disk.state == plan.Intact },
 	"fill-disk":    func(_ *World, h *host) { h.disk.space.Free = 0 },
 
+	"confirm": func(w *World, h *host) { w.confirm(h) },
+	// interrupt ends the command that waits at a host.
+	"interrupt":   func(_ *World, h *host) { h.order = nil },
+	"as-etcd":     func(_ *World, h *host) { h.calledAsEtcd = true },
+	"auth":        func(_ *World, h *host) { h.auth = true },
 	"join-only":   func(_ *World, h *host) { h.joinOnly = true },
 	"old-clients": func(_ *World, h *host) { h.oldClients = !h.oldClients },
 	"rotate": func(_ *World, h *host) {
@@ -165,6 +170,13 @@ var worldChanges = map[string]func(*World, []string){
 	"move": func(w *World, args []string) { w.host(args[0]).halt(); w.readdress(w.host(args[0]), args[1]) },
 	// clone FROM TO copies a disk.
 	"clone": func(w *World, args []string) { w.host(args[1]).disk = w.host(args[0]).disk },
+	// token HOST TOKEN sets --initial-cluster-token.
+	"token": func(w *World, args []string) { w.host(args[0]).token = args[1] },
+	// room HOST DATABASE FITS ASIDE gives a host's disk these MiB.
+	"room": func(w *World, args []string) {
+		mib := func(i int) int64 { return int64(number(args[i])) << 20 }
+		w.host(args[0]).room = &plan.Room{Database: mib(1), Fits: mib(2), WALFree: mib(2) + 64<<20, Aside: mib(3)}
+	},
 	// block HOST ADDRESS... keeps a host from dialling those, and so loses their answers.
 	"block": func(w *World, args []string) { w.host(args[0]).blocked |= w.addresses.of(args[1:]...) },
 	// stale HOST [ADDRESS...] delays the answers to a host until the next settle or wait.
@@ -203,9 +215,12 @@ var worldChanges = map[string]func(*World, []string){
 
 	// retire TARGET HOST is `autoetcd member remove TARGET --member HOST`.
 	"retire": func(w *World, args []string) { w.retire(w.host(args[1]), args[0]) },
-	// recover HOST [KEEP] is `autoetcd recover --member HOST [--keep KEEP]`.
-	"recover": func(w *World, args []string) { w.order(w.host(args[0]), strings.Join(args[1:], ""), nil) },
-	"restore": func(w *World, args []string) { w.order(w.host(args[0]), "", &plan.Snapshot{Revision: 7}) },
+	// recover HOST [KEEP] [--allow-empty] is `autoetcd recover --yes --member HOST [--keep KEEP]`.
+	"recover": func(w *World, args []string) { w.order(w.host(args[0]), request(args[1:])) },
+	"restore": func(w *World, args []string) { w.order(w.host(args[0]), restoreRequest) },
+	// These two stop at the question, until "confirm HOST" answers it.
+	"ask-recover": func(w *World, args []string) { w.prompt(w.host(args[0]), request(args[1:])) },
+	"ask-restore": func(w *World, args []string) { w.prompt(w.host(args[0]), restoreRequest) },
 }
 
 func sorted(addresses []string) []string {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,12 +30,15 @@ func (w *World) carryOut(h *host, action plan.Action) (failure string) {
 	case plan.Retire:
 		h.disk.left, h.disk.retired = true, nil
 	case plan.Pledge:
-		h.disk.promise, h.failure = &a.Promise, nil
+		h.disk.promise, h.failure, h.buildError = &a.Promise, nil, ""
+		h.proposed = h.proposed || h.order != nil && h.order.ID == a.Promise.Attempt.OrderID()
 		w.notePledge(h)
 		w.spendLineage()
 	case plan.Withdraw:
-		h.disk.promise = nil
+		h.disk.promise, h.failure, h.buildError = nil, cmp.Or(a.Failure, h.failure), ""
 		w.drawOffer(h)
+	case plan.Refuse:
+		h.failure = &a.Failure
 	case plan.Build:
 		w.build(h, a)
 	case plan.Copy:
@@ -59,13 +63,11 @@ func (w *World) carryOut(h *host, action plan.Action) (failure string) {
 func (w *World) spendLineage() { w.lineage = "lineage" + strconv.Itoa(w.version) }
 
 func (w *World) stopEtcd(h *host) {
-	vanished := h.vanished
-	if vanished && !w.ordered(h) {
+	if h.vanished {
+		w.forgiveVanished(h)
 		w.checkGivingUp(h, 0)
 	}
-	if h.stopEtcd(); vanished {
-		w.drawOffer(h)
-	}
+	h.stopEtcd()
 }
 
 func (w *World) testify(h *host, generation plan.Generation) (failure string) {
@@ -84,10 +86,10 @@ func (w *World) build(h *host, build plan.Build) {
 	attempt := h.disk.promise.Attempt
 	source, cause := w.sourceOf(h, build)
 	if attempt.Recovery != nil && cause != "" {
-		h.failure = &plan.Failure{Attempt: attempt.Generation.ClusterID, Order: attempt.OrderID(), Cause: cause}
+		h.buildError = cause
 		return
 	}
-	first := &entry{term: 1, index: 1, members: attempt.Voters(), writes: source.writes}
+	first := &entry{term: 1, index: 1, members: build.Voters, writes: source.writes}
 	w.checkBuild(h, build, first)
 	w.install(h, h.disk.promise.Offer, build.Generation, first)
 }
@@ -103,7 +105,7 @@ func (w *World) sourceOf(h *host, build plan.Build) (source *entry, failure stri
 	case s.Problem != "":
 		return noEntry, s.Problem
 	default:
-		return s.logs[s.headOf(build.Source.Generation.Lineage)], w.badBuild
+		return s.logs[s.headOf(build.Source.Generation.ClusterID)], w.badBuild
 	}
 }
 

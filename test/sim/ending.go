@@ -109,7 +109,7 @@ func (w *World) heals() bool {
 
 func (w *World) actions() (n int) {
 	for action, count := range w.Tally {
-		if action != "Hash" {
+		if action != "Hash" && !strings.HasPrefix(action, "order ") {
 			n += count
 		}
 	}
@@ -144,6 +144,9 @@ func (w *World) needsPerson() bool {
 		if h.up && h.disk.holdsData() {
 			histories[h.clusterID()] = true
 		}
+		for _, head := range w.askStore(h).heads {
+			histories[head.Generation.ClusterID] = true
+		}
 	}
 	for _, h := range w.hosts {
 		if !h.up {
@@ -160,7 +163,8 @@ func (w *World) needsPerson() bool {
 		return w.any(func(h *host) bool { return h.leads && w.truth.askedOut[h.disk.id] && len(h.disk.applied.members) == 1 })
 	}
 	forked := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact && w.familyOf(h.clusterID()).forced })
-	return w.policy.RecoverAfter == 0 || forked || w.witnessesSeveral() || !w.hasSource()
+	damaged := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Damaged })
+	return w.policy.RecoverAfter == 0 || forked || damaged || w.storeHasBranches() || w.voterHasMoved() || w.witnessesSeveral() || !w.hasSource()
 }
 
 // awaitsTheGone reports whether a disk, a promise or a backup counts on an address where no host is left.
@@ -190,6 +194,41 @@ func (w *World) awaitsTheGone() bool {
 		}
 	}
 	return slices.ContainsFunc(expected, func(address string) bool { return w.at(address) == nil })
+}
+
+// storeHasBranches reports whether a backup has a write that the newest copy lacks.
+func (w *World) storeHasBranches() bool {
+	var newest plan.Generation
+	var backups []plan.Head
+	for _, h := range w.hosts {
+		if !h.up {
+			continue
+		}
+		backups = append(backups, w.askStore(h).heads...)
+		if h.disk.state == plan.Intact && h.disk.generation.Number > newest.Number {
+			newest = h.disk.generation
+		}
+	}
+	for _, head := range backups {
+		if head.Generation.Number > newest.Number {
+			newest = head.Generation
+		}
+	}
+	return slices.ContainsFunc(backups, func(head plan.Head) bool {
+		return head.Generation.ClusterID != newest.ClusterID && !slices.ContainsFunc(newest.Forks, func(f plan.Fork) bool {
+			return f.ClusterID == head.Generation.ClusterID && f.Position.Index >= head.Position.Index && f.Position.Term >= head.Position.Term
+		})
+	})
+}
+
+// voterHasMoved reports whether a disk is at another address than a membership records for it.
+func (w *World) voterHasMoved() bool {
+	return w.any(func(h *host) bool {
+		return w.any(func(other *host) bool {
+			m, ok := other.disk.applied.member(h.disk.id)
+			return h.up && other.up && ok && m.Address != h.address
+		})
+	})
 }
 
 func (w *World) witnessesSeveral() bool {

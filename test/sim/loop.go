@@ -16,11 +16,8 @@ func (w *World) look(h *host) *plan.Decision {
 		return &h.decision
 	}
 	o := w.observe(h)
-	if h.order != nil {
-		if ended, _ := h.order.Outcome(o); ended {
-			h.order, o.Order = nil, nil
-		}
-	}
+	w.followOrder(h, o, false)
+	o.Order = h.order
 	h.decision, h.decidedAt = plan.Next(o), w.version
 	if h.decision.State == "" || h.decision.Reason == "" {
 		violated("12", "%s decided without a state or a reason: %+v", h.name, h.decision)
@@ -101,9 +98,7 @@ func (w *World) pass(d time.Duration) {
 			continue
 		}
 		w.look(h)
-		if h.order != nil && !h.order.UnderWay(w.observe(h)) {
-			h.order = nil // the operator's command has given up
-		}
+		w.followOrder(h, w.observe(h), true)
 	}
 	for _, h := range w.hosts {
 		if h.awake() {

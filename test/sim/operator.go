@@ -32,23 +32,70 @@ func (w *World) retire(h *host, target string) bool {
 	return true
 }
 
-func (w *World) order(h *host, keep string, snapshot *plan.Snapshot) bool {
+// prompt shows an operator what a command would do. The answer is still to come.
+func (w *World) prompt(h *host, request plan.Request) bool {
 	o, answers := w.ask(h)
 	if !answers {
 		return false
 	}
 	o.Fresh.ClusterID = w.nonce()
-	preview, err := plan.PrepareOrder(o, keep, snapshot)
+	preview, err := plan.PrepareOrder(o, request)
 	if err != nil {
 		w.say("refused: %v", err)
 		return false
 	}
-	h.order = &preview.Order
 	for _, line := range slices.Concat(preview.Holdings, preview.Effects) {
 		w.say("%s", line)
 	}
+	w.noteTerms(preview)
+	h.prompts = append(h.prompts, &preview.Order)
 	return true
 }
+
+// confirm answers yes to the oldest open question about a host.
+func (w *World) confirm(h *host) bool {
+	if len(h.prompts) == 0 {
+		return false
+	}
+	order := h.prompts[0]
+	if h.prompts = h.prompts[1:]; !h.awake() || h.order != nil {
+		w.say("refused: %s takes no order now", h.name)
+		return false
+	}
+	h.order, h.proposed = order, false
+	return true
+}
+
+func (w *World) order(h *host, request plan.Request) bool {
+	earlier := h.prompts
+	h.prompts = nil
+	defer func() { h.prompts = earlier }()
+	return w.prompt(h, request) && w.confirm(h)
+}
+
+// followOrder is the operator's command, as it waits for the outcome.
+func (w *World) followOrder(h *host, o plan.Observation, impatient bool) {
+	if h.order != nil && (h.order.Settled(o) || impatient && !h.order.UnderWay(o)) {
+		outcome := h.order.Outcome(o)
+		w.say("%s", strings.TrimSuffix("the order at "+h.name+" is "+string(outcome.Result)+": "+outcome.Why, ": "))
+		w.checkOutcome(h.order.ID, outcome)
+		h.order = nil
+	}
+}
+
+// request reads [KEEP] [--allow-empty].
+func request(args []string) (r plan.Request) {
+	for _, arg := range args {
+		if arg == "--allow-empty" {
+			r.AllowEmpty = true
+		} else {
+			r.Keep = arg
+		}
+	}
+	return r
+}
+
+var restoreRequest = plan.Request{Snapshot: &plan.Snapshot{Revision: 7, Size: 30 << 20}}
 
 var removalAdvice = regexp.MustCompile("`autoetcd member remove (\\w+)`")
 
@@ -63,8 +110,9 @@ func (w *World) followAdvice() bool {
 		w.say("%s advises: %s", h.name, advice)
 		switch removal := removalAdvice.FindStringSubmatch(advice); {
 		case strings.Contains(advice, "`autoetcd recover"):
-			// Where it needs --keep, its refusal says so.
-			if w.order(h, "", nil) || w.any(func(kept *host) bool { return kept.up && w.order(h, kept.address, nil) }) {
+			// Where it needs --keep or --allow-empty, its refusal says so.
+			if w.order(h, plan.Request{}) || w.any(func(kept *host) bool { return kept.up && w.order(h, plan.Request{Keep: kept.address}) }) ||
+				w.order(h, plan.Request{AllowEmpty: true}) {
 				return true
 			}
 		case strings.Contains(advice, "restart autoetcd here"):

@@ -135,6 +135,8 @@ func (s *schedule) setScene() {
 		s.stepAbout()
 	case 3:
 		s.do("stale", s.one())
+	case 4:
+		s.do(pick(s, "ask-recover", "ask-restore"), s.one())
 	}
 }
 
@@ -185,6 +187,7 @@ func (s *schedule) relent() {
 		{"start", func(h *host) bool { return !h.up }},
 		{"thaw", func(h *host) bool { return h.frozen }},
 		{"mend", func(h *host) bool { return h.faults != faults{} }},
+		{"confirm", func(h *host) bool { return len(h.prompts) > 0 }},
 		{"mount", func(h *host) bool { return h.unmounted != nil }},
 	} {
 		if names := s.where(remedy.needs); len(names) > 0 && !s.oneIn(3) {
@@ -213,8 +216,11 @@ var faultKinds = []faultKind{
 	{strike: (*schedule).breakStore},
 	{strike: func(s *schedule) { s.do("retire", s.one(), s.one()) }},
 	{strike: func(s *schedule) { s.do("etcdctl-remove", s.one()) }},
-	{strike: func(s *schedule) { s.do("recover", s.one(), pick(s, "", "", s.one())) }},
-	{strike: func(s *schedule) { s.do(pick(s, "recover", "restore"), s.one()) }},
+	{strike: func(s *schedule) {
+		s.do(pick(s, "recover", "ask-recover"), s.one(), pick(s, "", "--allow-empty", s.one()))
+	}},
+	toSome("confirm", "interrupt"),
+	{strike: func(s *schedule) { s.do(pick(s, "recover", "restore", "ask-restore"), s.one()) }},
 	{strike: func(s *schedule) { s.do(pick(s, "space 600 100 100", "rotate "+strings.Join(s.names, " "))) }},
 	{strike: (*schedule).corruptOne, needsAudits: true},
 }

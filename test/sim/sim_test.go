@@ -51,7 +51,7 @@ func TestSchedules(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d schedules from seed %d, %d faults, these actions: %v", min(played.Load(), *schedules), *firstSeed, faults, tally)
-	for _, action := range []string{"Build", "Withdraw", "SetAside", "Remove", "Promote", "Readdress", "Retire", "Condemn", "Defragment", "HandOver"} {
+	for _, action := range []string{"Build", "Withdraw", "SetAside", "Remove", "Promote", "Readdress", "Retire", "Condemn", "Defragment", "HandOver", "order done", "order refused", "order unknown"} {
 		if tally[action] == 0 && !t.Failed() && *schedules >= 1000 {
 			t.Errorf("no schedule came to %s", action)
 		}

@@ -10,7 +10,7 @@ import (
 type store struct {
 	plan.Witness
 	backsUp bool
-	// heads has the newest backup of each lineage, and logs what each of them holds.
+	// heads has the end of each generation's backup, and logs what each of them holds.
 	heads []plan.Head
 	logs  []*entry
 }
@@ -38,8 +38,8 @@ func (s *store) answer() storeAnswer {
 	return storeAnswer{[]plan.Witness{s.Witness}, s.heads}
 }
 
-func (s *store) headOf(lineage string) int {
-	return slices.IndexFunc(s.heads, func(head plan.Head) bool { return head.Generation.Lineage == lineage })
+func (s *store) headOf(cluster plan.ID) int {
+	return slices.IndexFunc(s.heads, func(head plan.Head) bool { return head.Generation.ClusterID == cluster })
 }
 
 // ship backs up what a ready voter has applied, unless the store is down.
@@ -48,11 +48,14 @@ func (w *World) ship(h *host) {
 	if s == nil || !s.backsUp || s.Problem != "" || !h.serves() || generation.Lineage == "" || s == w.store && !h.leads {
 		return
 	}
-	i := s.headOf(generation.Lineage)
+	if s.Generation == nil || s.Generation.Lineage != generation.Lineage {
+		return // nothing ships under another lineage's witness
+	}
+	i := s.headOf(generation.ClusterID)
 	if i < 0 {
 		i, s.heads, s.logs = len(s.heads), append(s.heads, plan.Head{}), append(s.logs, nil)
 	}
-	if s.logs[i] == applied || s.heads[i].Generation.Number > generation.Number {
+	if s.logs[i] == applied || s.logs[i] != nil && applied.behind(s.logs[i]) {
 		return
 	}
 	head := plan.Head{Generation: generation, Position: plan.Position{Term: applied.term, Index: applied.index}, Time: w.now}

@@ -129,6 +129,10 @@ func (w *World) report(h *host) *plan.Report {
 		Members: d.applied.members, Removed: d.applied.removed, Retired: d.retired,
 		Position: plan.Position{Term: d.last.term, Index: d.last.index},
 		Failure:  h.failure, Backups: w.askStore(h).heads, Grant: h.grant, HasTurn: h.hasTurn,
+		Token: h.token, Room: h.room, Auth: h.auth && d.holdsData(), CalledAs: "run", ManualRecovery: w.policy.RecoverAfter == 0,
+	}
+	if h.calledAsEtcd {
+		r.CalledAs, r.ManualRecovery, r.KeepsHistory = "etcd", true, true
 	}
 	switch {
 	case d.left:
@@ -169,7 +173,7 @@ func (w *World) observe(h *host) plan.Observation {
 	w.catchUp()
 	o := plan.Observation{
 		Self: w.report(h), Witnesses: w.askStore(h).witnesses, Policy: w.policy, Surveyed: true, Listened: true,
-		Routes: h.routes, Asked: h.asked, Order: h.order,
+		Routes: h.routes, Asked: h.asked, Order: h.order, Proposed: h.proposed, BuildError: h.buildError,
 		LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
 		Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
 		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + plan.ID(len(w.truth.generations)), Audit: w.nonce()},
@@ -179,6 +183,7 @@ func (w *World) observe(h *host) plan.Observation {
 	for i, address := range addresses {
 		o.Peers[i] = w.peer(h, address)
 	}
+	o.Peers = plan.Screen(o.Self, o.Peers)
 	h.silences = h.silences.Update(o)
 	o.Silences = h.silences
 	return o

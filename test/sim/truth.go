@@ -15,6 +15,7 @@ type truth struct {
 	// usedIDs are the Raft identities that some disk has had.
 	usedIDs  map[plan.ID]bool
 	askedOut map[plan.ID]bool
+	orders   map[plan.ID]*terms
 	// followedAt is when a member was seated, or last ended a wait with a leader.
 	followedAt map[seat]time.Time
 
@@ -52,6 +53,7 @@ func newTruth() truth {
 	return truth{
 		generations: map[plan.ID]*generation{}, families: map[string]*family{},
 		usedIDs: map[plan.ID]bool{}, askedOut: map[plan.ID]bool{}, followedAt: map[seat]time.Time{},
+		orders: map[plan.ID]*terms{},
 	}
 }
 

@@ -41,10 +41,15 @@ type World struct {
 
 // host is one machine. Its address is its name until it moves.
 type host struct {
-	name, address string
-	roster        []string
-	joinOnly      bool
-	disk          disk
+	name, address      string
+	roster             []string
+	joinOnly           bool
+	token              string
+	calledAsEtcd, auth bool
+	room               *plan.Room
+	// prompts are the orders whose operators have yet to answer.
+	prompts []*plan.Order
+	disk    disk
 	// unmounted is the volume that should be in the disk's place.
 	unmounted  *disk
 	ownStore   *store
@@ -61,7 +66,9 @@ type process struct {
 	offer      plan.ID
 	asked      []plan.ID
 	order      *plan.Order
+	proposed   bool
 	failure    *plan.Failure
+	buildError string
 	grant      plan.ID
 	hasTurn    bool
 	timer      string

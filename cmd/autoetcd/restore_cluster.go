@@ -1,0 +1,95 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/inventory"
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/status"
+)
+
+// toCluster restores to a file first, so that errors come before the cluster is touched.
+func (r *restoration) toCluster(order *ordering) error {
+	member, err := order.connect()
+	if err != nil {
+		return err
+	}
+	r.target.Newest = generationOf(member)
+	dir, err := os.MkdirTemp("", "autoetcd-restore-")
+	if err != nil {
+		return fmt.Errorf("%w; point TMPDIR at a directory with room for the database", err)
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "db")
+	snapshot, err := r.describe(path)
+	if err != nil {
+		return err
+	}
+	restored, err := datadir.ReadInventory(path)
+	if err != nil {
+		return err
+	}
+	snapshot.Auth = restored.AuthEnabled
+	order.request.Snapshot = &snapshot
+	return order.run(func(shown plan.Order) ([]string, error) {
+		present, err := presentInventory(order, shown)
+		effects, _ := inventory.Compare(present, restored)
+		return effects, err
+	}, path)
+}
+
+// generationOf returns nil for a member that knows of no cluster.
+func generationOf(s status.Status) *plan.Generation {
+	g := plan.Generation{Lineage: s.Lineage, Number: s.Generation}
+	if g.ClusterID.UnmarshalText([]byte(s.ClusterID)) != nil || g.Lineage == "" {
+		return nil
+	}
+	return &g
+}
+
+// describe writes the snapshot, and returns what an order says of it.
+func (r *restoration) describe(path string) (snapshot plan.Snapshot, err error) {
+	// This ends before the question, which an interrupt must be able to end.
+	ctx, stop := untilSignalled()
+	defer stop()
+	if snapshot.Revision, err = r.write(ctx, path); err != nil {
+		return snapshot, err
+	}
+	if r.repo != nil {
+		if snapshot.Highest, err = r.repo.Highest(ctx); err != nil {
+			return snapshot, err
+		}
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return snapshot, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	snapshot.Size, err = io.Copy(hash, file)
+	snapshot.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	return snapshot, err
+}
+
+// presentInventory asks the member if it has data, and else another host. It returns nil if none has.
+func presentInventory(order *ordering, shown plan.Order) (*inventory.Inventory, error) {
+	intact := slices.DeleteFunc(slices.Clone(shown.Shown), func(h plan.Holding) bool { return h.Disk != plan.Intact })
+	if len(intact) == 0 {
+		return nil, nil
+	}
+	present, err := order.member.client.Inventory(order.cmd.Context(), order.member.address)
+	if err != nil {
+		present, err = order.member.client.Inventory(order.cmd.Context(), intact[0].Address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s does not tell its users and leases: %w; ask a host that has data, with --member", intact[0].Address, err)
+	}
+	return &present, nil
+}

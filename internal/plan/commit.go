@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// A recovery has one commit point: the moment at which its decider installs the
+// first copy. Until then the decider, and nobody else, may abort it. The proposer
+// decides at first. If another host turns out to have the best copy, the proposer
+// names it as the builder, everyone promises again, and that host decides.
+
+// promisePatience is how long hosts stay stopped for one that has not promised.
+const promisePatience = 30 * time.Second
+
+func (a Attempt) decider() string {
+	if a.Recovery != nil && a.Recovery.Builder != "" {
+		return a.Recovery.Builder
+	}
+	return a.proposer()
+}
+
+// decidedBy goes by the offer, which a host keeps if its address changes.
+func (a Attempt) decidedBy(r *Report) bool {
+	seat, ok := first(a.Seats, func(s Seat) bool { return s.Address == a.decider() })
+	return ok && seat.ID == r.Offer
+}
+
+// inProgress reports whether a recovery has a decider in sight, which will commit or abort it.
+func (o Observation) inProgress(attempt Attempt) bool {
+	decider := o.host(attempt.decider())
+	return attempt.Recovery != nil && decider.answers() && attempt.promisedBy(decider.Report)
+}
+
+// completeRecovery continues an attempt that no host in sight has built.
+func completeRecovery(o Observation, attempt Attempt) Decision {
+	if failure, ok := o.failure(func(f Failure) bool { return f.Attempt == attempt.Generation.ClusterID }); ok {
+		return do(Recovering, Withdraw{Failure: failure}, "%s", failure.Cause)
+	}
+	if attempt.decidedBy(o.Self) {
+		return o.decide(attempt)
+	}
+	decider := o.host(attempt.decider())
+	if decider.Report != nil && attempt.boundTo(decider.Report) {
+		// Having seen the builder's promise, this host cannot take an older report of it for its leaving.
+		later := decider.Report.Promise.Attempt
+		if builder := o.host(later.decider()); attempt.Recovery.Builder == "" && later.Recovery.Builder != "" && builder.answers() && later.boundTo(builder.Report) {
+			return o.pledge(later, builder.Address+" has the best copy")
+		}
+		return wait(Recovering, "", "promised to %s; waiting for %s to write the first copy", attempt, decider.Address)
+	}
+	if why := o.abandoned(attempt); why != "" {
+		return do(Recovering, Withdraw{}, "%s", why)
+	}
+	return wait(Recovering, "if this lasts, start those hosts; if they are gone, run `autoetcd recover`",
+		"promised to %s; waiting for %s", attempt, list(o.undecided(attempt)))
+}
+
+// abandoned says why nobody can have built an attempt whose decider is not seen to stand by it.
+func (o Observation) abandoned(attempt Attempt) string {
+	// Had it built the attempt, that would be the data that it holds.
+	if decider := o.host(attempt.decider()); decider.answers() && decider.Report.Disk == Intact {
+		return decider.Address + " has left the attempt"
+	}
+	if why := o.deserted(attempt); why != "" {
+		return why
+	}
+	// A host that serves has not promised.
+	if r, ok := first(o.participants(), (*Report).Serves); ok && attempt.Recovery.Builder == "" {
+		return fmt.Sprintf("%s still serves, and %s no longer proposes it", r.Address, attempt.proposer())
+	}
+	return ""
+}
+
+// decide commits the attempt, aborts it, or passes it to the host with the best copy.
+func (o Observation) decide(attempt Attempt) Decision {
+	abort := func(why string) Decision {
+		failure := &Failure{Attempt: attempt.Generation.ClusterID, Order: attempt.OrderID(), Cause: why}
+		return do(Recovering, Withdraw{Failure: failure}, "%s", why)
+	}
+	if why := o.reasonToAbort(attempt); why != "" {
+		return abort(why)
+	}
+	if undecided := o.undecided(attempt); len(undecided) > 0 {
+		timer := "promises to " + attempt.Generation.ClusterID.String()
+		if o.waited(timer) >= promisePatience {
+			return abort(fmt.Sprintf("%s did not promise within %s", list(undecided), promisePatience))
+		}
+		decision := wait(Recovering, "", "promised to %s; waiting for %s", attempt, list(undecided))
+		decision.Timer = timer
+		return decision
+	}
+
+	// Every etcd has stopped, so the reports are final.
+	hosts := each(attempt.Seats, func(s Seat) *Report { return o.host(s.Address).Report })
+	if why := o.doubtAtCommit(attempt, hosts); why != "" {
+		return abort(why)
+	}
+	source := o.sourceOf(attempt.Recovery, hosts)
+	switch {
+	case source.address == o.Self.Address:
+		build := o.buildFrom(source, attempt, hosts)
+		return do(Recovering, build, "%s", build.reason())
+	case attempt.Recovery.Builder != "":
+		return abort("the best copy is no longer on " + o.Self.Address)
+	}
+	passed := *attempt.Recovery
+	passed.Builder, attempt.Recovery = source.address, &passed
+	return o.pledge(attempt, source.address+" has the best copy")
+}
+
+func (o Observation) reasonToAbort(attempt Attempt) string {
+	if o.BuildError != "" {
+		return fmt.Sprintf("%s could not write the first copy: %s", o.Self.Address, o.BuildError)
+	}
+	if order := attempt.Recovery.Order; order != nil {
+		// Otherwise an order could wait out a crash, and roll back the writes of days.
+		if attempt.Recovery.Builder == "" && (o.Order == nil || o.Order.ID != order.ID) {
+			return "the operator's command is no longer waiting"
+		}
+		if why := order.breach(o); why != "" {
+			return why
+		}
+	}
+	if r := o.leftOutOf(attempt); r != nil {
+		return r.Address + " serves clients, and takes no part"
+	}
+	for _, seat := range attempt.Seats {
+		switch r := o.host(seat.Address).Report; {
+		case o.moved(seat):
+			return "the host that promised at " + seat.Address + " has moved"
+		case r == nil:
+		case !attempt.seats(r):
+			return seat.Address + " has left the attempt"
+		case r.Promise != nil && !attempt.boundTo(r) && !attempt.supersedes(r.Promise):
+			return "another recovery or restore has begun at " + r.Promise.Attempt.proposer()
+		}
+	}
+	return ""
+}
+
+// doubtAtCommit checks once more the terms of the order, or the evidence for going ahead without one.
+func (o Observation) doubtAtCommit(attempt Attempt, hosts []*Report) string {
+	if order := attempt.Recovery.Order; order != nil {
+		return cmp.Or(order.shortfall(o, hosts), o.lackOfRoom(*order, attempt.Voters(), 0))
+	}
+	l, proven := o.provenLoss()
+	if !proven {
+		return "it is no longer certain that quorum is lost"
+	}
+	return l.objection
+}

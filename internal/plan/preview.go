@@ -1,0 +1,213 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Request is what an operator has typed: `recover`, or with a Snapshot, `restore`.
+type Request struct {
+	// Keep is the name or address of a host whose history wins; empty for the newest.
+	Keep     string    `json:"keep,omitempty"`
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	// AllowEmpty and AllowAuthOff are the flags of those names.
+	AllowEmpty   bool `json:"allow_empty,omitempty"`
+	AllowAuthOff bool `json:"allow_auth_off,omitempty"`
+}
+
+// Preview is what an order would do, for the operator to agree to.
+type Preview struct {
+	Order Order `json:"order"`
+	// Holdings say who holds what, and Effects what will happen and what may be lost.
+	Holdings []string `json:"holdings"`
+	Effects  []string `json:"effects"`
+}
+
+// PrepareOrder checks an operator's request, and says what it would do.
+func PrepareOrder(o Observation, request Request) (Preview, error) {
+	hosts := o.participants()
+	if !slices.ContainsFunc(hosts, func(r *Report) bool { return r.Address == o.Self.Address }) {
+		return Preview{}, fmt.Errorf("%s is out of the cluster; ask another host with --member", o.Self.Address)
+	}
+	order := Order{ID: o.Fresh.ClusterID, Shown: each(hosts, holdingOf), Above: o.highestGeneration(), Snapshot: request.Snapshot}
+	holdings := each(hosts, describeHolding)
+	for _, head := range o.backups() {
+		holdings = append(holdings, fmt.Sprintf("the backup holds %s, up to revision %d", head.Generation, head.Position.Revision))
+	}
+	if request.Snapshot == nil {
+		var err error
+		if order.History, err = o.historyToKeep(request, hosts, holdings); err != nil {
+			return Preview{}, err
+		}
+	}
+	if order.turnsAuthOff() && !request.AllowAuthOff {
+		return Preview{}, errors.New("auth is on, and it is off in the data that would be served, so that anyone could read and write; " +
+			"choose a later point, or pass --allow-auth-off")
+	}
+	// The host that takes the order holds the upload, too, until it has written the first copy.
+	var upload int64
+	if request.Snapshot != nil {
+		upload = request.Snapshot.Size
+	}
+	if why := o.obstacleTo(order, hosts, upload); why != "" {
+		return Preview{}, errors.New(why)
+	}
+	return Preview{Order: order, Holdings: holdings, Effects: o.effects(order, hosts)}, nil
+}
+
+// historyToKeep returns nil if the cluster is to begin empty.
+func (o Observation) historyToKeep(request Request, hosts []*Report, holdings []string) (*History, error) {
+	copies := o.copiesOfOneLineage(hosts)
+	if request.Keep != "" {
+		kept, ok := hostNamed(hosts, request.Keep)
+		if !ok || kept.Disk != Intact {
+			return nil, fmt.Errorf("--keep %q must name exactly one host that answers and has intact data: %s", request.Keep, list(holdings))
+		}
+		copies = filter(copies, func(c dataCopy) bool { return c.origin == FromDisk && sameHistory(kept, o.host(c.address).Report) })
+	}
+	if err := o.refuseRecovery(request, holdings); err != nil {
+		return nil, err
+	}
+	source, ok := bestCopy(copies)
+	if !ok {
+		return nil, o.refuseEmpty(request, hosts)
+	}
+	history := &History{Generation: source.Generation, Backup: request.Keep == "", Least: source.Position}
+	for _, c := range copies {
+		if c.origin != FromDisk || c.Generation.ClusterID != source.Generation.ClusterID {
+			continue
+		}
+		if o.host(c.address).Report.Vanished {
+			return nil, fmt.Errorf("%s runs on deleted files, which stopping it would lose: %s", c.address, adviseSnapshot)
+		}
+		history.Disks = append(history.Disks, c.address)
+	}
+	return history, nil
+}
+
+func sameHistory(a, b *Report) bool { return a.Address == b.Address || a.kinshipOf(b) == fellow }
+
+func hostNamed(hosts []*Report, name string) (*Report, bool) {
+	if exact, ok := first(hosts, func(r *Report) bool { return r.Address == name }); ok {
+		return exact, true
+	}
+	named := filter(hosts, func(r *Report) bool { return Member{Name: r.Name, Address: r.Address, ID: r.ID}.goesBy(name) })
+	if len(named) != 1 {
+		return nil, false
+	}
+	return named[0], true
+}
+
+func (o Observation) refuseRecovery(request Request, holdings []string) error {
+	survivors := o.survivors()
+	switch {
+	case slices.ContainsFunc(survivors, func(r *Report) bool { return len(o.rivals(r)) > 0 }),
+		len(survivors) > 0 && slices.ContainsFunc(o.everyone(), o.outlivedItsFork):
+		if request.Keep == "" {
+			return fmt.Errorf("the hosts hold different histories, so say which to keep with --keep ADDRESS: %s", list(holdings))
+		}
+	case slices.ContainsFunc(survivors, func(r *Report) bool { return r.Serves() && o.successorInBackup(r) == nil }):
+		return errors.New("the cluster has quorum, so there is nothing to recover; to drop a dead voter, use `autoetcd member remove`")
+	case o.highestGeneration() == 0 && !slices.ContainsFunc(o.everyone(), (*Report).HoldsData):
+		return errors.New("no host, backup or witness in reach knows of a cluster, so there is nothing to recover; `autoetcd status` says what it waits for")
+	}
+	return nil
+}
+
+// refuseEmpty lets a cluster begin empty only where it is known that no copy is left.
+func (o Observation) refuseEmpty(request Request, hosts []*Report) error {
+	unknown := o.silent(o.expectedBy(hosts))
+	for _, w := range filter(o.Witnesses, Witness.silent) {
+		unknown = append(unknown, fmt.Sprintf("%s (%s)", w.Name, w.Problem))
+	}
+	for _, r := range filter(hosts, (*Report).HoldsData) {
+		unknown = append(unknown, "the damaged disk of "+r.Address)
+	}
+	if len(unknown) == 0 || request.AllowEmpty {
+		return nil
+	}
+	return fmt.Errorf("no usable copy of the data is in reach, but there may be one at %s; bring that back, or give a snapshot to `autoetcd restore`; "+
+		"only --allow-empty gives up every key", list(unknown))
+}
+
+// expectedBy returns every address in this host's roster, in a membership or among the backup's voters.
+func (o Observation) expectedBy(hosts []*Report) []string {
+	backup, _ := o.newestBackup()
+	expected := slices.Concat(o.Self.Roster, backup.Voters)
+	for _, r := range hosts {
+		expected = append(expected, each(r.Members, func(m Member) string { return m.Address })...)
+	}
+	slices.Sort(expected)
+	return slices.Compact(expected)
+}
+
+// turnsAuthOff is false for a backup that is newer than every disk, whose auth is the cluster's last.
+func (order Order) turnsAuthOff() bool {
+	on := filter(order.Shown, func(h Holding) bool { return h.Auth })
+	switch {
+	case len(on) == 0:
+		return false
+	case order.Snapshot != nil:
+		return !order.Snapshot.Auth
+	case order.History != nil:
+		return len(order.History.Disks) > 0 && !slices.ContainsFunc(on, func(h Holding) bool { return slices.Contains(order.History.Disks, h.Address) })
+	}
+	return true
+}
+
+func describeHolding(r *Report) string {
+	if r.Disk != Intact {
+		return fmt.Sprintf("%s is %s", r.Address, r.Disk)
+	}
+	holding := fmt.Sprintf("%s holds %s, up to revision %d (term %d, log index %d)", r.Address, r.Generation, r.Position.Revision, r.Position.Term, r.Position.Index)
+	if r.Vanished {
+		holding += ", on deleted files"
+	}
+	return holding
+}
+
+func (o Observation) effects(order Order, hosts []*Report) []string {
+	effects := []string{fmt.Sprintf("generation %d begins on %s, with a new cluster ID and a revision 10^9 higher; the present data is set aside", max(1, order.Above)+1, addresses(hosts))}
+	switch history := order.History; {
+	case order.Snapshot != nil:
+		effects = append(effects, fmt.Sprintf("the data is rolled back to revision %d: every later write is lost", order.Snapshot.Revision))
+	case history != nil:
+		effects = append(effects, fmt.Sprintf("the most advanced copy of %s is kept, up to revision %d at least", history.Generation, history.Least.Revision))
+		effects = append(effects, o.lossesBeside(*history, hosts)...)
+	default:
+		effects = append(effects, "no copy of the data is in reach: the cluster begins EMPTY, and all its keys are lost")
+	}
+	if order.turnsAuthOff() {
+		effects = append(effects, "auth is turned OFF")
+	}
+	for _, r := range filter(hosts, func(r *Report) bool { return r.Vanished }) {
+		effects = append(effects, r.Address+" runs on deleted files: it cannot start on them again even if the order is refused, so its database is set aside first")
+	}
+	if silent := o.silent(o.expectedBy(hosts)); len(silent) > 0 {
+		effects = append(effects, fmt.Sprintf("there is no answer from %s: they may hold newer writes, and if they are running out of sight, two clusters will serve; make sure that they are stopped", list(silent)))
+	}
+	for _, w := range filter(o.Witnesses, Witness.silent) {
+		effects = append(effects, fmt.Sprintf("%s does not answer (%s), so nothing in it is used", w.Name, w.Problem))
+	}
+	return effects
+}
+
+// lossesBeside names each copy in reach that may have writes which the history lacks.
+func (o Observation) lossesBeside(history History, hosts []*Report) (losses []string) {
+	kept := Head{Generation: history.Generation, Position: history.Least}
+	for _, r := range hosts {
+		held := Head{Generation: r.Generation, Position: r.Position}
+		sibling := held.Generation.ClusterID == kept.Generation.ClusterID
+		switch {
+		case r.Disk == Damaged:
+			losses = append(losses, fmt.Sprintf("the writes that only the damaged disk of %s has are lost", r.Address))
+		case r.Disk == Intact && !slices.Contains(history.Disks, r.Address) && (sibling || !kept.contains(held)):
+			losses = append(losses, fmt.Sprintf("the writes that only %s has are lost", r.Address))
+		}
+	}
+	for _, head := range filter(o.backups(), func(head Head) bool { return !kept.contains(head) }) {
+		losses = append(losses, fmt.Sprintf("the writes that only the backup of %s has are left in the store", head.Generation))
+	}
+	return losses
+}
