@@ -85,32 +85,34 @@ func TestOfTwoRestoresAtOnceAtMostOneIsDone(t *testing.T) {
 	}
 }
 
+// uploadAndPause leaves a restore between its upload and its order, until resume is closed.
+func uploadAndPause(t *testing.T, h *harness.Host, snapshot string) (command *harness.Process, resume chan struct{}) {
+	t.Helper()
+	uploaded, resume := make(chan struct{}), make(chan struct{})
+	paused := sync.OnceFunc(func() { close(uploaded) })
+	command = h.Relayed(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+		paused()
+		select {
+		case <-resume:
+			pass.ServeHTTP(w, r)
+		case <-t.Context().Done():
+		}
+	}).StartAdmin("restore", "--backup", snapshot, "--yes")
+	select {
+	case <-uploaded:
+	case <-time.After(harness.Patience):
+		t.Fatal("the command has uploaded nothing")
+	}
+	return command, resume
+}
+
 func TestARestoreUsesItsOwnUpload(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 1)
 	h := c.Hosts[0]
-	// uploadAndPause leaves a command between its upload and its order.
-	uploadAndPause := func(snapshot string) (command *harness.Process, resume chan struct{}) {
-		uploaded, resume := make(chan struct{}), make(chan struct{})
-		paused := sync.OnceFunc(func() { close(uploaded) })
-		command = h.Relayed(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
-			paused()
-			select {
-			case <-resume:
-				pass.ServeHTTP(w, r)
-			case <-t.Context().Done():
-			}
-		}).StartAdmin("restore", "--backup", snapshot, "--yes")
-		select {
-		case <-uploaded:
-		case <-time.After(harness.Patience):
-			t.Fatal("the command has uploaded nothing")
-		}
-		return command, resume
-	}
 	ofFirst, ofSecond := snapshotWith(t, h, "first"), snapshotWith(t, h, "second")
-	first, resume := uploadAndPause(ofFirst)
-	second, _ := uploadAndPause(ofSecond)
+	first, resume := uploadAndPause(t, h, ofFirst)
+	second, _ := uploadAndPause(t, h, ofSecond)
 	second.Kill()
 
 	close(resume)
@@ -122,11 +124,12 @@ func TestARestoreUsesItsOwnUpload(t *testing.T) {
 func TestARestoreThatAStalledFollowerRefusesNeverTakesEffect(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 3)
-	before, leader := c.AwaitHealthy(), c.Leader()
-	stalled := c.Others(leader)[0]
-	question := leader.Ask("restore", "--backup", snapshotWith(t, leader, "restored"))
+	before, followers := c.AwaitHealthy(), c.Others(c.Leader())
+	asked, stalled := followers[0], followers[1]
+	command, resume := uploadAndPause(t, asked, snapshotWith(t, asked, "restored"))
 	stalled.Freeze()
-	question.Confirm().Wait().Expect(harness.Refused, stalled.Address())
+	close(resume)
+	command.Wait().Expect(harness.Refused, stalled.Address())
 
 	stalled.Thaw()
 	expectNoLateEffect(t, c, before)
@@ -197,7 +200,6 @@ func TestTheOutputFormatOfStatusDoesNotRedirectARestore(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 1)
 	h := c.Hosts[0]
-	// With --member on the command line, the clash would be plain to see.
 	cmd := harness.Command(harness.Binary(t), "restore", "--backup", snapshotWith(t, h, "restored"), "--yes")
 	cmd.Env, cmd.Dir = append(cmd.Env, "AUTOETCD_OUTPUT=json", "AUTOETCD_MEMBER="+h.Address()), t.TempDir()
 	expectNoFile := harness.Unchanged(t, cmd.Dir)

@@ -13,8 +13,8 @@ import (
 
 const recoverNever = "--recover-after=0"
 
-// startStrangers returns two stopped members of unrelated clusters, which list each other.
-// Each holds a batch of keys under its own name.
+// startStrangers returns the members of two unrelated clusters, each with a batch of keys
+// under its own name. They list each other, so a serves and b, which came later, stays out.
 func startStrangers(t *testing.T) (c *harness.Cluster, a, b *harness.Host) {
 	t.Helper()
 	c = harness.NewCluster(t, 2, recoverNever)
@@ -27,12 +27,13 @@ func startStrangers(t *testing.T) (c *harness.Cluster, a, b *harness.Host) {
 	c.Stop()
 	c.SetPeers(c.Hosts...)
 	a, b = c.Hosts[0], c.Hosts[1]
-	// The first to start may hear of no rival in time, so it starts once more.
-	a.Start().Status()
+	a.Start().Get("any")
 	b.Start().AwaitState(status.Conflict, a)
-	a.Stop().Start().AwaitState(status.Conflict, b)
+	a.AwaitStatus("hear of the other", hearsOfAStranger)
 	return c, a, b
 }
+
+func hearsOfAStranger(s status.Status) bool { return s.State == status.Conflict || len(s.Warnings) > 0 }
 
 // takeAway moves a file or directory out of sight, as an unmounted volume is.
 func takeAway(t *testing.T, path string) (putBack func()) {
@@ -80,7 +81,6 @@ func TestRecoverRefusesIfTheKeptDiskIsDamagedAtThePrompt(t *testing.T) {
 	c, a, b := startStrangers(t)
 	question := a.Ask("recover", "--keep", b.Address())
 	mend := takeAway(t, filepath.Join(b.Dir, "member", dbFile))
-	b.AwaitState(status.Damaged)
 
 	question.Confirm().Wait().Expect(harness.Refused)
 	c.ExpectNothingSetAside()
@@ -145,7 +145,7 @@ func TestKeepingAFollowerKeepsEveryWriteOfItsCluster(t *testing.T) {
 	stray.Start().Put("stray", "value")
 	stray.Peers = harness.List(c.Hosts...)
 	stray.Stop().Start().AwaitState(status.Conflict)
-	kept.AwaitStatus("hear the stray", func(s status.Status) bool { return s.State != status.Healthy || len(s.Warnings) > 0 })
+	kept.AwaitStatus("hear the stray", hearsOfAStranger)
 	writers := make([]*harness.Writer, 4)
 	for i := range writers {
 		writers[i] = c.StartWriter(members...)
@@ -161,10 +161,11 @@ func TestKeepingAFollowerKeepsEveryWriteOfItsCluster(t *testing.T) {
 func TestADryRunOfRecoverChangesNothing(t *testing.T) {
 	t.Parallel()
 	c, a, b := startStrangers(t)
-	expectUntouched := harness.Unchanged(t, filepath.Join(a.Dir, "member"))
+	expectUntouched := harness.Unchanged(t, filepath.Join(b.Dir, "member"))
 	a.Admin("recover", "--keep", b.Address(), "--dry-run").Expect(0, a.Address(), b.Address())
 	a.Admin("recover", "--keep", b.Address(), "--dry-run", "--yes").Expect(0)
 	a.Admin("recover", "--dry-run").Expect(harness.Refused, "--keep")
-	c.ExpectNoService()
+	c.ExpectNoService(b)
+	c.ExpectBatch(a.Name, a)
 	expectUntouched()
 }

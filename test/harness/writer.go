@@ -28,6 +28,8 @@ type Writer struct {
 	timeout time.Duration
 	cancel  context.CancelFunc
 	done    chan struct{}
+	// turn is held for each put, and by Hold.
+	turn sync.Mutex
 
 	mu       sync.Mutex
 	acked    []Write
@@ -72,9 +74,11 @@ func (w *Writer) write(ctx context.Context, client *clientv3.Client) {
 	defer client.Close()
 	for i := 0; ctx.Err() == nil; i++ {
 		key, value := w.prefix+strconv.Itoa(i), rand.Text()
+		w.turn.Lock()
 		attempt, cancel := context.WithTimeout(ctx, w.timeout)
 		response, err := client.Put(attempt, key, value)
 		cancel()
+		w.turn.Unlock()
 		w.mu.Lock()
 		if err == nil {
 			w.acked = append(w.acked, Write{Key: key, Value: value, Revision: response.Header.Revision, Time: time.Now()})
@@ -104,6 +108,17 @@ func (w *Writer) AwaitProgress() {
 		return nil
 	})
 }
+
+// Hold waits for the put in flight, and begins no other until it is released.
+func (w *Writer) Hold() (release func()) {
+	w.turn.Lock()
+	release = sync.OnceFunc(w.turn.Unlock)
+	w.cluster.t.Cleanup(release)
+	return release
+}
+
+// Prefix is how each of its keys begins.
+func (w *Writer) Prefix() string { return w.prefix }
 
 // Stop ends the writing.
 func (w *Writer) Stop() {

@@ -48,23 +48,29 @@ var works = []work{
 	}},
 }
 
-// empty restarts hosts on blank disks. The rest have every acknowledged write by then, so none may be lost.
-func (c *campaign) empty(count int) (emptied []*harness.Host) {
+// empty restarts hosts on blank disks.
+func (c *campaign) empty(count int) []*harness.Host {
+	emptied := c.lose(count)
+	c.Wipe(emptied...)
+	c.Start(emptied...)
+	return emptied
+}
+
+// lose kills hosts in such an order that each of the rest has every acknowledged write.
+func (c *campaign) lose(count int) (lost []*harness.Host) {
 	for _, i := range c.Perm(len(c.Hosts))[:count] {
-		emptied = append(emptied, c.Hosts[i])
+		lost = append(lost, c.Hosts[i])
 	}
-	c.Kill(emptied[:min(count, len(c.Hosts)/2)]...)
+	c.Kill(lost[:min(count, len(c.Hosts)/2)]...)
 	for _, h := range c.Running() {
 		h.Get("any")
 	}
-	for _, h := range emptied {
+	for _, h := range lost {
 		if slices.Contains(c.Running(), h) {
 			h.Kill()
 		}
 	}
-	c.Wipe(emptied...)
-	c.Start(emptied...)
-	return emptied
+	return lost
 }
 
 // leaveWaste is Cluster.MakeWaste for a cluster that may be restarting.
@@ -90,6 +96,8 @@ type fault struct {
 	inject   func(c *campaign, victim *harness.Host) (end func())
 }
 
+const damagedFiles = "damaged files"
+
 var faults = []fault{
 	{"kill", false, func(_ *campaign, h *harness.Host) func() { h.Kill(); return func() { h.Start() } }},
 	{"kill of every host", false, func(c *campaign, _ *harness.Host) func() { c.Kill(); return func() { c.Start() } }},
@@ -111,7 +119,7 @@ var faults = []fault{
 		return func() { c.store.down.Store(false) }
 	}},
 	{"wipe", true, func(_ *campaign, h *harness.Host) func() { h.Kill().Wipe(); return func() { h.Start() } }},
-	{"damaged files", true, func(c *campaign, h *harness.Host) func() {
+	{damagedFiles, true, func(c *campaign, h *harness.Host) func() {
 		h.Kill()
 		harm := pickOf(c, os.Remove, func(path string) error { return os.Truncate(path, 5000) }, scribbleOver)
 		pattern := pickOf(c, "snap/db", "wal/*.wal", "autoetcd.json")

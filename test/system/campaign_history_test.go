@@ -83,11 +83,16 @@ func (c *campaign) startHistory() *history {
 			known := map[string]string{}
 			for i := 0; ctx.Err() == nil; i++ {
 				op := operation{key: fmt.Sprint(registerPrefix, random.IntN(registers))}
-				if kind := random.IntN(4); kind >= 2 {
+				kind := random.IntN(4)
+				writes := kind >= 2 && c.writing.TryRLock()
+				if writes {
 					op.puts, op.swaps, op.expects = fmt.Sprint(id, "-", i), kind == 3 && known[op.key] != "", known[op.key]
 				}
 				if op = h.perform(client, op, clientDeadline); op.reads() {
 					known[op.key] = op.saw
+				}
+				if writes {
+					c.writing.RUnlock()
 				}
 				time.Sleep(clientPause)
 			}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -38,13 +37,23 @@ func TestFaultCampaign(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			c := startCampaign(t, seed, s3, totals)
-			writer, history, watchers := c.StartWriter(), c.startHistory(), c.startWatchers()
-			for range faultsPerCluster {
-				c.strike()
+			history, watchers := c.startHistory(), c.startWatchers()
+			// Each cluster gets each kind of order under a fault, and sees each done.
+			for _, turn := range c.Perm(faultsPerCluster) {
+				if turn >= len(orders) {
+					turn = c.IntN(len(orders) + len(works))
+				}
+				if fault := pickOf(c, faults...); turn < len(orders) {
+					c.strikeOrder(orders[turn], fault)
+				} else {
+					c.strike(works[turn-len(orders)], fault)
+				}
+				c.totals.add("faults", 1)
 			}
+			c.expectEachOrderDone()
 			watchers.check()
 			history.check()
-			writer.Verify()
+			c.writer.Verify()
 			c.expectEqualHashes()
 			c.expectSoundBackup()
 		})
@@ -60,6 +69,12 @@ type campaign struct {
 	store  *outageRelay
 	backup string
 	env    []string
+
+	writer *harness.Writer
+	// writing is held by each client as it writes, and by a restore so that none does.
+	writing sync.RWMutex
+	// served and refused hold the IDs of orders, and done the kinds that have ended so.
+	served, refused, done map[string]bool
 }
 
 func startCampaign(t *testing.T, seed uint64, s3 *harness.S3, totals *tally) *campaign {
@@ -69,7 +84,8 @@ func startCampaign(t *testing.T, seed uint64, s3 *harness.S3, totals *tally) *ca
 	}
 	c := &campaign{network: newNetwork(t, size), Rand: rand.New(rand.NewPCG(seed, 0)), totals: totals, caDir: filepath.Join(t.TempDir(), "ca"), env: s3.Env}
 	harness.Run(t, "pki", "init", "--ca-dir", c.caDir).Expect(0)
-	c.AdminFlags = []string{"--ca-dir", c.caDir}
+	c.AdminFlags, c.AdminEnv = []string{"--ca-dir", c.caDir}, s3.Env
+	c.served, c.refused, c.done = map[string]bool{}, map[string]bool{}, map[string]bool{}
 	c.store = startOutageRelay(t, c.gateway(), s3.Endpoint)
 	c.backup = fmt.Sprintf("s3://%s/%d?endpoint=%s", s3.Bucket, seed, c.store.url)
 	for _, h := range c.Hosts {
@@ -82,6 +98,7 @@ func startCampaign(t *testing.T, seed uint64, s3 *harness.S3, totals *tally) *ca
 	}
 	c.Start()
 	c.AwaitHealthy()
+	c.writer = c.StartWriter()
 	return c
 }
 
@@ -91,27 +108,36 @@ func pickOf[T any](c *campaign, choices ...T) T { return choices[c.IntN(len(choi
 func (c *campaign) linger(atMost time.Duration) { time.Sleep(time.Duration(c.Int64N(int64(atMost)))) }
 
 // strike begins some work, injects a fault into it, ends the fault and waits for health.
-func (c *campaign) strike() {
-	work, fault := pickOf(c, works...), pickOf(c, faults...)
-	victim, hitsLeader := pickOf(c, c.Hosts...), c.IntN(2) == 0
-	if hitsLeader {
-		victim = c.Leader()
-	}
+func (c *campaign) strike(work work, fault fault) {
+	victim := c.pickVictim()
 	if emptied := work.begin(c); fault.destroys && len(emptied) > len(c.Hosts)/2 {
 		victim = emptied[0] // the others may hold the last copy
 	}
 	c.linger(work.lasts)
-	c.t.Logf("%s: %s, %s, during %s", time.Now().Format(time.StampMilli), fault.name, victim.Name, work.name)
-	end := fault.inject(c, victim)
+	end := c.inject(fault, victim, work.name)
 	c.linger(3 * time.Second)
 	end()
-	c.AwaitHealthy()
-	for _, h := range c.Hosts {
-		harness.Must(c.t, os.RemoveAll(filepath.Join(h.Dir, "autoetcd", "aside")))
+	c.settle(doubts{damage: fault.name == damagedFiles})
+}
+
+func (c *campaign) pickVictim() *harness.Host {
+	victim, hitsLeader := pickOf(c, c.Hosts...), c.IntN(2) == 0
+	if hitsLeader {
+		return c.Leader()
 	}
-	c.totals.add("faults", 1)
+	return victim
+}
+
+func (c *campaign) inject(fault fault, victim *harness.Host, during string) (end func()) {
+	c.logf("%s, %s, during %s", fault.name, victim.Name, during)
 	c.totals.add("fault: "+fault.name, 1)
-	c.totals.add("during: "+work.name, 1)
+	c.totals.add("during: "+during, 1)
+	return fault.inject(c, victim)
+}
+
+func (c *campaign) logf(format string, args ...any) {
+	c.t.Helper()
+	c.t.Logf("%s: %s", time.Now().Format(time.StampMilli), fmt.Sprintf(format, args...))
 }
 
 func (c *campaign) expectEqualHashes() {
@@ -132,7 +158,7 @@ func (c *campaign) expectEqualHashes() {
 		}
 		return nil
 	})
-	c.totals.add("recoveries", int(c.AwaitHealthy().Generation-1))
+	c.totals.add("new generations", int(c.AwaitHealthy().Generation-1))
 }
 
 func (c *campaign) expectSoundBackup() {

@@ -91,8 +91,11 @@ func (w *watchers) countInV2(ctx context.Context) {
 		if value < w.count.Load() {
 			w.c.t.Errorf("the v2 counter went back from %d to %d", w.count.Load(), value)
 		}
-		if _, next, ok := w.tryV2(ctx, turn, http.MethodPut, fmt.Sprint("/counter?prevValue=", value), fmt.Sprint("value=", value+1)); ok {
-			w.count.Store(next)
+		if w.c.writing.TryRLock() {
+			if _, next, ok := w.tryV2(ctx, turn, http.MethodPut, fmt.Sprint("/counter?prevValue=", value), fmt.Sprint("value=", value+1)); ok {
+				w.count.Store(next)
+			}
+			w.c.writing.RUnlock()
 		}
 		time.Sleep(4 * clientPause)
 	}

@@ -1,0 +1,102 @@
+//go:build system && linux
+
+package system
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/test/harness"
+)
+
+// secondLook is how long advice must stand before the person follows it. It outlasts --recover-after.
+const secondLook = 3 * time.Second
+
+// doubts are the reasons that a cluster may have to wait for a person. Without one it must heal by itself.
+type doubts struct {
+	// damage means that a disk was damaged, perhaps as one of a lost majority.
+	damage bool
+	// fork means that a voter missed a recovery, and its log may go past the fork.
+	fork bool
+}
+
+// look reads the status of each host that answers, and notes the orders that they serve.
+func (c *campaign) look() map[*harness.Host]status.Status {
+	statuses := map[*harness.Host]status.Status{}
+	for _, h := range c.Running() {
+		s, err := h.TryStatus()
+		if err != nil {
+			continue
+		}
+		statuses[h] = s
+		if harness.AdvisesEmpty(s) {
+			c.t.Fatalf("%s is %s (%s), and advises: %s", h, s.State, s.Reason, s.Next)
+		}
+		if s.Order != "" && c.refused[s.Order] {
+			c.t.Fatalf("%s serves the order %s, which was refused", h, s.Order)
+		}
+		if s.Order != "" {
+			c.served[s.Order] = true
+		}
+	}
+	return statuses
+}
+
+// settle waits for health, and acts as the person whom a status calls for.
+func (c *campaign) settle(allowed doubts) harness.Identity {
+	var standing string
+	var since time.Time
+	harness.Eventually(c.t, "health", func() error {
+		statuses := c.look()
+		asked, command := c.advice(statuses, allowed)
+		if words := strings.Join(command, " "); words != standing {
+			standing, since = words, time.Now()
+		}
+		if asked != nil && time.Since(since) > secondLook {
+			result := asked.Admin(append(command, "--yes")...)
+			c.logf("a person runs %s at %s, which exits with %d", standing, asked.Name, result.Code)
+			c.totals.add("waits for a person", 1)
+			standing = ""
+			return fmt.Errorf("a person has been told:\n%s", result.Output)
+		}
+		for _, h := range c.Hosts {
+			if s := statuses[h]; s.State != status.Healthy {
+				return fmt.Errorf("%s is %q: %s; next: %s", h, s.State, s.Reason, s.Next)
+			}
+		}
+		return nil
+	})
+	identity := c.AwaitHealthy()
+	c.look()
+	for _, h := range c.Hosts {
+		harness.Must(c.t, os.RemoveAll(filepath.Join(h.Dir, "autoetcd", "aside")))
+	}
+	return identity
+}
+
+// advice returns the command that the statuses call for, once every host answers.
+func (c *campaign) advice(statuses map[*harness.Host]status.Status, allowed doubts) (asked *harness.Host, command []string) {
+	if len(statuses) < len(c.Hosts) {
+		return nil, nil
+	}
+	newest := c.Hosts[0]
+	for _, h := range c.Hosts {
+		if statuses[h].Generation > statuses[newest].Generation {
+			newest = h
+		}
+	}
+	for _, h := range c.Hosts {
+		switch s := statuses[h]; {
+		case !strings.Contains(s.Next, "autoetcd recover"):
+		case s.State == status.Conflict && allowed.fork:
+			return newest, []string{"recover", "--keep", newest.Address()}
+		case s.State == status.NoQuorum && allowed.damage:
+			asked, command = h, []string{"recover"}
+		}
+	}
+	return asked, command
+}
