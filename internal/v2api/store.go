@@ -3,15 +3,11 @@ package v2api
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"net/http"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
-
-// expiryInterval is how late a key may expire. etcd's own v2 store took up to 500 ms.
-const expiryInterval = 100 * time.Millisecond
 
 // get reads this member's tree; with quorum, after it has caught up.
 func (s *Server) get(ctx context.Context, r request) (*Event, uint64, error) {
@@ -20,23 +16,31 @@ func (s *Server) get(ctx context.Context, r request) (*Event, uint64, error) {
 			return nil, 0, err
 		}
 	}
-	s.mu.RLock()
+	depth := 1
+	if r.recursive {
+		depth = -1
+	}
+	if err := s.lockUnexpired(ctx, r.path, depth); err != nil {
+		return nil, 0, err
+	}
 	defer s.mu.RUnlock()
 	e, err := s.tree.find(r.path)
 	if err != nil {
 		return nil, 0, err
-	}
-	depth := 1
-	if r.recursive {
-		depth = -1
 	}
 	return &Event{Action: actionGet, Node: e.list(depth, time.Now())}, s.tree.index, nil
 }
 
 // change decides on this member's tree, and decides again if that was stale.
 func (s *Server) change(ctx context.Context, r request) (*Event, error) {
+	depth := 0
+	if r.method == http.MethodDelete && !r.recursive {
+		depth = 1 // whether a directory is empty
+	}
 	for current := false; ; current = true {
-		s.mu.RLock()
+		if err := s.lockUnexpired(ctx, r.path, depth); err != nil {
+			return nil, err
+		}
 		w, refusal := s.tree.decide(r)
 		s.mu.RUnlock()
 		switch {
@@ -88,36 +92,6 @@ func (s *Server) catchUp(ctx context.Context) error {
 		return err
 	}
 	return s.await(ctx, response.Header.GetRevision(), true)
-}
-
-// expire removes keys whose time has come, each as an event of its own. The
-// guard makes it harmless if two members should both think that they lead.
-func (s *Server) expire(ctx context.Context) {
-	for pause(ctx, expiryInterval) {
-		if !s.cluster.Leads() {
-			continue
-		}
-		for _, w := range s.dueRemovals(time.Now()) {
-			attempt, cancel := context.WithTimeout(ctx, requestTimeout)
-			_, err := s.commit(attempt, w)
-			cancel()
-			if err != nil && !errors.Is(err, errStale) {
-				break // the next round tries again
-			}
-		}
-	}
-}
-
-func (s *Server) dueRemovals(now time.Time) []*write {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	due := slices.DeleteFunc(slices.Collect(maps.Keys(s.tree.timed)), func(e *entry) bool { return e.Expires.After(now) })
-	slices.SortFunc(due, func(a, b *entry) int { return a.Expires.Compare(b.Expires) })
-	var removals []*write
-	for _, e := range due {
-		removals = append(removals, s.tree.removal(e, actionExpire, e.unchanged()))
-	}
-	return removals
 }
 
 func pause(ctx context.Context, d time.Duration) bool {
