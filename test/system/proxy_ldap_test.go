@@ -192,6 +192,41 @@ func TestProxyLDAPDefect11LocalPasswordStaysLocal(t *testing.T) {
 	}
 }
 
+func TestProxyLDAPLocalUserHidesEverySpelling(t *testing.T) {
+	p := startLDAPProxy(t)
+	p.Expect(http.StatusOK, p.admin, http.MethodPatch, harness.ProxyAPI+"/local_users/alice/", `{"disable":true}`)
+	for _, name := range []string{"Alice", " alice ", "\uff41lice"} {
+		p.expectLogin(http.StatusUnauthorized, name, "alice-in-directory")
+	}
+	// Only the directory knows that this is another name of hers.
+	p.configure(func(s *directory.Settings) { s.Schema = directory.OpenLDAP })
+	p.expectLogin(http.StatusUnauthorized, "a.example", "alice-in-directory")
+
+	p.expectLogin(http.StatusOK, " OMAR ", "omar-throwaway")
+	p.slapd.AwaitLog(`BIND dn="cn=Omar`)
+	if log := p.slapd.Log(); strings.Contains(log, `BIND dn="cn=Ali`) || strings.Contains(strings.ToLower(log), "lice") {
+		t.Fatal("the directory was sent a local user's name or password")
+	}
+}
+
+func TestProxyLDAPTokensEndWithTheirDirectory(t *testing.T) {
+	p := startLDAPProxy(t)
+	p.makeAdmin(inBase("NetOps"))
+	dana := p.Login("dana", "dana-throwaway")
+	p.configure(func(s *directory.Settings) { s.StartTLS, s.InsecureSkipVerify = true, true })
+	p.Expect(http.StatusOK, dana, http.MethodGet, ldapGrantsPath, "")
+
+	p.Expect(http.StatusNoContent, p.admin, http.MethodDelete, ldapSettingsPath, "")
+	p.Expect(http.StatusUnauthorized, dana, http.MethodGet, ldapGrantsPath, "")
+	p.configure(func(*directory.Settings) {})
+	p.Expect(http.StatusUnauthorized, dana, http.MethodGet, ldapGrantsPath, "")
+
+	dana = p.Login("dana", "dana-throwaway")
+	p.Expect(http.StatusOK, dana, http.MethodGet, ldapGrantsPath, "")
+	p.configure(func(s *directory.Settings) { s.BaseDN = inBase("Team") })
+	p.Expect(http.StatusUnauthorized, dana, http.MethodGet, ldapGrantsPath, "")
+}
+
 func TestProxyLDAPDefect21SemicolonSplitsNoGroup(t *testing.T) {
 	p := startLDAPProxy(t)
 	p.makeAdmin(inBase("NetOps"))

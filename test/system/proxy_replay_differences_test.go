@@ -14,7 +14,7 @@ import (
 
 // difference is a departure from the recording, which fixes a defect of Contiv's proxy.
 type difference struct {
-	// defect is the number in section 9 of ../shared/contiv/proxy.md.
+	// defect is the number in section 9 of ../shared/contiv/proxy.md, or 0 if it is not listed there.
 	defect int
 	// instead turns the recorded exchange into the one that we expect.
 	instead func(*replay, *exchange)
@@ -43,7 +43,12 @@ var deliberateDifferences = map[string]difference{
 
 	"patch without disable re-enables": {9, edited(`"disable":false`, `"disable":true`), func(r *replay) {
 		r.patchUser("bob", `{"disable":false}`)
+		r.tokens["bob"] = r.proxy.Login("bob", "bob-throwaway") // the old one ended when he was disabled
 	}},
+
+	// A right is stored once, so there is no second record to delete.
+	"duplicate grant":        {0, answeredAs("grant alice blue"), nil},
+	"delete duplicate grant": {0, func(_ *replay, e *exchange) { e.Status = http.StatusNotFound }, nil},
 
 	"ldap PATCH same flags again":               {10, answeredAs("ldap PUT skip verify"), nil},
 	"ldap PATCH without start_tls turns it off": {10, answeredAs("ldap PUT skip verify"), nil},
@@ -82,7 +87,7 @@ var deliberateDifferences = map[string]difference{
 	"authorizations after user delete": {18, answeredAs("list authorizations after grant"), nil},
 }
 
-// withAPIHeaders is the one departure that has no number: Contiv's proxy sends some of
+// withAPIHeaders is a departure of every exchange: Contiv's proxy sends some of
 // its JSON errors as plain text that may be cached, and ours sends them all alike.
 func (r *replay) withAPIHeaders(e exchange) exchange {
 	if strings.HasPrefix(e.Reply, `{"error":`) {

@@ -67,6 +67,8 @@ var ldapEntries = []string{
 	"cn=NetOps | objectClass: group | memberOf: cn=Team,$",
 
 	"cn=Omar (ops) | objectClass: person | objectClass: uidObject | sn: Omar | uid: omar | userPassword: omar-throwaway",
+	"cn=Alias | objectClass: person | objectClass: uidObject | sn: Alias | uid: a.example | uid: Alice | userPassword: alice-in-directory",
+	"cn=aliases | objectClass: groupOfNames | member: cn=Alias,$",
 	"cn=named | objectClass: groupOfNames | member: cn=Omar (ops),$ | member: cn=unique,$",
 	"cn=unique | objectClass: groupOfUniqueNames | uniqueMember: cn=named,$",
 	"cn=posix | objectClass: posixGroup | gidNumber: 1000 | memberUid: omar",

@@ -3,6 +3,7 @@ package accounts
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -48,6 +49,10 @@ func (g Grant) isRole() bool     { return g.Claim == roleClaim }
 func (g Grant) makesAdmin() bool { return g.isRole() && g.Role == RoleAdmin }
 
 func (g Grant) holder() Principals { return Principals{Local: g.Local, Names: []string{g.Principal}} }
+
+func (g Grant) sameRight(other Grant) bool {
+	return g.Principal == other.Principal && g.Local == other.Local && g.Claim == other.Claim && g.makesAdmin() == other.makesAdmin()
+}
 
 // Principals are a local user's name, or a directory user's groups. The one never counts as the other.
 type Principals struct {
@@ -108,7 +113,7 @@ type GrantRequest struct {
 	Tenant    string `json:"tenantName"`
 }
 
-// Authorize returns the tenant record or, for an admin, the role record.
+// Authorize returns the tenant record or, for an admin, the role record. It stores none twice.
 func (s *State) Authorize(ctx context.Context, request GrantRequest) (granted Grant, err error) {
 	switch {
 	case Blank(request.Principal):
@@ -121,12 +126,27 @@ func (s *State) Authorize(ctx context.Context, request GrantRequest) (granted Gr
 		return granted, errIllegal
 	}
 	holder := Principals{Local: request.Local, Names: []string{request.Principal}}
-	err = s.change(ctx, func(s *State) error { return s.setRole(ctx, holder, request.Role, &granted) })
-	if err != nil || request.Role == RoleAdmin {
-		return granted, err
-	}
-	granted = Grant{ID: uuid.NewString(), UUID: uuid.NewString(), Principal: request.Principal, Local: request.Local, Claim: tenantPrefix + request.Tenant, Role: RoleOps}
-	return granted, s.saveGrant(ctx, granted)
+	err = s.change(ctx, func(s *State) error {
+		if request.Local {
+			if _, err := s.User(ctx, request.Principal); errors.Is(err, ErrNotFound) {
+				return RefusedError(fmt.Sprintf("there is no local user %.255q; create it first, or set local to false for a directory group", request.Principal))
+			} else if err != nil {
+				return err
+			}
+		}
+		if err := s.setRole(ctx, holder, request.Role, &granted); err != nil || request.Role == RoleAdmin {
+			return err
+		}
+		granted = Grant{ID: uuid.NewString(), Principal: request.Principal, Local: request.Local, Claim: tenantPrefix + request.Tenant, Role: RoleOps}
+		if i := slices.IndexFunc(s.grants, granted.sameRight); i >= 0 {
+			granted = s.grants[i]
+			return nil
+		}
+		// Replicas that race to create it choose the same key, so only one does.
+		granted.UUID = uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s %t %q %q", root, granted.Local, granted.Principal, granted.Claim)).String()
+		return s.saveGrant(ctx, granted)
+	})
+	return granted, err
 }
 
 // setRole creates the holder's role record, or raises it; it never lowers it.
@@ -158,7 +178,8 @@ func (s *State) saveGrant(ctx context.Context, g Grant) error {
 	return s.store.replace(ctx, grantsDir+"/"+g.UUID, g.node, string(value))
 }
 
-// Revoke deletes a record, and leaves the holder an ops role record exactly if it still has a tenant.
+// Revoke deletes a record and its copies, and leaves the holder an ops role record
+// exactly if it still has a tenant.
 func (s *State) Revoke(ctx context.Context, id string) (Grant, error) {
 	revoked, err := s.Grant(id)
 	switch {
@@ -171,20 +192,26 @@ func (s *State) Revoke(ctx context.Context, id string) (Grant, error) {
 			return revoked, err
 		}
 	}
-	if err := s.store.remove(ctx, revoked.node.Key); err != nil {
-		return revoked, err
+	// The named record goes last, so that a revocation that broke off can be repeated.
+	copies := slices.DeleteFunc(slices.Clone(s.grants), func(g Grant) bool { return !g.sameRight(revoked) || g.node == revoked.node })
+	for _, g := range append(copies, revoked) {
+		if err := s.store.remove(ctx, g.node.Key); err != nil {
+			return revoked, err
+		}
 	}
 
-	left := slices.DeleteFunc(s.grantsOf(revoked.holder()), func(g Grant) bool { return g.UUID == id })
+	left := slices.DeleteFunc(s.grantsOf(revoked.holder()), revoked.sameRight)
 	hasTenant := slices.ContainsFunc(left, func(g Grant) bool { return g.Tenant() != "" })
-	if hasTenant && revoked.makesAdmin() {
+	if hasTenant && revoked.makesAdmin() && !slices.ContainsFunc(left, Grant.isRole) {
 		// A new ID, since the revoked one must stay not found.
 		record := Grant{ID: uuid.NewString(), UUID: uuid.NewString(), Principal: revoked.Principal, Local: revoked.Local, Claim: roleClaim, Role: RoleOps}
 		return revoked, s.saveGrant(ctx, record)
 	}
 	for _, g := range left {
 		if !hasTenant && g.isRole() && !g.makesAdmin() {
-			return revoked, s.store.remove(ctx, g.node.Key)
+			if err := s.store.remove(ctx, g.node.Key); err != nil {
+				return revoked, err
+			}
 		}
 	}
 	return revoked, nil

@@ -21,6 +21,9 @@ import (
 // original's RSA cannot serve. A colon is not in base64's alphabet.
 const sealedV1 = "v1:"
 
+// maxSeals is how many TLS keys a secret stays sealed under.
+const maxSeals = 4
+
 var errOtherKey = errors.New("it was sealed under another TLS key")
 
 // Keyring seals secrets under the TLS key. It remembers earlier keys for as long
@@ -72,6 +75,13 @@ func (k *Keyring) Use(private crypto.PrivateKey) error {
 	return nil
 }
 
+// Changed reports whether there has been more than one key.
+func (k *Keyring) Changed() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return len(k.keys) > 1
+}
+
 func (k *Keyring) present() sealingKey {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -87,6 +97,33 @@ func (k *Keyring) seal(text string) string {
 		}
 	}
 	return sealedV1 + base64.StdEncoding.EncodeToString(key.box.Seal(nil, nil, []byte(text), nil))
+}
+
+// reseal adds a seal under the present key, if only earlier keys open a secret. It
+// keeps the old seals: another replica may not have the new key yet, and the
+// new key may be a mistake that is about to be undone.
+func (k *Keyring) reseal(seals []string) (_ []string, added bool) {
+	text, stale, err := k.openAny(seals)
+	if err != nil || !stale {
+		return seals, false
+	}
+	return append([]string{k.seal(text)}, seals[:min(len(seals), maxSeals-1)]...), true
+}
+
+// openAny takes the seals of one secret. It is stale if none is under the present key.
+func (k *Keyring) openAny(seals []string) (text string, stale bool, err error) {
+	err = errOtherKey
+	for _, sealed := range seals {
+		switch opened, earlier, failure := k.open(sealed); {
+		case failure == nil && !earlier:
+			return opened, false, nil
+		case failure == nil:
+			text, stale, err = opened, true, nil
+		case !errors.Is(failure, errOtherKey):
+			return "", false, failure
+		}
+	}
+	return text, stale, err
 }
 
 // open also reports whether it took an earlier key.

@@ -112,7 +112,7 @@ func (s *Store) Prepare(ctx context.Context, adminPassword func() (string, error
 			return err
 		}
 		if state.nodes[userKey(Ops)] == nil {
-			if err := state.saveUser(ctx, User{Profile: Profile{Username: Ops, Disable: true}, PasswordHash: []byte(decoy), Bound: true}); err != nil {
+			if err := state.saveNewUser(ctx, User{Profile: Profile{Username: Ops, Disable: true}, PasswordHash: []byte(decoy), Bound: true}); err != nil {
 				return err
 			}
 		}

@@ -8,11 +8,37 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-
-	"github.com/autoetcd/autoetcd/internal/contiv/directory"
+	"slices"
 )
 
-const signingKeyLength = 128
+const (
+	signingKeyLength = 128
+	sealsVersion     = 1
+)
+
+// storedSeals is the signing key under each recent TLS key, the latest first.
+// Contiv's format for the signing key itself has room for one seal only.
+type storedSeals struct {
+	Version int      `json:"v"`
+	Seals   []string `json:"seals"`
+}
+
+// signingSeals ignores a list that lacks the stored signing key. That list is of
+// a deleted key, whose tokens must stay void.
+func (s *State) signingSeals() ([]string, error) {
+	present := s.nodes[signingKey].Value
+	var stored storedSeals
+	if node := s.nodes[sealsKey]; node != nil {
+		_ = json.Unmarshal([]byte(node.Value), &stored) // a broken list is replaced
+	}
+	switch {
+	case stored.Version > sealsVersion:
+		return nil, fmt.Errorf("%s was written by a newer autoetcd; upgrade this proxy", sealsKey)
+	case slices.Contains(stored.Seals, present):
+		return stored.Seals[:min(len(stored.Seals), maxSeals)], nil
+	}
+	return []string{present}, nil
+}
 
 // signingSecret returns the key of tokens, and creates it on first use.
 func (s *State) signingSecret(ctx context.Context) (secret []byte, err error) {
@@ -27,7 +53,11 @@ func (s *State) signingSecret(ctx context.Context) (secret []byte, err error) {
 			secret = []byte(text[:signingKeyLength])
 			return s.store.replace(ctx, signingKey, nil, keyring.seal(string(secret)))
 		}
-		text, stale, err := keyring.open(node.Value)
+		seals, err := s.signingSeals()
+		if err != nil {
+			return err
+		}
+		text, _, err := keyring.openAny(seals)
 		if errors.Is(err, errOtherKey) {
 			// Replacing it would fight with a replica that can still open it. Deriving
 			// one from it keeps the promise that deleting it voids every token.
@@ -38,93 +68,54 @@ func (s *State) signingSecret(ctx context.Context) (secret []byte, err error) {
 		} else if err != nil {
 			return fmt.Errorf("the signing key does not open: %w", err)
 		}
-		if secret = []byte(text); stale {
-			return s.store.replace(ctx, signingKey, node, keyring.seal(text))
-		}
+		secret = []byte(text)
 		return nil
 	})
 	return secret, err
 }
 
-// Directory returns the settings, with the password sealed, or ErrNotFound.
-func (s *State) Directory() (settings directory.Settings, err error) {
-	node := s.nodes[settingsKey]
-	if node == nil {
-		return settings, ErrNotFound
-	}
-	if json.Unmarshal([]byte(node.Value), &settings) != nil {
-		return settings, fmt.Errorf("the stored %s is not JSON; replace it with PUT", settingsKey)
-	}
-	return settings, nil
-}
-
-// OpenDirectory returns the settings with the password in clear.
-func (s *State) OpenDirectory() (directory.Settings, error) {
-	settings, err := s.Directory()
-	if err != nil {
-		return settings, err
-	}
-	if settings.ServiceAccountPassword, _, err = s.store.keyring.open(settings.ServiceAccountPassword); err != nil {
-		return settings, fmt.Errorf("the directory's service account password does not open: %w; set it again", err)
-	}
-	return settings, nil
-}
-
-// PutDirectory creates or replaces the settings.
-func (s *State) PutDirectory(ctx context.Context, settings directory.Settings) error {
-	return s.change(ctx, func(s *State) error { return s.saveDirectory(ctx, settings, "") })
-}
-
-// PatchDirectory works even if the old password does not open, which is how it is set again.
-func (s *State) PatchDirectory(ctx context.Context, patch func(directory.Settings) (directory.Settings, error)) (patched directory.Settings, err error) {
-	err = s.change(ctx, func(s *State) error {
-		stored, err := s.Directory()
-		if err != nil {
-			return err
-		}
-		if patched, err = patch(stored); err != nil {
-			return err
-		}
-		return s.saveDirectory(ctx, patched, stored.ServiceAccountPassword)
-	})
-	return patched, err
-}
-
-// saveDirectory seals the password, unless it is the sealed one from before.
-func (s *State) saveDirectory(ctx context.Context, settings directory.Settings, sealed string) error {
-	if settings.ServiceAccountPassword != sealed {
-		settings.ServiceAccountPassword = s.store.keyring.seal(settings.ServiceAccountPassword)
-	}
-	value, err := json.Marshal(settings)
-	if err != nil {
-		return err
-	}
-	return s.store.replace(ctx, settingsKey, s.nodes[settingsKey], string(value))
-}
-
-// DeleteDirectory turns directory login off.
-func (s *State) DeleteDirectory(ctx context.Context) error {
-	if s.nodes[settingsKey] == nil {
-		return ErrNotFound
-	}
-	return s.store.remove(ctx, settingsKey)
-}
-
-// Reseal moves the secrets of an earlier TLS key under the present one.
+// Reseal seals under the present TLS key each secret that only an earlier key opens.
+// It is safe to repeat, and to run on several replicas that have different keys.
 func (s *Store) Reseal(ctx context.Context) error {
 	state, err := s.Read(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := state.signingSecret(ctx); err != nil {
+	return errors.Join(
+		state.change(ctx, func(s *State) error { return s.resealDirectory(ctx) }),
+		state.change(ctx, func(s *State) error { return s.resealSigningKey(ctx) }),
+	)
+}
+
+func (s *State) resealDirectory(ctx context.Context) error {
+	stored, _ := s.storedDirectory() // without settings, no seal opens
+	seals, added := s.store.keyring.reseal(stored.seals())
+	if !added {
+		return nil
+	}
+	stored.ServiceAccountPassword, stored.EarlierSeals = seals[0], seals[1:]
+	return s.saveDirectory(ctx, stored)
+}
+
+// resealSigningKey writes the list first, so that the old seal is never lost.
+func (s *State) resealSigningKey(ctx context.Context) error {
+	node := s.nodes[signingKey]
+	if node == nil {
+		return nil
+	}
+	seals, err := s.signingSeals()
+	if err != nil {
 		return err
 	}
-	return state.change(ctx, func(state *State) error {
-		settings, _ := state.Directory() // without them there is nothing to seal
-		password, stale, _ := s.keyring.open(settings.ServiceAccountPassword)
-		if settings.ServiceAccountPassword = password; !stale {
-			return nil
+	seals, added := s.store.keyring.reseal(seals)
+	if added {
+		value, _ := json.Marshal(storedSeals{sealsVersion, seals}) // strings and numbers cannot fail
+		if err := s.store.replace(ctx, sealsKey, s.nodes[sealsKey], string(value)); err != nil {
+			return err
 		}
-		return state.saveDirectory(ctx, settings, "")
-	})
+	}
+	if node.Value == seals[0] {
+		return nil
+	}
+	return s.store.replace(ctx, signingKey, node, seals[0])
 }

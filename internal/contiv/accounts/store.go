@@ -22,6 +22,7 @@ const (
 	grantsDir   = root + "/authorizations"
 	settingsKey = root + "/ldap_configuration"
 	signingKey  = root + "/token_signing_key"
+	sealsKey    = root + "/token_signing_key_seals"
 	// hiddenDir lists the users whose names begin with _, which v2 leaves out of listings.
 	hiddenDir = root + "/hidden_users"
 
@@ -122,6 +123,16 @@ func (s *Store) remove(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	if _, err := s.keys.Delete(ctx, key, nil); !errors.Is(classify(err), ErrNotFound) {
+		return classify(err)
+	}
+	return nil
+}
+
+// removeUnchanged removes a key only if it is still as it was read.
+func (s *Store) removeUnchanged(ctx context.Context, was *v2.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if _, err := s.keys.Delete(ctx, was.Key, &v2.DeleteOptions{PrevIndex: was.ModifiedIndex}); !errors.Is(classify(err), ErrNotFound) {
 		return classify(err)
 	}
 	return nil

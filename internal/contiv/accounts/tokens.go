@@ -47,7 +47,7 @@ type claims struct {
 	Role       string `json:"role,omitempty"`
 	// Groups repeats the principals if one of them has a semicolon.
 	Groups []string `json:"groups,omitempty"`
-	// Session names the password that a local user logged in with.
+	// Session names the password and epoch of a local user, or the epoch of the directory.
 	Session string `json:"sid,omitempty"`
 }
 
@@ -66,16 +66,17 @@ func (c claims) MarshalJSON() ([]byte, error) {
 	return safe, err
 }
 
-// session changes with every new hash, even of the same password, and tells nothing about it.
+// session changes with the epoch and with every new hash, even of the same password, and tells nothing about it.
 func session(secret []byte, user User) string {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write(append([]byte("sid "), user.PasswordHash...))
+	mac.Write([]byte(user.Epoch))
 	return hex.EncodeToString(mac.Sum(nil)[:12])
 }
 
 // LocalToken is for a local user who has just logged in.
 func (s *State) LocalToken(ctx context.Context, user User) (string, error) {
-	return s.sign(ctx, user.Username, Principals{Local: true, Names: []string{user.Username}}, &user)
+	return s.sign(ctx, user.Username, Principals{Local: true, Names: []string{user.Username}}, func(secret []byte) string { return session(secret, user) })
 }
 
 // DirectoryToken freezes a directory user's groups.
@@ -83,10 +84,14 @@ func (s *State) DirectoryToken(ctx context.Context, dn string, groups []string) 
 	if IsLocalName(dn) {
 		return "", ErrDenied
 	}
-	return s.sign(ctx, dn, Principals{Names: groups}, nil)
+	stored, err := s.storedDirectory()
+	if err != nil {
+		return "", err
+	}
+	return s.sign(ctx, dn, Principals{Names: groups}, func([]byte) string { return stored.Epoch })
 }
 
-func (s *State) sign(ctx context.Context, name string, principals Principals, user *User) (string, error) {
+func (s *State) sign(ctx context.Context, name string, principals Principals, sessionFor func(secret []byte) string) (string, error) {
 	secret, err := s.signingSecret(ctx)
 	if err != nil {
 		return "", err
@@ -94,9 +99,7 @@ func (s *State) sign(ctx context.Context, name string, principals Principals, us
 	c := claims{
 		RegisteredClaims: jwt.RegisteredClaims{Issuer: issuer, ExpiresAt: jwt.NewNumericDate(time.Now().Add(tokenLifetime))},
 		Username:         name, Principals: strings.Join(principals.Names, ";"), Role: s.RightsOf(principals).Role,
-	}
-	if user != nil {
-		c.Session = session(secret, *user)
+		Session: sessionFor(secret),
 	}
 	if slices.ContainsFunc(principals.Names, func(name string) bool { return strings.Contains(name, ";") }) {
 		c.Groups = principals.Names
@@ -121,6 +124,9 @@ func (s *State) Authenticate(ctx context.Context, token string) (Caller, error) 
 		if !strings.Contains(c.Username, "=") {
 			return Caller{}, ErrBadToken
 		}
+		if stored, err := s.storedDirectory(); err != nil || c.Session != stored.Epoch {
+			return Caller{}, ErrInvalidUser
+		}
 		if c.Groups == nil {
 			c.Groups = strings.Split(c.Principals, ";")
 		}
@@ -135,7 +141,7 @@ func (s *State) Authenticate(ctx context.Context, token string) (Caller, error) 
 		return Caller{}, err
 	case user.Disable:
 		return Caller{}, ErrDisabledUser
-	// The original's tokens name no password. They hold until one is set here.
+	// The original's tokens name no password. They hold until the user is bound.
 	case (c.Session != "" || user.Bound) && c.Session != session(secret, user):
 		return Caller{}, ErrInvalidUser
 	}

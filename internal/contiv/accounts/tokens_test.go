@@ -25,6 +25,7 @@ func stateWith(t testing.TB, grants ...Grant) *State {
 	}
 	return &State{store: &Store{keyring: keyring}, grants: grants, nodes: map[string]*v2.Node{
 		signingKey:     {Value: keyring.seal(rand.Text())},
+		settingsKey:    {Value: `{"server":"ldap.example"}`},
 		userKey(Admin): {Value: `{"username":"admin"}`},
 	}}
 }

@@ -1,16 +1,13 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	v2 "go.etcd.io/etcd/client/v2"
@@ -34,8 +31,10 @@ type Profile struct {
 type User struct {
 	Profile
 	PasswordHash []byte `json:"password_hash"`
-	// Bound means that the password was set here, so every valid token names it.
+	// Bound means that the password or the epoch was set here, so every valid token names them.
 	Bound bool `json:"tokens_bound,omitempty"`
+	// Epoch changes when the user is disabled or enabled, which ends its tokens for good.
+	Epoch string `json:"token_epoch,omitempty"`
 
 	node *v2.Node
 }
@@ -88,22 +87,8 @@ func (s *State) User(ctx context.Context, name string) (User, error) {
 
 // Users lists everyone. An imported hidden user shows once it has a grant or has logged in.
 func (s *State) Users(ctx context.Context) ([]Profile, error) {
-	names := map[string]bool{}
-	for key, node := range s.nodes {
-		switch dir, name := path.Split(key); dir {
-		case usersDir + "/":
-			names[name] = true
-		case hiddenDir + "/":
-			names[node.Value] = true
-		}
-	}
-	for _, g := range s.grants {
-		if g.Local && isHidden(g.Principal) {
-			names[g.Principal] = true
-		}
-	}
 	profiles := []Profile{}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+	for _, name := range s.knownNames() {
 		if user, err := s.User(ctx, name); err == nil {
 			profiles = append(profiles, user.Profile)
 		} else if errors.Is(err, ErrOutage) {
@@ -121,19 +106,31 @@ func (s *State) CreateUser(ctx context.Context, change UserChange) (Profile, err
 	case !IsLocalName(change.Username):
 		return Profile{}, RefusedError("Invalid username. Only aplha-numeric and [-_.@] are allowed") // sic: clients match on it
 	}
-	taken := RefusedError(fmt.Sprintf("User %q exists already", change.Username))
-	if _, err := s.User(ctx, change.Username); err == nil {
-		return Profile{}, taken
-	}
-	hash, err := hashPassword(ctx, change.Password)
-	if err != nil {
-		return Profile{}, err
-	}
-	user := change.applyTo(User{Profile: Profile{Username: change.Username}}, hash)
-	if err = s.saveUser(ctx, user); errors.Is(err, errRaced) {
-		err = taken
-	}
+	var user User
+	err := s.change(ctx, func(s *State) error {
+		if _, err := s.User(ctx, change.Username); errors.Is(err, ErrOutage) {
+			return err
+		} else if !errors.Is(err, ErrNotFound) {
+			return RefusedError(fmt.Sprintf("User %q exists already", change.Username))
+		}
+		hash, err := hashPassword(ctx, change.Password)
+		if err != nil {
+			return err
+		}
+		user = change.applyTo(User{Profile: Profile{Username: change.Username}}, hash)
+		return s.saveNewUser(ctx, user)
+	})
 	return user.Profile, err
+}
+
+// saveNewUser first removes the grants that are stored for the name, since they were meant for someone else.
+func (s *State) saveNewUser(ctx context.Context, user User) error {
+	for _, g := range s.grantsOf(Principals{Local: true, Names: []string{user.Username}}) {
+		if err := s.store.removeUnchanged(ctx, g.node); err != nil {
+			return err
+		}
+	}
+	return s.saveUser(ctx, user)
 }
 
 // EditUser refuses to disable the last local admin.
@@ -168,7 +165,9 @@ func (c UserChange) applyTo(user User, hash []byte) User {
 	if !Blank(c.LastName) {
 		user.LastName = c.LastName
 	}
-	user.Disable = *cmp.Or(c.Disable, &user.Disable)
+	if c.Disable != nil && *c.Disable != user.Disable {
+		user.Disable, user.Epoch, user.Bound = *c.Disable, rand.Text(), true
+	}
 	if hash != nil {
 		user.PasswordHash, user.Bound = hash, true
 	}

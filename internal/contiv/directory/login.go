@@ -24,14 +24,17 @@ var ErrDenied = errors.New("the directory denied the login")
 // Login checks a user's password, and returns the user's DN and the DNs of all
 // groups that hold the user, directly or through other groups, nearest first.
 // An error other than ErrDenied means that the directory gave no verdict.
-func Login(ctx context.Context, s Settings, name, password string) (dn string, groups []string, err error) {
+//
+// The password is sent only if admit accepts each name of the entry that was found:
+// an entry can have several, and servers match loosely.
+func Login(ctx context.Context, s Settings, name, password string, admit func(name string) error) (dn string, groups []string, err error) {
 	if !plausible(name, password) {
 		return "", nil, ErrDenied
 	}
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 
-	dn, groups, err = login(ctx, s, name, password)
+	dn, groups, err = login(ctx, s, name, password, admit)
 	if err == nil || errors.Is(err, ErrDenied) {
 		return dn, groups, err
 	}
@@ -49,7 +52,7 @@ func plausible(name, password string) bool {
 		!strings.ContainsRune(name+password, 0)
 }
 
-func login(ctx context.Context, s Settings, name, password string) (string, []string, error) {
+func login(ctx context.Context, s Settings, name, password string, admit func(string) error) (string, []string, error) {
 	layout, err := s.schema()
 	if err != nil {
 		return "", nil, err
@@ -64,9 +67,15 @@ func login(ctx context.Context, s Settings, name, password string) (string, []st
 	if err := c.bindService(); err != nil {
 		return "", nil, err
 	}
-	user, err := c.findUser(layout.userQuery(name))
+	filter, nameAttribute := layout.userQuery(name)
+	user, err := c.findUser(filter, nameAttribute)
 	if err != nil {
 		return "", nil, err
+	}
+	for _, found := range user.GetEqualFoldAttributeValues(nameAttribute) {
+		if err := admit(found); err != nil {
+			return "", nil, err
+		}
 	}
 	if err := c.bindUser(user.DN, password); err != nil {
 		return "", nil, err
@@ -133,8 +142,8 @@ func (c client) bindUser(dn, password string) error {
 	return fmt.Errorf("bind as %q: %w", dn, err)
 }
 
-func (c client) findUser(filter, attribute string) (*ldap.Entry, error) {
-	entries, err := c.search(c.settings.BaseDN, ldap.ScopeWholeSubtree, filter, attribute, 2)
+func (c client) findUser(filter, nameAttribute string) (*ldap.Entry, error) {
+	entries, err := c.search(c.settings.BaseDN, ldap.ScopeWholeSubtree, filter, 2, nameAttribute, memberOf)
 	switch {
 	case len(entries) > 1 || ldap.IsErrorWithCode(err, ldap.LDAPResultSizeLimitExceeded):
 		return nil, fmt.Errorf("%w: several entries have that name", ErrDenied)
@@ -147,7 +156,7 @@ func (c client) findUser(filter, attribute string) (*ldap.Entry, error) {
 }
 
 // search follows no referral, so passwords go to the configured server alone.
-func (c client) search(base string, scope int, filter, attribute string, limit int) ([]*ldap.Entry, error) {
+func (c client) search(base string, scope int, filter string, limit int, attributes ...string) ([]*ldap.Entry, error) {
 	result, err := c.conn.Search(&ldap.SearchRequest{
 		BaseDN:       base,
 		Scope:        scope,
@@ -155,7 +164,7 @@ func (c client) search(base string, scope int, filter, attribute string, limit i
 		SizeLimit:    limit,
 		TimeLimit:    int(loginTimeout / time.Second),
 		Filter:       filter,
-		Attributes:   []string{attribute},
+		Attributes:   attributes,
 	})
 	if err != nil {
 		return nil, err

@@ -32,11 +32,13 @@ func misbehave(t *testing.T, s Settings, serve func(net.Conn)) Settings {
 	return s
 }
 
+func admitAll(string) error { return nil }
+
 func TestSilentServerHoldsNoLogin(t *testing.T) {
 	for _, more := range []string{"", `,"start_tls":true`, `,"ldaps":true`} {
 		ctx, cancel := context.WithCancel(t.Context())
 		s := misbehave(t, mustPut(t, more+`,"insecure_skip_verify":true`), func(net.Conn) { cancel() })
-		if _, _, err := Login(ctx, s, "dana", "password"); !errors.Is(err, context.Canceled) {
+		if _, _, err := Login(ctx, s, "dana", "password", admitAll); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: got %v", more, err)
 		}
 	}
@@ -51,7 +53,7 @@ func TestBrokenServerIsAnOutage(t *testing.T) {
 		"a mistyped result": "\x30\x0c\x02\x01\x01\x61\x07\x04\x01x\x02\x00\x02\x00",
 	} {
 		s := misbehave(t, mustPut(t, ""), func(conn net.Conn) { _, _ = io.WriteString(conn, reply) })
-		_, _, err := Login(t.Context(), s, "dana", "password")
+		_, _, err := Login(t.Context(), s, "dana", "password", admitAll)
 		if err == nil || errors.Is(err, ErrDenied) || errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -62,7 +64,7 @@ func TestImplausibleLoginsReachNoServer(t *testing.T) {
 	s := misbehave(t, mustPut(t, ""), func(conn net.Conn) { _ = conn.Close() })
 	long := strings.Repeat("x", maxPasswordLength+1)
 	for _, login := range [][2]string{{"dana", ""}, {"dana", "\x00"}, {"", "password"}, {long, "password"}, {"dana", long}} {
-		if _, _, err := Login(t.Context(), s, login[0], login[1]); !errors.Is(err, ErrDenied) {
+		if _, _, err := Login(t.Context(), s, login[0], login[1], admitAll); !errors.Is(err, ErrDenied) {
 			t.Errorf("%.20q: got %v", login, err)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 
 // A schema knows how one kind of directory names its users and records membership.
 type schema interface {
-	// userQuery returns the filter that finds a user, and the attribute that groupsOfUser needs.
-	userQuery(name string) (filter, attribute string)
+	// userQuery returns the filter that finds a user, and the attribute that holds its names.
+	userQuery(name string) (filter, nameAttribute string)
 	// groupsOfUser is called while bound as the user.
 	groupsOfUser(c client, user *ldap.Entry) ([]string, error)
 	groupsOfGroup(c client, group string) ([]string, error)
@@ -18,10 +18,13 @@ type schema interface {
 // In Active Directory each entry lists the groups that it is in.
 type activeDirectory struct{}
 
-const memberOf = "memberOf"
+const (
+	memberOf    = "memberOf"
+	accountName = "sAMAccountName"
+)
 
-func (activeDirectory) userQuery(name string) (filter, attribute string) {
-	return fmt.Sprintf("(&(objectClass=user)(sAMAccountName=%s))", ldap.EscapeFilter(name)), memberOf
+func (activeDirectory) userQuery(name string) (filter, nameAttribute string) {
+	return fmt.Sprintf("(&(objectClass=user)(sAMAccountName=%s))", ldap.EscapeFilter(name)), accountName
 }
 
 func (activeDirectory) groupsOfUser(_ client, user *ldap.Entry) ([]string, error) {
@@ -30,7 +33,7 @@ func (activeDirectory) groupsOfUser(_ client, user *ldap.Entry) ([]string, error
 
 // A group that is hidden from the user, or is kept in another domain, ends the chain.
 func (activeDirectory) groupsOfGroup(c client, group string) ([]string, error) {
-	entries, err := c.search(group, ldap.ScopeBaseObject, "(objectClass=group)", memberOf, 1)
+	entries, err := c.search(group, ldap.ScopeBaseObject, "(objectClass=group)", 1, memberOf)
 	if ldap.IsErrorAnyOf(err, ldap.LDAPResultNoSuchObject, ldap.LDAPResultReferral, ldap.LDAPResultInsufficientAccessRights) {
 		return nil, nil
 	}
@@ -48,7 +51,7 @@ const (
 	noAttributes = "1.1" // RFC 4511, section 4.5.1.8
 )
 
-func (openLDAP) userQuery(name string) (filter, attribute string) {
+func (openLDAP) userQuery(name string) (filter, nameAttribute string) {
 	return fmt.Sprintf("(&(|(objectClass=person)(objectClass=posixAccount))(uid=%s))", ldap.EscapeFilter(name)), uid
 }
 
@@ -74,7 +77,7 @@ func (openLDAP) holds(dn string) string {
 }
 
 func (openLDAP) groupsMatchingAny(c client, terms string) ([]string, error) {
-	entries, err := c.search(c.settings.BaseDN, ldap.ScopeWholeSubtree, "(|"+terms+")", noAttributes, maxGroups)
+	entries, err := c.search(c.settings.BaseDN, ldap.ScopeWholeSubtree, "(|"+terms+")", maxGroups, noAttributes)
 	var groups []string
 	for _, entry := range entries {
 		groups = append(groups, entry.DN)

@@ -155,6 +155,12 @@ func (s *Settings) settleTLS() error {
 	return err
 }
 
+// SameUsers reports whether both settings look for users in the same place.
+func (s Settings) SameUsers(other Settings) bool {
+	return strings.EqualFold(s.Server, other.Server) && s.Port == other.Port && strings.EqualFold(s.BaseDN, other.BaseDN) &&
+		cmp.Or(s.Schema, ActiveDirectory) == cmp.Or(other.Schema, ActiveDirectory)
+}
+
 func (s Settings) encrypted() bool { return s.StartTLS || s.LDAPS }
 
 // host is Server without the brackets of an IPv6 address.

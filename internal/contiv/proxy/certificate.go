@@ -41,25 +41,41 @@ func (c *certificate) reload() (changed bool, err error) {
 	return true, nil
 }
 
+// resealInterval is how often a proxy that has had several keys looks at the stored
+// secrets. A restore or another replica can put them back under an earlier key.
+const resealInterval = 3 * time.Second
+
+// followCertificate looks once more after ctx has ended: people replace the files
+// and restart at once, and only this process still has the old key.
 func (p *proxy) followCertificate(ctx context.Context, c *certificate) {
 	ticker := time.NewTicker(retryInterval)
 	defer ticker.Stop()
-	for logged, unsealed := "", false; ; {
+	var resealed time.Time
+	var loadProblem, sealProblem string
+	for last := false; !last; {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-			return
+			last = true
 		}
 		changed, err := c.reload()
+		p.warnOnce(&loadProblem, "the last certificate stays in use", err)
 		if changed {
 			p.log.Info("loaded a new certificate")
 		}
-		if err != nil && err.Error() != logged {
-			logged = err.Error()
-			p.log.Warn("the last certificate stays in use", "reason", err)
+		if c.keyring.Changed() && (changed || last || sealProblem != "" || time.Since(resealed) > resealInterval) {
+			err := p.store.Reseal(context.WithoutCancel(ctx))
+			p.warnOnce(&sealProblem, "the stored secrets may still need the old TLS key; keep this proxy running, or keep that key", err)
+			resealed = time.Now()
 		}
-		if changed || unsealed {
-			unsealed = p.store.Reseal(ctx) != nil
-		}
+	}
+}
+
+func (p *proxy) warnOnce(last *string, message string, err error) {
+	if err == nil {
+		*last = ""
+	} else if err.Error() != *last {
+		*last = err.Error()
+		p.log.Warn(message, "reason", err)
 	}
 }

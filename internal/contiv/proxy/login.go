@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/contiv/accounts"
 	"github.com/autoetcd/autoetcd/internal/contiv/directory"
@@ -37,8 +38,8 @@ func (p *proxy) login(c *call) (reply, error) {
 	return reply{http.StatusOK, map[string]string{"token": token}}, nil
 }
 
-// issueToken asks the directory only about a name that no local user has, so that a
-// mistyped local password never leaves this host.
+// issueToken asks the directory only about a name that no local user has in any
+// spelling, so that a local password never leaves this host.
 func (p *proxy) issueToken(c *call, name, password string) (string, error) {
 	if err := p.readStore(c); err != nil {
 		return "", err
@@ -50,6 +51,10 @@ func (p *proxy) issueToken(c *call, name, password string) (string, error) {
 		return "", err
 	}
 
+	admit := func(name string) error { return c.state.RefuseLocalName(c.Context(), name) }
+	if err := admit(name); err != nil {
+		return "", err
+	}
 	settings, err := c.state.OpenDirectory()
 	if errors.Is(err, accounts.ErrNotFound) {
 		return "", accounts.ErrDenied
@@ -57,12 +62,12 @@ func (p *proxy) issueToken(c *call, name, password string) (string, error) {
 	var dn string
 	var groups []string
 	if err == nil {
-		dn, groups, err = directory.Login(c.Context(), settings, name, password)
+		dn, groups, err = directory.Login(c.Context(), settings, strings.TrimSpace(name), password, admit)
 	}
 	switch {
 	case err == nil:
 		return c.state.DirectoryToken(c.Context(), dn, groups)
-	case errors.Is(err, directory.ErrDenied):
+	case errors.Is(err, directory.ErrDenied), errors.Is(err, accounts.ErrDenied), errors.Is(err, accounts.ErrOutage):
 		return "", err
 	default:
 		p.log.Warn("directory login is unavailable", "reason", err)

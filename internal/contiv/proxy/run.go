@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -68,7 +69,11 @@ func Run(ctx context.Context, options *Options, log *slog.Logger) error {
 		served <- server.Serve(tls.NewListener(netutil.LimitListener(listener, maxConnections), secure))
 	}()
 	go p.start(ctx)
-	go p.followCertificate(ctx, certificate)
+	following, stopFollowing := context.WithCancel(ctx)
+	var follower sync.WaitGroup
+	follower.Go(func() { p.followCertificate(following, certificate) })
+	defer follower.Wait()
+	defer stopFollowing()
 
 	select {
 	case err := <-served:

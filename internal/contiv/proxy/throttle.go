@@ -3,9 +3,10 @@ package proxy
 import (
 	"maps"
 	"net/netip"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/contiv/accounts"
 )
 
 const (
@@ -34,7 +35,7 @@ func (t *throttle) attempt(remoteAddress, name string) (forgive func(), allowed 
 	remote, _ := netip.ParseAddrPort(remoteAddress) // net/http wrote it
 	ip := remote.Addr().Unmap()
 	network, _ := ip.Prefix(min(ip.BitLen(), 64)) // one IPv6 host has a whole /64
-	limits := map[source]int{{network, ""}: failuresPerAddress, {network, strings.ToLower(name)}: failuresPerName}
+	limits := map[source]int{{network, ""}: failuresPerAddress, {network, accounts.FoldName(name)}: failuresPerName}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
