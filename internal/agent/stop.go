@@ -68,6 +68,11 @@ func (a *Agent) stopForExit() {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
+		if plan.NeedsCopyAtExit(a.observe()) {
+			if err := a.stopKeepingCopy(context.Background(), "autoetcd was told to exit"); err != nil {
+				a.log.Error("etcd ran on deleted files, which are now gone", "error", err)
+			}
+		}
 		a.stopEngine()
 	}()
 	select {

@@ -51,3 +51,6 @@ func (c cluster) removeVanished() *Decision {
 	return new(wait(Degraded, "bring the other voters back, if they are off; otherwise "+adviseSnapshot,
 		"the files of %s have been deleted or hidden under a running etcd that the cluster cannot spare", memberAddresses(vanished)))
 }
+
+// NeedsCopyAtExit reports whether an exit would end data that no quorum has let go of.
+func NeedsCopyAtExit(o Observation) bool { return o.Self.Vanished && !o.wasRemoved() }

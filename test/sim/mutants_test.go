@@ -35,13 +35,14 @@ var mutants = []struct {
 	{"6", "rebuilds while voters are silent", "loss.go", edits{
 		"!c.claimed(m) && !c.isLost(m)": "false",
 		"return c.isLost(m) ||":         "return !c.claimed(m) ||",
-		"case len(silent) > 0:":         "case false:",
+		"silent := o.silent(expected); len(silent) > 0": "silent := o.silent(expected); false",
 	}},
-	{"6", "rebuilds from the worst copy", "source.go", edits{
-		"best(build.Source, head) != build.Source": "head != nil && (build.Source == nil || best(head, build.Source) != head)",
-	}},
+	{"6", "rebuilds from the worst copy", "source.go", edits{"copies = o.copiesOfOneLineage(hosts)": "copies = o.copiesOfOneLineage(hosts)[:1]"}},
 	{"7", "starts beside another history", "resume.go", edits{"len(rivals) > 0 && !o.rosterSharesHistory()": "false"}},
 	{"7", "drops what an ancestor served after the fork", "resume.go", edits{"if o.outlivedItsFork(o.Self) {": "if false {"}},
+	{"13", "carries out an order on other data than was shown", "order.go", edits{"case !ok, now == shown:": "case true:"}},
+	{"13", "calls an order refused that another host may commit", "outcome.go", edits{"Outcome{Result: Unknown, Why": "Outcome{Result: Refused, Why"}},
+	{"14", "rebuilds unasked beside a damaged disk", "loss.go", edits{"return r.Disk == Damaged }); ok": "return false }); ok"}},
 }
 
 func TestTheChecksCatchEachBrokenRule(t *testing.T) {
