@@ -27,10 +27,18 @@ func (a Attempt) decidedBy(r *Report) bool {
 	return ok && seat.ID == r.Offer
 }
 
+// deciderOf finds the decider wherever it is. If it has left the attempt, it returns the host at its address.
+func (o Observation) deciderOf(attempt Attempt) Peer {
+	if r, ok := first(o.everyone(), attempt.decidedBy); ok {
+		return o.host(r.Address)
+	}
+	return o.host(attempt.decider())
+}
+
 // inProgress reports whether a recovery has a decider in sight, which will commit or abort it.
 func (o Observation) inProgress(attempt Attempt) bool {
-	decider := o.host(attempt.decider())
-	return attempt.Recovery != nil && decider.answers() && attempt.promisedBy(decider.Report)
+	decider := o.deciderOf(attempt)
+	return attempt.Recovery != nil && decider.answers() && attempt.decidedBy(decider.Report) && attempt.promisedBy(decider.Report)
 }
 
 // completeRecovery continues an attempt that no host in sight has built.
@@ -41,11 +49,11 @@ func completeRecovery(o Observation, attempt Attempt) Decision {
 	if attempt.decidedBy(o.Self) {
 		return o.decide(attempt)
 	}
-	decider := o.host(attempt.decider())
-	if decider.Report != nil && attempt.boundTo(decider.Report) {
+	decider := o.deciderOf(attempt)
+	if decider.Report != nil && attempt.decidedBy(decider.Report) && attempt.boundTo(decider.Report) {
 		// Having seen the builder's promise, this host cannot take an older report of it for its leaving.
 		later := decider.Report.Promise.Attempt
-		if builder := o.host(later.decider()); attempt.Recovery.Builder == "" && later.Recovery.Builder != "" && builder.answers() && later.boundTo(builder.Report) {
+		if builder := o.deciderOf(later); attempt.Recovery.Builder == "" && later.Recovery.Builder != "" && builder.answers() && later.boundTo(builder.Report) {
 			return o.pledge(later, builder.Address+" has the best copy")
 		}
 		return wait(Recovering, "", "promised to %s; waiting for %s to write the first copy", attempt, decider.Address)
@@ -60,7 +68,7 @@ func completeRecovery(o Observation, attempt Attempt) Decision {
 // abandoned says why nobody can have built an attempt whose decider is not seen to stand by it.
 func (o Observation) abandoned(attempt Attempt) string {
 	// Had it built the attempt, that would be the data that it holds.
-	if decider := o.host(attempt.decider()); decider.answers() && decider.Report.Disk == Intact {
+	if decider := o.host(attempt.decider()); decider.answers() && decider.Report.Disk == Intact && !attempt.boundTo(decider.Report) {
 		return decider.Address + " has left the attempt"
 	}
 	if why := o.deserted(attempt); why != "" {
