@@ -41,7 +41,7 @@ func objectsIn(t *testing.T, url string) []string {
 }
 
 // breakStore puts a file on the way to the store's directory, which stops root too.
-// The path is never merely missing, since a member would then make an empty store.
+// The path is never merely missing, which a wiped member would take for a new store.
 func breakStore(t *testing.T, url string) (mend func()) {
 	t.Helper()
 	link := filepath.Dir(directoryOf(url))

@@ -111,11 +111,21 @@ groups:
           description: '{{ $labels.job }} uses {{ $value | humanizePercentage }} of its quota in spite of compaction.'
           runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcdquotafilling
 
+      - alert: AutoetcdBackupProblem
+        expr: max by (cluster, namespace, job) (autoetcd_backup_problem) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The backup cannot be relied on.
+          description: 'The backup store of {{ $labels.job }} is unusable, shared or has lost history. Its status says which.'
+          runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcdbackupproblem
+
       # The least age counts: a spare with a store of its own never writes to it.
       - alert: AutoetcdBackupStale
         expr: |
           min by (cluster, namespace, job) (autoetcd_backup_age_seconds) > 300
           and on (cluster, namespace, job) autoetcd_healthy_voters > 0
+          unless on (cluster, namespace, job) ALERTS{alertname="AutoetcdBackupProblem", alertstate="firing"}
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -210,7 +220,7 @@ groups:
       - alert: AutoetcdWarnings
         expr: |
           max by (cluster, namespace, job) (autoetcd_warnings - (autoetcd_voters == bool 2)) > 0
-          unless on (cluster, namespace, job) ALERTS{alertname=~"Autoetcd(NoQuorum|MemberDown|Quota.+|BackupStale|Certificate.+)", alertstate="firing"}
+          unless on (cluster, namespace, job) ALERTS{alertname=~"Autoetcd(NoQuorum|MemberDown|Quota.+|Backup.+|Certificate.+)", alertstate="firing"}
         for: 2h
         labels: {severity: warning}
         annotations:

@@ -150,6 +150,20 @@ tests:
       - {expr: *firing, eval_time: 29m, exp_samples: []}
       - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="AutoetcdQuotaFilling", job="a"}', value: 1}]}
 
+  - name: AutoetcdBackupProblem needs only one host to see it, fires alone, and lets one failed write pass
+    interval: 1m
+    input_series:
+      - {series: 'autoetcd_healthy_voters{job="a", instance="1"}', values: 3x20}
+      - {series: 'autoetcd_backup_age_seconds{job="a", instance="1"}', values: 0+60x15 1x4}
+      - {series: 'autoetcd_backup_problem{job="a", instance="1"}', values: 0 1x14 0x4}
+      - {series: 'autoetcd_backup_problem{job="a", instance="2"}', values: 0x20}
+      - {series: 'autoetcd_backup_problem{job="brief", instance="1"}', values: 0 1 0x18}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 1m, exp_samples: []}
+      - {expr: *firing, eval_time: 2m, exp_samples: &backup-problem [{labels: '{alertname="AutoetcdBackupProblem", job="a"}', value: 1}]}
+      - {expr: *firing, eval_time: 15m, exp_samples: *backup-problem}
+      - {expr: *firing, eval_time: 17m, exp_samples: []}
+
   - name: AutoetcdBackupStale needs every store to be behind
     interval: 1m
     input_series:

@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +19,9 @@ import (
 	"github.com/autoetcd/autoetcd/internal/status"
 )
 
+// backupStall is how long the store may take no write, and give no error, before that is a problem.
+const backupStall = 30 * time.Second
+
 // backups runs the shipper while this host is the one that writes to its store.
 type backups struct {
 	// repository is nil without --backup.
@@ -27,17 +32,23 @@ type backups struct {
 	mu      sync.Mutex
 	shipper *backup.Shipper
 	halt    func()
-	// revision and wholeAt are the latest that any shipper to this store has reported.
-	revision int64
-	wholeAt  time.Time
+	// revision, wholeAt and encrypted are the latest that any shipper to this store has reported.
+	revision  int64
+	wholeAt   time.Time
+	encrypted *bool
+	// lineage is this member's, as last observed.
+	lineage string
 }
 
 func newBackups(cfg *config.Member, log *slog.Logger) (b *backups, err error) {
 	b = &backups{log: log, wholeAt: time.Now(), options: backup.Options{
 		Retention: cfg.BackupRetention, SnapshotEvery: cfg.BackupSnapshotEvery, VerifyEvery: cfg.BackupVerifyEvery,
 	}}
-	if cfg.Backup != "" {
-		b.repository, err = backup.Open(cfg.Backup, cfg.BackupKey, cfg.Cluster)
+	if cfg.Backup == "" {
+		return b, nil
+	}
+	if b.repository, err = backup.Open(cfg.Backup, cfg.BackupKey, cfg.Cluster); err == nil {
+		b.repository.RememberIn(filepath.Join(cfg.DataDir, "autoetcd", "backup-store.json"))
 	}
 	return b, err
 }
@@ -52,7 +63,9 @@ func (b *backups) follow(o plan.Observation, e *engine.Engine) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.lineage = o.Self.Generation.Lineage
 	if ok && shipper.Shipping.Revision > 0 {
+		b.encrypted = shipper.Shipping.Encrypted
 		b.revision, b.wholeAt = shipper.Shipping.Revision, time.Now().Add(-shipper.Shipping.Lag)
 	}
 }
@@ -110,14 +123,25 @@ func (b *backups) shipping() plan.Shipping {
 	if b.repository == nil {
 		return plan.Shipping{}
 	}
-	shipping := plan.Shipping{Store: b.repository.StoreID()}
-	if shipper := b.running(); shipper != nil {
-		state := shipper.State()
-		shipping.Revision, shipping.Lag, shipping.Warnings = state.Revision, time.Since(state.Time), slices.Clone(state.Warnings)
-		if state.Problem != "" {
-			shipping.Warnings = append(shipping.Warnings, "the backup is falling behind: "+state.Problem)
-		}
+	b.mu.Lock()
+	shipper, lineage := b.shipper, b.lineage
+	b.mu.Unlock()
+	shipping := plan.Shipping{Store: b.repository.StoreID(), Problem: b.repository.Problem(lineage), Loss: b.repository.Loss()}
+	if shipper == nil {
+		return shipping
 	}
+	state := shipper.State()
+	shipping.Revision, shipping.Lag, shipping.Warnings = state.Revision, time.Since(state.Time), slices.Clone(state.Warnings)
+	if state.Revision > 0 || state.Encrypted {
+		shipping.Encrypted = &state.Encrypted
+	}
+	if state.Problem == "" && state.Revision > 0 && shipping.Lag > backupStall {
+		state.Problem = fmt.Sprintf("%s has lacked some writes for more than %s; check the store and the network", b.repository, backupStall)
+	}
+	if state.Problem != "" {
+		shipping.Warnings = append(shipping.Warnings, "the backup is falling behind: "+state.Problem)
+	}
+	shipping.Problem = cmp.Or(state.Problem, shipping.Problem)
 	return shipping
 }
 
@@ -125,18 +149,19 @@ func (b *backups) status(o plan.Observation) *status.Backup {
 	if b.repository == nil {
 		return nil
 	}
-	if shipper, ok := plan.Shipper(o); ok && shipper.Shipping.Revision > 0 {
-		return &status.Backup{Revision: shipper.Shipping.Revision, AgeSeconds: shipper.Shipping.Lag.Seconds()}
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	revision, wholeAt := b.revision, b.wholeAt
-	for _, head := range o.Self.Backups {
-		if head.Position.Revision > revision {
-			revision, wholeAt = head.Position.Revision, head.Time
+	s := &status.Backup{Revision: b.revision, AgeSeconds: time.Since(b.wholeAt).Seconds(), Encrypted: b.encrypted, Problem: plan.BackupProblem(o)}
+	if shipper, ok := plan.Shipper(o); ok {
+		if s.Encrypted = cmp.Or(shipper.Shipping.Encrypted, s.Encrypted); shipper.Shipping.Revision > 0 {
+			s.Revision, s.AgeSeconds = shipper.Shipping.Revision, shipper.Shipping.Lag.Seconds()
+			return s
 		}
 	}
-	return &status.Backup{Revision: revision, AgeSeconds: time.Since(wholeAt).Seconds()}
+	if head, ok := plan.OwnBackup(o); ok && head.Position.Revision > s.Revision {
+		s.Revision, s.AgeSeconds = head.Position.Revision, time.Since(head.Time).Abs().Seconds()
+	}
+	return s
 }
 
 // backupNow takes a snapshot, here or at the member that ships for this host.

@@ -17,11 +17,12 @@ import (
 // An envelope is a line that names the format, a zstd stream that age may have
 // encrypted, and the SHA-256 of both.
 const (
-	firstLine  = "autoetcd-backup %d %s\n"
-	plainMode  = "plain"
-	ageMode    = "age"
-	windowSize = 1 << 20
-	bufferSize = 32 << 10
+	firstLine    = "autoetcd-backup %d %s\n"
+	plainMode    = "plain"
+	ageMode      = "age"
+	maxFirstLine = 64
+	windowSize   = 1 << 20
+	bufferSize   = 32 << 10
 )
 
 // A coder is costly to make, and there is a segment each second.

@@ -18,6 +18,8 @@ var errKey = errors.New("is encrypted")
 type keys struct {
 	identities []age.Identity
 	recipient  age.Recipient
+	// recipients are the public halves of the identities.
+	recipients []string
 }
 
 func readKeys(path string) (k keys, err error) {
@@ -42,9 +44,9 @@ func readKeys(path string) (k keys, err error) {
 		}
 		// age's own errors can quote the secret.
 		if classic, err := age.ParseX25519Identity(line); err == nil {
-			k.add(classic, classic.Recipient())
+			k.add(classic, classic.Recipient(), classic.Recipient().String())
 		} else if hybrid, err := age.ParseHybridIdentity(line); err == nil {
-			k.add(hybrid, hybrid.Recipient())
+			k.add(hybrid, hybrid.Recipient(), hybrid.Recipient().String())
 		} else {
 			return keys{}, fmt.Errorf("--backup-key: line %d of %s is not an age secret key (AGE-SECRET-KEY-...); make one with age-keygen", number, path)
 		}
@@ -55,7 +57,8 @@ func readKeys(path string) (k keys, err error) {
 	return k, nil
 }
 
-func (k *keys) add(identity age.Identity, recipient age.Recipient) {
+func (k *keys) add(identity age.Identity, recipient age.Recipient, public string) {
+	k.recipients = append(k.recipients, public)
 	if k.identities = append(k.identities, identity); k.recipient == nil {
 		k.recipient = recipient
 	}

@@ -116,10 +116,7 @@ func (r *Repository) witnessed(ctx context.Context) (string, error) {
 // A log is only written after a snapshot, so one without any counts too: it is
 // damage, which a restore must report rather than pass over.
 func (r *Repository) Heads(ctx context.Context) ([]plan.Head, error) {
-	r.mu.Lock()
-	first := r.witness.Generation.Lineage
-	r.mu.Unlock()
-	all, err := r.everything(ctx, first)
+	all, err := r.everything(ctx, r.findings().witness.Generation.Lineage)
 	if err != nil {
 		return nil, err
 	}

@@ -54,9 +54,3 @@ func (s *shift) once(ctx context.Context) error {
 	s.finishSnapshot(ctx, <-s.taking)
 	return s.snapshotErr
 }
-
-var errAhead = errors.New("ahead of this member")
-
-func behind(look datadir.Look, o object) bool {
-	return look.Revision < o.Revision || look.Index < o.Index
-}

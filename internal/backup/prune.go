@@ -8,35 +8,69 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-// prune deletes what no point of own's lineage from cutoff on needs. The state
-// at cutoff itself stays restorable, however long ago it was written.
-func (r *Repository) prune(ctx context.Context, own plan.Generation, cutoff time.Time) error {
+// prune deletes what no point within the retention needs, of own and of its
+// ancestors. The state at the start of that time stays restorable, however long
+// ago it was written. An ancestor that went on after its fork is another cluster's.
+func (r *Repository) prune(ctx context.Context, own plan.Generation, now time.Time, options Options) error {
 	generations, err := r.lineage(ctx, own.Lineage)
 	if err != nil {
 		return err
 	}
-	past := Target{Time: cutoff}
-	// live is the number of the generation that was running at cutoff.
-	var live uint64
+	if witnessed, err := r.witnessed(ctx); err != nil || witnessed != own.Lineage {
+		return err
+	}
+	self := r.archiveOf(own)
+	self.recorded = true
+	age := ageing{now: now, later: now, keep: options.Retention, interval: options.SnapshotEvery}
+	// passed says that a later generation has a snapshot from before the retention.
+	passed := false
 	for _, h := range generations {
-		if h.generation.Number > own.Number {
+		if h.dir != self.dir && (!self.descendsFrom(h.archive) || h.outlived(own)) {
 			continue
 		}
-		bases := slices.DeleteFunc(slices.Clone(h.snapshots), func(o object) bool { return !past.admits(o) })
-		switch {
-		case h.generation.Number < live && past.admits(h.last):
-			if err = h.deleteBefore(ctx, nil); err == nil {
-				err = r.store.Delete(ctx, h.dir+generationName)
+		if over := age.expired(h.last.when()); over && passed {
+			if err := h.deleteBefore(ctx, nil); err != nil {
+				return err
 			}
-		case len(bases) > 0:
-			live = max(live, h.generation.Number)
-			err = h.deleteBefore(ctx, &bases[len(bases)-1])
+			if err := r.store.Delete(ctx, h.dir+generationName); err != nil {
+				return err
+			}
+			continue
 		}
-		if err != nil {
-			return err
+		for _, base := range slices.Backward(h.snapshots) {
+			if age.expired(base.when()) {
+				if err := h.deleteBefore(ctx, &base); err != nil {
+					return err
+				}
+				passed = true
+				break
+			}
 		}
 	}
 	return nil
+}
+
+// ageing walks back through a history, and adds up the time that the history
+// itself vouches for. There is a snapshot each interval, so a longer step may be
+// a clock that jumped: it counts as one interval, and the first leap as nothing.
+type ageing struct {
+	now, later          time.Time
+	keep, interval, sum time.Duration
+	leapt               bool
+}
+
+// expired takes each stamp in turn, the last first.
+func (a *ageing) expired(stamp time.Time) bool {
+	step := a.later.Sub(stamp)
+	switch {
+	case a.interval == 0:
+	case step > 2*a.interval && !a.leapt:
+		step, a.leapt = 0, true
+	default:
+		step = max(-a.interval, min(step, a.interval))
+	}
+	a.later, a.sum = stamp, a.sum+step
+	return a.sum >= a.keep && a.now.Sub(stamp) >= a.keep
 }
 
 // deleteBefore deletes all that precedes a snapshot, or all if it is nil.
@@ -45,6 +79,14 @@ func (a *archive) deleteBefore(ctx context.Context, base *object) error {
 	log, err := a.segments(ctx, 0, func(o object) bool { return base != nil && o.Revision > base.Revision })
 	if err != nil {
 		return err
+	}
+	if base != nil && len(a.snapshots) > 1 {
+		// The log of an overlapping shipper may need what lies before the snapshot.
+		listed := 0
+		onward, err := a.segments(ctx, base.Revision, func(object) bool { listed++; return listed > overshoot })
+		if err != nil || passesBy(onward, *base) {
+			return err
+		}
 	}
 	// A base that cannot be read must not cost the only way to the points after it.
 	doomed := slices.DeleteFunc(slices.Concat(a.snapshots, log), func(o object) bool { return base != nil && inOrder(o, *base) >= 0 })

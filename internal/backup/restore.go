@@ -21,7 +21,10 @@ func (r *Repository) Restore(ctx context.Context, t Target, path string, progres
 	if t.Revision < 0 || t.Revision != 0 && !t.Time.IsZero() {
 		return Point{}, errors.New("restore to either a positive revision or a time")
 	}
-	a, _, err := r.find(ctx, t)
+	a, line, err := r.find(ctx, t)
+	if err == nil && !t.Time.IsZero() {
+		t, err = pin(ctx, t, a, line)
+	}
 	if err != nil {
 		return Point{}, err
 	}

@@ -23,10 +23,16 @@ type Target struct {
 	Newest   *plan.Generation
 	Revision int64
 	Time     time.Time
+
+	// through is the last object before Time, once that is known.
+	through *object
 }
 
 // admits reports whether an object holds nothing from after the target.
 func (t Target) admits(o object) bool {
+	if t.through != nil {
+		return inOrder(o, *t.through) <= 0
+	}
 	return (t.Revision == 0 || o.Revision <= t.Revision) && (t.Time.IsZero() || !o.when().After(t.Time))
 }
 

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +10,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/datadir"
-)
-
-const (
-	// checkEvery is how often the store is asked whether it still has our snapshot.
-	checkEvery = 10 * time.Second
-	// gapShown is how long a gap stays among the warnings.
-	gapShown = time.Hour
+	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
 // shift is one Run of a shipper. Only the goroutine in run touches its state.
@@ -33,10 +26,15 @@ type shift struct {
 	side    datadir.Side
 	sideSum string
 	// voters are as the store has them.
-	voters  []string
-	clock   int64
-	checked time.Time
-	gapAt   time.Time
+	voters []string
+	// trail is the segments that lead from base to end, and cursor the next to be checked.
+	trail  []object
+	cursor int
+	// stamped is the last object that was given a time.
+	stamped object
+	// checked and wrote are when the store last proved to be whole, and writable.
+	checked, wrote time.Time
+	gapAt          time.Time
 
 	snapshots
 	jobs sync.WaitGroup
@@ -75,7 +73,7 @@ func (s *shift) run(ctx, flushing context.Context) {
 }
 
 func (s *shift) step(ctx, flushing context.Context) error {
-	if time.Since(s.gapAt) > gapShown {
+	if time.Since(s.gapAt) > lossShown {
 		s.warn("gap", "")
 	}
 	if err := s.join(ctx); err != nil {
@@ -106,91 +104,14 @@ func (s *shift) step(ctx, flushing context.Context) error {
 
 // breakOff gives up on the log, which starts again from a new snapshot.
 func (s *shift) breakOff(why string) {
-	s.end, s.side, s.gapAt = object{}, nil, time.Now()
-	s.warn("gap", fmt.Sprintf("the backup has a gap, and starts again from a new snapshot: %s", why))
+	s.end, s.side, s.trail = object{}, nil, nil
+	s.reportLoss("the backup has a gap, and starts again from a new snapshot: " + why)
 }
 
-// join finds where the store's log ends, at first and whenever the store has lost our snapshot.
-func (s *shift) join(ctx context.Context) error {
-	if s.joined && time.Since(s.checked) < checkEvery {
-		return nil
-	}
-	if s.generation.Lineage == "" {
-		return errors.New("this member does not know its lineage yet")
-	}
-	a := s.archive
-	if err := a.loadSnapshots(ctx); err != nil {
-		return err
-	}
-	s.checked = time.Now()
-	if s.joined && s.end.name == "" {
-		return nil
-	}
-	if s.joined && slices.ContainsFunc(a.snapshots, func(o object) bool { return o.name == s.base.name }) {
-		if newest := a.snapshots[len(a.snapshots)-1]; newest.name != s.base.name {
-			s.base, s.side = newest, nil // the next segment must be able to follow it
-		}
-		return nil
-	}
-	wasJoined := s.joined
-	s.joined, s.end, s.side = false, object{}, nil
-	if err := s.repo.checkWitness(ctx, s.generation.Lineage); err != nil {
-		return err
-	}
-	if len(a.snapshots) > 0 {
-		if err := s.resume(ctx); err != nil {
-			return err
-		}
-	} else if wasJoined {
-		s.breakOff(fmt.Sprintf("its snapshots have vanished from %s", a))
-	}
-	s.joined = true
-	return nil
-}
-
-// resume carries on from the store's last object, if this etcd's history does.
-func (s *shift) resume(ctx context.Context) error {
-	a := s.archive
-	steps, err := a.plan(ctx, Target{}, nil)
-	if failure, ok := unreachable(err); ok {
-		s.breakOff(failure.why)
-		return nil
-	} else if err != nil {
-		return err
-	}
-	end := steps.last()
-	look, err := s.feed.Look()
-	if err != nil {
-		return err
-	}
-	if behind(look, end) {
-		return fmt.Errorf("%s is at revision %d and Raft index %d, %w; if that lasts, the cluster's disks were put back to an older state: give it a new --backup",
-			a, end.Revision, end.Index, errAhead)
-	}
-	h, err := a.read(ctx, end.name, func(frame) error {
-		if end.snapshot {
-			return errEnough
-		}
-		return nil
-	})
-	if lost(err) || errors.Is(err, errKey) {
-		s.breakOff(err.Error())
-		return nil
-	} else if err != nil {
-		return err
-	}
-	tip, err := s.feed.Tip(end.Revision)
-	switch {
-	case err != nil:
-		return err
-	case differ(tip, h.Tip):
-		s.breakOff(fmt.Sprintf("its revision %d is not this cluster's, whose disks were put back to an older state", end.Revision))
-	default:
-		s.end, s.base, s.sideSum, s.clock = end, a.snapshots[len(a.snapshots)-1], h.Side, max(s.clock, end.time)
-		s.wanted = !h.encrypted && a.keys.recipient != nil
-		s.holds(end.Revision, end.when())
-	}
-	return nil
+func (s *shift) reportLoss(what string) {
+	s.gapAt = time.Now()
+	s.warn("gap", what)
+	s.repo.lose(what)
 }
 
 // record writes the generation's description, unless the store has it right.
@@ -198,10 +119,7 @@ func (s *shift) record(ctx context.Context) error {
 	name, want := s.archive.dir+generationName, record{Cluster: s.repo.cluster, Generation: s.generation, Voters: s.feed.Voters()}
 	held, err := s.repo.readRecord(ctx, name)
 	if lost(err) || err == nil && !slices.Equal(held.Voters, want.Voters) {
-		var document []byte
-		if document, err = encodeRecord(want); err == nil {
-			err = s.repo.store.Put(ctx, name, bytes.NewReader(document))
-		}
+		err = s.repo.writeRecord(ctx, name, want)
 	}
 	if err == nil {
 		s.voters = want.Voters
@@ -209,10 +127,15 @@ func (s *shift) record(ctx context.Context) error {
 	return err
 }
 
-// stamp is the time for a new object. It rises even if the clock steps back.
-func (s *shift) stamp() int64 {
-	s.clock = max(s.clock+1, time.Now().UnixNano())
-	return s.clock
+// stamp is the time for a new object. It follows the clock, also backwards, so that a wrong
+// time is not passed on. Only at one Raft index must it rise, since there it gives the order.
+func (s *shift) stamp(at plan.Position) int64 {
+	now := s.now().UnixNano()
+	if last := s.stamped; at.Index == last.Index && now < last.time || now == last.time {
+		now = last.time + 1
+	}
+	s.stamped = object{Position: at, time: now}
+	return now
 }
 
 // flush writes one segment with all that has changed, if anything has.
@@ -227,7 +150,7 @@ func (s *shift) flush(ctx context.Context) error {
 		sum = look.Side.Sum()
 	}
 	if look.Revision > s.end.Revision || sum != s.sideSum {
-		segment := object{Position: look.Position, time: s.stamp(), after: s.end.Revision}
+		segment := object{Position: look.Position, time: s.stamp(look.Position), after: s.end.Revision}
 		if s.side != nil {
 			segment.parent = s.end.time
 		}
@@ -242,6 +165,7 @@ func (s *shift) flush(ctx context.Context) error {
 			return err
 		}
 		s.end, s.side, s.sideSum = segment, look.Side, sum
+		s.trail, s.wrote = append(s.trail[max(len(s.trail)-maxTrail, 0):], segment), time.Now()
 	}
 	s.feed.Forget(s.end.Revision)
 	s.holds(s.end.Revision, asOf)

@@ -44,6 +44,8 @@ type State struct {
 	Revision int64
 	// Time is when the store was last known to hold everything.
 	Time time.Time
+	// Encrypted is about the latest state.
+	Encrypted bool
 	// Problem is why it is falling behind.
 	Problem string
 	// Warnings tell of gaps, and of snapshots, pruning or verification that failed.
@@ -58,6 +60,8 @@ type Shipper struct {
 	options    Options
 	log        *slog.Logger
 	requests   chan chan outcome
+	// now is the wall clock.
+	now func() time.Time
 
 	mu       sync.Mutex
 	state    State
@@ -69,7 +73,7 @@ type Shipper struct {
 // NewShipper starts nothing.
 func NewShipper(repo *Repository, feed Feed, generation plan.Generation, options Options, log *slog.Logger) *Shipper {
 	return &Shipper{
-		repo: repo, feed: feed, generation: generation, options: options, log: log,
+		repo: repo, feed: feed, generation: generation, options: options, log: log, now: time.Now,
 		requests: make(chan chan outcome), warnings: map[string]string{}, stopped: make(chan struct{}),
 	}
 }
@@ -147,6 +151,12 @@ func (s *Shipper) holds(revision int64, asOf time.Time) {
 	if asOf.After(s.state.Time) {
 		s.state.Time = asOf
 	}
+}
+
+func (s *Shipper) setEncrypted(encrypted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.state.Encrypted = encrypted
 }
 
 func (s *Shipper) setProblem(err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -124,10 +125,9 @@ func TestTheShipperMendsAStoreThatLostObjects(t *testing.T) {
 	expectWarning(t, c.Shipper, "changes after revision 3 are missing")
 	b.expect(t, Target{}, 7, e.keys(t))
 
-	must(t, os.RemoveAll(b.dir))
-	c.checked = time.Time{}
-	c.turn(t)
-	expectWarning(t, c.Shipper, "vanished")
+	b.empty(t)
+	c.recheck(t)
+	expectWarning(t, c.Shipper, "lost its latest snapshot")
 	expectRanges(t, b, [2]int64{7, 7})
 	_, err := b.verify(t)
 	must(t, err)
@@ -233,20 +233,21 @@ func TestRetention(t *testing.T) {
 	stranger.put(t, "key", "value")
 	other.snapshot(t)
 	strangers := [2]int64{1, 2}
+	must(t, os.Remove(filepath.Join(b.dir, witnessName)))
 
 	e, c, objects := story(t, b)
 	base := c.snapshot(t)
 	e.put(t, "key", "kept")
 	last := c.turn(t)
-	must(t, b.prune(ctx, first, objects[3].when()))
+	must(t, b.prune(ctx, first, objects[3].when(), Options{}))
 	expectRanges(t, b, [2]int64{1, 8}, strangers)
 
 	t.Run("a damaged base", func(t *testing.T) {
 		replace(t, b.path(base), []byte("damaged"))
-		expectError(t, b.prune(ctx, first, time.Now()), "is damaged")
+		expectError(t, b.prune(ctx, first, time.Now(), Options{}), "is damaged")
 		b.expect(t, Target{Lineage: first.Lineage}, 8, e.keys(t))
 	})
-	must(t, b.prune(ctx, first, time.Now().Add(time.Hour)))
+	must(t, b.prune(ctx, first, time.Now().Add(time.Hour), Options{}))
 	expectRanges(t, b, [2]int64{7, 8}, strangers)
 	for _, o := range objects {
 		if _, err := os.Stat(b.path(o)); err == nil {
@@ -256,13 +257,12 @@ func TestRetention(t *testing.T) {
 
 	next := b.crank(t, startEtcd(t, second, b.expect(t, Target{Lineage: first.Lineage}, 8, e.keys(t)).path)).turn(t)
 	latest := [2]int64{next.Revision, next.Revision}
-	must(t, b.prune(ctx, second, last.when()))
+	must(t, b.prune(ctx, second, last.when(), Options{}))
 	expectRanges(t, b, latest, [2]int64{7, 8}, strangers)
-	must(t, b.prune(ctx, first, next.when()))
+	must(t, b.prune(ctx, first, next.when(), Options{}))
 	expectRanges(t, b, latest, [2]int64{7, 8}, strangers)
-	must(t, b.prune(ctx, second, next.when()))
+	must(t, b.prune(ctx, second, next.when(), Options{}))
 	expectRanges(t, b, latest, strangers)
-	must(t, b.Create(ctx, first))
 	_, err := b.verify(t)
 	must(t, err)
 }

@@ -23,7 +23,8 @@ const (
 // snapshots is a shift's state for taking them, one at a time, beside the log.
 type snapshots struct {
 	// base is the newest in the store.
-	base object
+	base      object
+	baseTaken time.Time
 	// wanted asks for one although it is not time.
 	wanted bool
 	// taking delivers the one under way; it is nil if there is none.
@@ -49,7 +50,8 @@ func answer(callers []chan outcome, result outcome) []chan outcome {
 
 func (s *shift) snapshotDue() bool {
 	every := s.options.SnapshotEvery
-	stale := every > 0 && time.Since(s.base.when()) >= every && inOrder(s.end, s.base) > 0
+	// Also when idle, since a store's own rules may archive or expire an old one.
+	stale := every > 0 && time.Since(s.baseTaken) >= every
 	return s.taking == nil && (len(s.waiting) > 0 || time.Now().After(s.rested) && (s.end.name == "" || s.wanted || stale))
 }
 
@@ -70,7 +72,7 @@ func (s *shift) startSnapshot(ctx context.Context) {
 	s.jobs.Go(func() {
 		defer release()
 		result.err = s.takeSnapshot(ctx, &result, func() {
-			result.time, s.side = s.stamp(), nil
+			result.time, s.side = s.stamp(look.Position), nil
 			release()
 		})
 		taking <- result
@@ -129,7 +131,9 @@ func (s *shift) finishSnapshot(ctx context.Context, result outcome) {
 	}
 	s.warn("snapshot", "")
 	s.log.Info(fmt.Sprintf("backed up a snapshot of revision %d to %s", result.Revision, s.repo))
-	s.base, s.wanted = result.object, false
+	s.setBase(result.object, s.began)
+	s.setEncrypted(s.repo.keys.recipient != nil)
+	s.wanted, s.wrote = false, time.Now()
 	if s.end.name == "" {
 		s.end, s.side, s.sideSum = result.object, nil, result.sideSum
 	}
@@ -172,7 +176,7 @@ func (s *shift) nextVerification() <-chan time.Time {
 
 func (s *shift) prune(ctx context.Context) {
 	if s.options.Retention > 0 {
-		s.conclude(ctx, "pruning", s.repo.prune(ctx, s.generation, time.Now().Add(-s.options.Retention)))
+		s.conclude(ctx, "pruning", s.repo.prune(ctx, s.generation, s.now(), s.options))
 	}
 }
 

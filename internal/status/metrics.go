@@ -99,6 +99,7 @@ func (g gauges) addBackup(backup *Backup) {
 	if backup != nil {
 		g.set("backup_age_seconds", "How long ago the backup last held every write.", backup.AgeSeconds)
 		g.set("backup_revision", "The last revision in the backup.", float64(backup.Revision))
+		g.set("backup_problem", "1 while the backup's store is unusable or shared, and for an hour after it has lost history.", oneIf(backup.Problem != ""))
 	}
 }
 

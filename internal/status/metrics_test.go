@@ -16,7 +16,7 @@ import (
 var everyMetric = Status{
 	Cluster: "prod", ClusterID: "c1", Lineage: "l1", Generation: 2, Address: "a:2380", State: Degraded,
 	Warnings: []string{"one", "two"},
-	Backup:   &Backup{Revision: 40, AgeSeconds: 1.5},
+	Backup:   &Backup{Revision: 40, AgeSeconds: 1.5, Problem: "it is not mounted"},
 	Members: []Member{
 		{Name: "a", Address: "a:2380", ID: "1", Role: Leader, Healthy: true, Version: "v1.2.3", Revision: 41, Lag: new(uint64(7)), DBBytes: 300, DBInUseBytes: 200, QuotaBytes: 900},
 		{Name: "b", Address: "b:2380", ID: "2", Role: Voter, QuotaBytes: -1},
@@ -65,7 +65,7 @@ func TestMetricsFollowTheStatus(t *testing.T) {
 		"member_healthy"+a+"} 1", `member_healthy{address="b:2380",id="2",member="b"} 0`,
 		"member_lag_entries"+a+"} 7", "member_revision"+a+"} 41",
 		"member_db_bytes"+a+"} 300", "member_db_in_use_bytes"+a+"} 200", "member_quota_bytes"+a+"} 900",
-		"backup_age_seconds 1.5", "backup_revision 40", "warnings 2", "set_aside_directories 2", "set_aside_bytes 30",
+		"backup_age_seconds 1.5", "backup_revision 40", "backup_problem 1", "warnings 2", "set_aside_directories 2", "set_aside_bytes 30",
 		`certificate_expiry_timestamp_seconds{certificate="peer",renews="true"} 100`,
 		`certificate_expiry_timestamp_seconds{certificate="CA",renews="false"} 200`,
 	)

@@ -76,6 +76,9 @@ func (v *view) verdict(s Status) {
 	if s.Generation > 0 {
 		about += fmt.Sprintf(", generation %d", s.Generation)
 	}
+	if s.Order != "" {
+		about += fmt.Sprintf(" (begun by order %s)", s.Order)
+	}
 	if s.Name != "" && s.Address != "" {
 		about += fmt.Sprintf(", as seen by %s (%s)", s.Name, s.Address)
 	} else if who := s.Name + s.Address; who != "" {
@@ -185,14 +188,7 @@ func (v *view) safeguards(s Status) {
 		return
 	}
 	v.line()
-	switch b := s.Backup; {
-	case b == nil:
-		v.line(span{"Backup: ", bold}, plain("off"))
-	case b.Revision == 0:
-		v.line(span{"Backup: ", bold}, span{"none yet", yellow})
-	default:
-		v.line(span{"Backup: ", bold}, plain("revision %d, %s old", b.Revision, time.Duration(b.AgeSeconds)*time.Second))
-	}
+	v.line(span{"Backup: ", bold}, backupState(s.Backup))
 	if len(s.Certificates) == 0 {
 		v.line(span{"TLS: ", bold}, plain("off"))
 	}
@@ -206,6 +202,24 @@ func (v *view) safeguards(s Status) {
 			v.line(span{"TLS: ", bold}, plain("the %s expires on %s, %s", c.Name, c.Expires.UTC().Format(time.DateOnly), when))
 		}
 	}
+}
+
+func backupState(b *Backup) span {
+	switch {
+	case b == nil:
+		return plain("off")
+	case b.Problem != "":
+		return span{"has a problem: " + b.Problem, red}
+	case b.Revision == 0:
+		return span{"none yet", yellow}
+	}
+	state := plain("revision %d, %s old", b.Revision, time.Duration(b.AgeSeconds)*time.Second)
+	if b.Encrypted != nil && *b.Encrypted {
+		state.text += ", encrypted"
+	} else if b.Encrypted != nil {
+		state.text += ", not encrypted"
+	}
+	return state
 }
 
 func (v *view) setAside(copies []SetAside) {

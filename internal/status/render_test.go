@@ -14,7 +14,7 @@ var outage = Status{
 	Version: Version, Cluster: "calico", Generation: 2, Name: "a", Address: "192.0.2.1",
 	State: Degraded, Reason: "192.0.2.3 is silent", Next: "start it, or run: autoetcd member remove c",
 	Warnings: []string{"the database is 90% full"},
-	Backup:   &Backup{Revision: 41, AgeSeconds: 75.5},
+	Backup:   &Backup{Revision: 41, AgeSeconds: 75.5, Encrypted: new(true)},
 	Members: []Member{
 		{Name: "a", Address: "192.0.2.1", ID: "a1", Role: Leader, Healthy: true, ClientURLs: []string{"https://192.0.2.1:2379"}, Version: "v1.1.0", Lag: new(uint64(0)), DBBytes: 20 << 20, QuotaBytes: 2 << 30},
 		{Name: "bé", Address: "192.0.2.2", ID: "b2", Role: Voter, Healthy: true, ClientURLs: []string{}, Version: "v1.0.0", Lag: new(uint64(12))},
@@ -46,7 +46,7 @@ d     192.0.2.40  spare   -    -        -                  healthy
 Warnings
   the database is 90% full
 
-Backup: revision 41, 1m15s old
+Backup: revision 41, 1m15s old, encrypted
 TLS: the member certificate renews itself, and expires 20 hours from now
 TLS: the CA expires on 2035-03-01, 9 years from now
 TLS: the client certificate expired 3 days ago
@@ -94,5 +94,15 @@ func TestOnlyTheLatestDecisionsAreShown(t *testing.T) {
 	}
 	if got := render(s, false); strings.Count(got, "step-") != shownDecisions || !strings.HasSuffix(got, "step-0\n") {
 		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestABackupWithAProblemIsNeverCalledCurrent(t *testing.T) {
+	var out strings.Builder
+	Render(&out, Status{Generation: 2, Order: "5f", Members: []Member{{}}, Backup: &Backup{Revision: 41, Problem: "it is not mounted"}}, false)
+	for _, want := range []string{"generation 2 (begun by order 5f)", "Backup: has a problem: it is not mounted\n"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
 	}
 }

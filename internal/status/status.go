@@ -95,6 +95,10 @@ type Certificate struct {
 type Backup struct {
 	Revision   int64   `json:"revision"`
 	AgeSeconds float64 `json:"age_seconds"`
+	// Problem is why the backup cannot be relied on, or what it has lost in the last hour. It is empty if all is well.
+	Problem string `json:"problem"`
+	// Encrypted is nil while it is unknown.
+	Encrypted *bool `json:"encrypted"`
 }
 
 // SetAside is data that was moved out of the way instead of being deleted.

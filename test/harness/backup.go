@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -119,4 +120,18 @@ func (c *Cluster) LoseEverything() {
 	c.ExpectKey("first", "value")
 	writer.VerifyUntil(killed.Add(-mayLose))
 	expectLeaseAndUser()
+}
+
+// AwaitBackupProblem waits until each running host names a problem of the
+// backup that mentions the texts, in its status and in its metrics.
+func (c *Cluster) AwaitBackupProblem(texts ...string) {
+	c.t.Helper()
+	for _, h := range c.Running() {
+		h.AwaitStatus(fmt.Sprintf("name a problem of the backup with %q", texts), func(s status.Status) bool {
+			return s.Backup != nil && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(s.Backup.Problem, text) })
+		})
+		_, metrics, err := Fetch(h.StatusURL() + "/metrics")
+		Must(c.t, err)
+		Mentions(c.t, metrics, "autoetcd_backup_problem 1")
+	}
 }

@@ -28,6 +28,7 @@ func testUnitIsValid(t *testing.T, dir string) {
 	if out := harness.Exec(t, "systemd-analyze", "verify", path).Expect(0).Output; strings.Contains(out, "autoetcd") {
 		t.Error(out)
 	}
+	harness.Mentions(t, unit(t, dir), "\nAfter=network-online.target remote-fs.target\n", "\nRequiresMountsFor=/var/lib/autoetcd\n")
 	users := filepath.Join(dir, "systemd", "autoetcd.sysusers")
 	harness.Exec(t, "systemd-sysusers", "--dry-run", "--root", t.TempDir(), users).Expect(0, "user 'autoetcd'")
 }

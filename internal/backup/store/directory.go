@@ -12,8 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/autoetcd/autoetcd/internal/durable"
 )
@@ -26,7 +29,11 @@ const (
 )
 
 // A directory is a Store in which each object is a file.
-type directory struct{ root string }
+type directory struct {
+	root string
+	// mount is set once the store has been seen.
+	mount atomic.Pointer[string]
+}
 
 func (d *directory) String() string { return location{dir: d.root}.String() }
 
@@ -52,7 +59,7 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 		return err
 	}
 	d.sweep()
-	if err := durable.MakeDir(d.path(incoming)); err != nil {
+	if err := d.makeDir(d.path(incoming)); err != nil {
 		return d.explain(err)
 	}
 	f, err := os.CreateTemp(d.path(incoming), "")
@@ -74,7 +81,7 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 	// A Delete may remove the directory between its making and its use.
 	parent := filepath.Dir(d.path(name))
 	for range 100 {
-		if err = durable.MakeDir(parent); err == nil {
+		if err = d.makeDir(parent); err == nil {
 			err = publish(f.Name(), d.path(name))
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -85,6 +92,28 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 		return d.explain(err)
 	}
 	return d.explain(durable.SyncDir(parent))
+}
+
+// makeDir makes nothing in the place of a store that has gone.
+func (d *directory) makeDir(path string) error {
+	if err := d.Check(); err != nil {
+		return err
+	}
+	return durable.MakeDir(path)
+}
+
+// Probe writes a file that it never publishes, and asks whether it could.
+func (d *directory) Probe(ctx context.Context, name string) error {
+	return d.write(ctx, "probe", strings.NewReader("\n"), func(_, _ string) error {
+		dir := filepath.Dir(d.path(name))
+		for dir != d.root && !isDir(dir) {
+			dir = filepath.Dir(dir)
+		}
+		if err := unix.Access(dir, unix.W_OK); err != nil {
+			return &fs.PathError{Op: "write to", Path: dir, Err: err}
+		}
+		return nil
+	})
 }
 
 // sweep removes what crashed writers have left, as far as it can.

@@ -143,6 +143,15 @@ func (b *bucket) Create(ctx context.Context, name string, body []byte) error {
 	return b.putWhole(ctx, c, name, body, options)
 }
 
+// Probe overwrites one hidden object.
+func (b *bucket) Probe(ctx context.Context, _ string) error {
+	c, err := b.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return b.putWhole(ctx, c, ".probe", []byte("\n"), minio.PutObjectOptions{})
+}
+
 func (b *bucket) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	if err := checkName(name); err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ func (b *bucket) explain(ctx context.Context, verb string, err error) error {
 		return fmt.Errorf("cannot %s %s: %s", verb, b, b.describeFault(err))
 	case refusal.StatusCode == http.StatusPreconditionFailed:
 		return fmt.Errorf("cannot %s %s: %w", verb, b, fs.ErrExist)
+	case refusal.Code == "InvalidObjectState":
+		return fmt.Errorf("cannot %s %s: the object %w", verb, b, ErrArchived)
 	}
 	return fmt.Errorf("cannot %s %s: %s", verb, b, describeRefusal(refusal))
 }
@@ -58,8 +60,6 @@ func describeRefusal(refusal minio.ErrorResponse) string {
 		return "the server lacks a feature; it needs conditional writes, multipart uploads and ListObjectsV2"
 	case "ConditionalRequestConflict":
 		return "another host is creating the same object; try again"
-	case "InvalidObjectState":
-		return "the object is archived; bring it back, and keep the backup out of archive storage"
 	}
 	answer := fmt.Sprintf("the server answers %d", refusal.StatusCode)
 	if errorCode.MatchString(refusal.Code) {

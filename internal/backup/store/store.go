@@ -3,12 +3,16 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"iter"
 	"strings"
 )
+
+// ErrArchived means that an object is in archive storage, from where it cannot be read.
+var ErrArchived = errors.New("is archived; bring it back, and keep the backup out of archive storage")
 
 // An Object is an entry of a listing.
 type Object struct {
@@ -31,7 +35,8 @@ type Store interface {
 	// may also be about this very call, if an answer was lost: read the object to know.
 	Create(ctx context.Context, name string, body []byte) error
 
-	// Get opens an object. Its error is fs.ErrNotExist if the store has none of that name.
+	// Get opens an object. Its error is fs.ErrNotExist if the store has none of that
+	// name, and ErrArchived if it has one that it will not give.
 	Get(ctx context.Context, name string) (io.ReadCloser, error)
 
 	// List yields, in byte order, the objects at any depth whose full names start with
@@ -42,6 +47,9 @@ type Store interface {
 	// Dirs returns the sorted names of the directories that hold objects directly under
 	// the directory prefix. With the object a/b/c, Dirs of "a" or "a/" is "b".
 	Dirs(ctx context.Context, prefix string) ([]string, error)
+
+	// Probe fails if an object of that name could not be written now. It leaves nothing that List shows.
+	Probe(ctx context.Context, name string) error
 
 	// Delete removes an object, if there is one.
 	Delete(ctx context.Context, name string) error

@@ -14,7 +14,7 @@
  * @property {string} next
  * @property {number} can_lose
  * @property {string[]} warnings
- * @property {{revision: number, age_seconds: number} | null} backup
+ * @property {{revision: number, age_seconds: number, problem?: string, encrypted?: boolean | null} | null} backup
  * @property {Member[]} members
  * @property {{path: string, reason: string, time: string, bytes: number}[]} set_aside
  * @property {Decision[]} decisions

@@ -174,8 +174,10 @@ function setAside(status) {
 /** @param {Status} status */
 function backup({ backup }) {
   if (!backup) return card("backup", "Backup", aside("Off. ", html("code", {}, "--backup"), " turns it on."));
+  if (backup.problem) return card("backup", "Backup", html("b", { class: "toned warn" }, "Has a problem"), aside(backup.problem));
   if (backup.revision === 0) return card("backup", "Backup", html("b", { class: "toned warn" }, "None yet"));
-  return card("backup", "Backup", html("b", {}, backup.age_seconds < 1 ? "Up to date" : `${duration(backup.age_seconds)} old`), detail(`to revision ${number(backup.revision)}`));
+  const encryption = typeof backup.encrypted === "boolean" ? `, ${backup.encrypted ? "" : "not "}encrypted` : "";
+  return card("backup", "Backup", html("b", {}, backup.age_seconds < 1 ? "Up to date" : `${duration(backup.age_seconds)} old`), detail(`to revision ${number(backup.revision)}${encryption}`));
 }
 
 /** @param {Status} status */
