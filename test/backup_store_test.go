@@ -152,3 +152,22 @@ func TestAnIdleClusterRenewsItsSnapshot(t *testing.T) {
 		return nil
 	})
 }
+
+func TestASecondClusterInTheStoreIsNamedByBoth(t *testing.T) {
+	t.Parallel()
+	c, url := startWithBackup(t, 1)
+	c.Hosts[0].Put("key", "shared")
+	c.AwaitBackup()
+	rehearsal := harness.NewCluster(t, 1, "--backup", url)
+	rehearsal.Hosts[0].Start().AwaitState(status.NoQuorum)
+	rehearsal.Hosts[0].Admin("recover", "--yes").Expect(0)
+	rehearsal.Hosts[0].Put("key", "rehearsed")
+	rehearsal.AwaitBackup()
+	c.Hosts[0].Put("key", "real")
+	c.AwaitBackup()
+
+	c.AwaitBackupProblem("another cluster", rehearsal.Hosts[0].Address())
+	rehearsal.AwaitBackupProblem("another cluster", c.Hosts[0].Address())
+	expectNoRestore(t, url, nil, "branched", "--cluster-id")
+	expectRestored(t, url, readLive(c.Hosts[0]), "--cluster-id", c.Hosts[0].Status().ClusterID)
+}

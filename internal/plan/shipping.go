@@ -46,7 +46,7 @@ func BackupProblem(o Observation) string {
 		}
 		return found
 	}
-	problems := []string{firstOf(func(s Shipping) string { return s.Problem }), firstOf(func(s Shipping) string { return s.Loss })}
+	problems := []string{OtherWriter(o), firstOf(func(s Shipping) string { return s.Problem }), firstOf(func(s Shipping) string { return s.Loss })}
 	return strings.Join(slices.DeleteFunc(problems, func(text string) bool { return text == "" }), "; and ")
 }
 
