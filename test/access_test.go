@@ -215,7 +215,8 @@ func TestWithAuthOnAnUnlistedHostGetsNoSeatInARecovery(t *testing.T) {
 	outsider := c.Add(h).Start()
 	outsider.AwaitStatus("hear the member", func(s status.Status) bool { return s.ClusterID != "" })
 
-	h.Admin(append([]string{"restore", "--backup", saveAsRoot(t, h, asRoot), "--yes"}, asRoot...)...).Expect(0)
+	c.AdminEnv = []string{"AUTOETCD_USER=" + c.User, "AUTOETCD_PASSWORD=" + c.Password}
+	h.Admin("restore", "--backup", saveAsRoot(t, h, asRoot), "--yes").Expect(0)
 	c.AwaitSuccessor(before, h)
 	expectNoData(t, outsider)
 }

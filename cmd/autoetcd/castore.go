@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -61,7 +62,7 @@ func (s *caStore) load(cmd *cobra.Command) (*pki.Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(files) == 0 {
+	if !pki.HasCA(files) {
 		return nil, s.notFilled()
 	}
 	authority, err := pki.Parse(files)
@@ -81,13 +82,35 @@ func (s *caStore) update(cmd *cobra.Command, change func(pki.Files) (pki.Files, 
 	ctx, cancel := context.WithTimeout(cmd.Context(), secretTimeout)
 	defer cancel()
 	return kube.UpdateSecret(ctx, s.secret, func(files map[string][]byte) (map[string][]byte, error) {
-		if len(files) == 0 {
+		if !pki.HasCA(files) {
 			return nil, s.notFilled()
 		}
 		return change(files)
 	})
 }
 
+// create makes the first CAs, and never replaces any.
+func (s *caStore) create(cmd *cobra.Command) error {
+	if err := s.choose(cmd); err != nil {
+		return err
+	}
+	if s.dir != "" {
+		return pki.InitDir(s.dir, time.Now())
+	}
+	fresh, err := pki.NewAuthority(time.Now())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), secretTimeout)
+	defer cancel()
+	return kube.UpdateSecret(ctx, s.secret, func(files map[string][]byte) (map[string][]byte, error) {
+		if pki.HasCA(files) {
+			return nil, fmt.Errorf("%s already has CAs, and nothing was changed; to replace them, run `autoetcd pki rotate`", s)
+		}
+		return fresh.Refill(files), nil
+	})
+}
+
 func (s *caStore) notFilled() error {
-	return fmt.Errorf("%s is empty; wait for the first member to start and fill it", s)
+	return fmt.Errorf("%s is empty; wait for a member to fill it, and if none does, read `autoetcd status`", s)
 }

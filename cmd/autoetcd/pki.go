@@ -28,21 +28,19 @@ func newPKIInitCommand() *cobra.Command {
 		Use:     "init",
 		Short:   "Make the CAs of a new cluster",
 		Example: "  autoetcd pki init --ca-dir /etc/autoetcd/ca",
-		Args:    takes(),
 	}
-	dir := cmd.Flags().String("ca-dir", "", "the `directory` to make them in")
+	store := newCAStore(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *dir == "" {
-			return misuse(cmd, "--ca-dir is missing")
-		}
-		if err := pki.InitDir(*dir, time.Now()); err != nil {
+		if err := store.create(cmd); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), `Made a client CA and a peer CA in %s. Whoever can read it can join the cluster.
-Next, copy it to every host, and pass it to "autoetcd run" as --ca-dir.
-Give each client a certificate with "autoetcd pki issue".
-`, *dir)
+		out := cmd.OutOrStdout()
+		fmt.Fprintf(out, "Made a client CA and a peer CA in %s. Whoever can read it can join the cluster.\n", store)
+		if store.dir != "" {
+			fmt.Fprintln(out, `Next, copy it to every host, and pass it to "autoetcd run" as --ca-dir.`)
+		}
+		fmt.Fprintln(out, `Give each client a certificate with "autoetcd pki issue".`)
 		return nil
 	}
 	return cmd
@@ -123,16 +121,24 @@ func newPKIRotateCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var rotated *pki.Authority
-		err := store.update(cmd, func(files pki.Files) (_ pki.Files, err error) {
-			if files, err = pki.Rotate(files, time.Now()); err == nil {
-				rotated, err = pki.Parse(files)
+		var dropped []string
+		err := store.update(cmd, func(files pki.Files) (pki.Files, error) {
+			after, err := pki.Rotate(files, time.Now())
+			if err == nil {
+				rotated, err = pki.Parse(after)
 			}
-			return files, err
+			if err == nil {
+				dropped = rotated.Dropped(files)
+			}
+			return after, err
 		})
 		if err != nil {
 			return err
 		}
 		out := cmd.OutOrStdout()
+		for _, edition := range dropped {
+			fmt.Fprintf(out, "Dropped CA edition %s, the oldest. A client that still has a certificate from it is shut out.\n", edition)
+		}
 		fmt.Fprintf(out, "Added CA edition %s to %s. Next:\n", rotated.Editions()[0], store)
 		if store.dir != "" {
 			fmt.Fprintln(out, "- Copy the directory to every host. Do not rotate there too.")

@@ -22,6 +22,9 @@ metadata:
     app.kubernetes.io/instance: calico-etcd
     app.kubernetes.io/name: autoetcd
     k8s-app: calico-etcd
+  annotations:
+    # The data outlives an uninstall, and its clients trust these CAs.
+    helm.sh/resource-policy: keep
 type: Opaque
 
 ---

@@ -33,6 +33,9 @@ metadata:
     app.kubernetes.io/instance: contiv-etcd
     app.kubernetes.io/name: autoetcd
     k8s-app: contiv-etcd
+  annotations:
+    # The data outlives an uninstall, and its clients trust these CAs.
+    helm.sh/resource-policy: keep
 type: Opaque
 
 ---

@@ -39,6 +39,9 @@ metadata:
     app: etcd
     app.kubernetes.io/instance: etcd
     app.kubernetes.io/name: autoetcd
+  annotations:
+    # The data outlives an uninstall, and its clients trust these CAs.
+    helm.sh/resource-policy: keep
 type: Opaque
 
 ---

@@ -33,12 +33,18 @@ type login struct {
 }
 
 var (
-	errNoLogin = &Refusal{http.StatusUnauthorized,
-		"etcd's auth is on, so this needs a user with the root role; pass --user root, or a peer's certificate with --ca-dir or --cert"}
-	errWrongLogin = &Refusal{http.StatusUnauthorized,
-		"authentication failed: the password is wrong, or there is no such user with the root role; check --user and --password"}
-	errNotRootCertificate = &Refusal{http.StatusForbidden,
-		"permission denied: etcd's auth is on, and the certificate's CN is no user with the root role; pass --user root"}
+	errNoLogin = &Refusal{
+		http.StatusUnauthorized,
+		"etcd's auth is on, so this needs a user with the root role; pass --user root, or a peer's certificate with --ca-dir or --cert",
+	}
+	errWrongLogin = &Refusal{
+		http.StatusUnauthorized,
+		"authentication failed: the password is wrong, or there is no such user with the root role; check --user and --password",
+	}
+	errNotRootCertificate = &Refusal{
+		http.StatusForbidden,
+		"permission denied: etcd's auth is on, and the certificate's CN is no user with the root role; pass --user root",
+	}
 )
 
 // forRoot wraps the routes that only an administrator may use.
@@ -121,15 +127,17 @@ func (a *Agent) admins(ctx context.Context) (datadir.Admins, error) {
 			}
 		}
 		admins, err := a.dir.Admins()
-		if self := a.report(); err == nil || self.Disk == plan.Damaged && !self.Running {
+		if self := a.report(); err == nil || !self.Running && (self.Disk == plan.Damaged || self.Disk == plan.Blank) {
 			return admins, nil
 		}
 		// etcd holds the file's lock while it starts and stops.
 		select {
 		case <-time.After(50 * time.Millisecond):
 		case <-ctx.Done():
-			return admins, &Refusal{http.StatusServiceUnavailable,
-				fmt.Sprintf("it cannot read etcd's users to check the credentials: %v; try again, or ask another member with --member", err)}
+			return admins, &Refusal{
+				http.StatusServiceUnavailable,
+				fmt.Sprintf("it cannot read etcd's users to check the credentials: %v; try again, or ask another member with --member", err),
+			}
 		}
 	}
 }

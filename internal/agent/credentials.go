@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,12 +9,12 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/status"
@@ -27,8 +28,8 @@ const recheckFiles = 5 * time.Second
 type credentials struct {
 	config *config.Member
 	dir    *pki.DirSource
-	// fromAPI stands in until the kubelet has mounted the filled Secret.
-	fromAPI *pki.Authority
+	// fromAPI is what the Secret last held. It stands in while the mount is empty.
+	fromAPI atomic.Pointer[pki.Authority]
 	// identity is nil if this member issues no certificates.
 	identity *pki.Identity
 	// names are what this host is reached by.
@@ -38,11 +39,12 @@ type credentials struct {
 	// guesses are the failed logins at the agent port.
 	guesses guesses
 
-	mu           sync.Mutex
-	caWarnings   []string
-	fileWarnings []string
-	fileExpiries []status.Certificate
-	filesChecked time.Time
+	mu             sync.Mutex
+	caWarnings     []string
+	secretWarnings []string
+	fileWarnings   []string
+	fileExpiries   []status.Certificate
+	filesChecked   time.Time
 }
 
 type ownFiles struct {
@@ -75,7 +77,7 @@ func newCredentials(cfg *config.Member) (*credentials, error) {
 }
 
 // obtain makes the first certificates, and points etcd's settings at them.
-func (c *credentials) obtain(ctx context.Context, floor string) error {
+func (c *credentials) obtain(ctx context.Context, floor string, objectToNewCAs func(context.Context) error) error {
 	for _, files := range c.own {
 		if _, err := files.ServerConfig(); err != nil {
 			return fmt.Errorf("%s and %s do not load: %w; replace them with a certificate and key that match", files.CertFile, files.KeyFile, err)
@@ -87,8 +89,8 @@ func (c *credentials) obtain(ctx context.Context, floor string) error {
 	}
 	authority, err := c.authority()
 	if errors.Is(err, pki.ErrNoCA) && cfg.KubeCASecret != "" {
-		c.fromAPI, err = fillSecret(ctx, cfg.KubeCASecret)
-		authority = c.fromAPI
+		authority, err = fillSecret(ctx, cfg.KubeCASecret, objectToNewCAs)
+		c.fromAPI.Store(authority)
 	}
 	if err != nil {
 		return err
@@ -112,29 +114,14 @@ func use(info *transport.TLSInfo, paths pki.Paths) {
 	info.CertFile, info.KeyFile, info.TrustedCAFile, info.ClientCertAuth = paths.Cert, paths.Key, paths.CA, true
 }
 
-// fillSecret creates the CAs unless another pod has; either way all get the same.
-func fillSecret(ctx context.Context, ref string) (*pki.Authority, error) {
-	var files pki.Files
-	err := kube.UpdateSecret(ctx, ref, func(present map[string][]byte) (_ map[string][]byte, err error) {
-		if files = present; len(present) > 0 {
-			return nil, nil
-		}
-		files, err = pki.New(time.Now())
-		return files, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return pki.Parse(files)
-}
-
 func (c *credentials) authority() (*pki.Authority, error) {
 	authority, err := (*pki.Authority)(nil), pki.ErrNoCA
 	if c.dir != nil {
 		authority, err = c.dir.Authority()
 	}
-	if errors.Is(err, pki.ErrNoCA) && authority == nil && c.fromAPI != nil {
-		return c.fromAPI, nil
+	// An empty mount is for keepSecret to mend, or to report.
+	if held := cmp.Or(c.fromAPI.Load(), authority); errors.Is(err, pki.ErrNoCA) && c.config.KubeCASecret != "" && held != nil {
+		return held, nil
 	}
 	return authority, err
 }
@@ -191,7 +178,7 @@ func (c *credentials) warnings() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.checkFilesLocked()
-	return slices.Concat(c.fileWarnings, c.caWarnings)
+	return slices.Concat(c.fileWarnings, c.caWarnings, c.secretWarnings)
 }
 
 func (c *credentials) certificates() (all []status.Certificate) {

@@ -57,7 +57,7 @@ func (a *Agent) open(ctx context.Context, resources *held) error {
 		return err
 	}
 
-	statusServer := status.NewServer(a, a.log)
+	statusServer := status.NewServer(withLineage{a, a.disk.Record.Generation.Lineage}, a.log)
 	*resources = append(*resources, statusServer)
 	var secureStatus []net.Listener
 	for i, listener := range statusListeners {
@@ -69,6 +69,9 @@ func (a *Agent) open(ctx context.Context, resources *held) error {
 	}
 	if !a.awaitCredentials(ctx) {
 		return nil
+	}
+	if a.config.KubeCASecret != "" && a.credentials.identity != nil {
+		*resources = append(*resources, a.credentials.keepSecret(ctx, a.log))
 	}
 
 	guard, agentServer := guardOf(a.config), a.newServer()
@@ -89,8 +92,9 @@ func (a *Agent) open(ctx context.Context, resources *held) error {
 // awaitCredentials keeps a member with unusable certificates up, so that its
 // status can say so. It reports false if ctx ends first.
 func (a *Agent) awaitCredentials(ctx context.Context) bool {
+	began := time.Now()
 	for {
-		err := a.credentials.obtain(ctx, a.disk.Record.TrustFloor)
+		err := a.credentials.obtain(ctx, a.disk.Record.TrustFloor, func(ctx context.Context) error { return a.objectToNewCAs(ctx, time.Since(began)) })
 		if err == nil {
 			return true
 		}

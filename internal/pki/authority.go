@@ -58,6 +58,7 @@ type Authority struct {
 	editions []edition // newest first; the first has both keys
 	names    []string  // of the editions
 	partial  bool
+	files    Files
 }
 
 // Parse loads CA files and checks that they can issue now.
@@ -82,7 +83,7 @@ func load(files Files) (*Authority, error) {
 			return nil, err
 		}
 	}
-	a := &Authority{}
+	a := &Authority{files: files}
 	for _, client := range cas[clientSide] {
 		for _, peer := range cas[peerSide] {
 			if related(client.cert, peer.cert) {

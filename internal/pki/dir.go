@@ -69,7 +69,7 @@ func InitDir(dir string, now time.Time) error {
 		if err != nil {
 			return err
 		}
-		return WriteDir(dir, files)
+		return writeDir(dir, files, unchanged(dir, nil))
 	})
 }
 
@@ -79,15 +79,31 @@ func UpdateDir(dir string, change func(Files) (Files, error)) error {
 		return err
 	}
 	return locked(dir, func() error {
-		files, err := ReadDir(dir)
+		before, err := ReadDir(dir)
 		if err != nil {
 			return err
 		}
-		if files, err = change(files); err != nil {
+		after, err := change(before)
+		if err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
-		return WriteDir(dir, files)
+		return writeDir(dir, after, unchanged(dir, before))
 	})
+}
+
+// unchanged returns a check that dir still holds these CA files. The lock does
+// not hold off cp or rsync, and the keys that those have put there may be in use.
+func unchanged(dir string, before Files) func() error {
+	return func() error {
+		now, err := ReadDir(dir)
+		if err != nil && !errors.Is(err, ErrNoCA) {
+			return err
+		}
+		if !maps.EqualFunc(before, now, bytes.Equal) {
+			return fmt.Errorf("something else has just changed %s, and this command changed nothing; look at it, and try again", dir)
+		}
+		return nil
+	}
 }
 
 // locked keeps two commands from each writing half of the files.
@@ -106,32 +122,54 @@ func locked(dir string, work func() error) error {
 
 // WriteDir makes each file appear whole and durable. New keys are private to
 // their owner; a file that is replaced keeps its owner and mode, so that the
-// member that could read it still can.
+// member that could read it still can. A link stays, and its target is replaced.
 func WriteDir(dir string, files Files) error {
+	return writeDir(dir, files, func() error { return nil })
+}
+
+// writeDir replaces nothing if check fails, which it runs at the last moment.
+func writeDir(dir string, files Files, check func() error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	// All are written before any is renamed, so a full disk changes nothing.
-	names := slices.Sorted(maps.Keys(files))
-	staged := make([]string, len(names))
-	for i, name := range names {
-		file, err := os.CreateTemp(dir, "."+name+".")
+	var staged, targets []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		target, err := followLink(filepath.Join(dir, name))
 		if err != nil {
 			return err
 		}
-		staged[i] = file.Name()
+		file, err := os.CreateTemp(filepath.Dir(target), "."+name+".")
+		if err != nil {
+			return err
+		}
+		staged, targets = append(staged, file.Name()), append(targets, target)
 		defer func() { _ = os.Remove(file.Name()) }()
 		_, err = file.Write(files[name])
 		if err = errors.Join(err, setAccess(file, filepath.Join(dir, name)), file.Sync(), file.Close()); err != nil {
 			return err
 		}
 	}
-	for i, name := range names {
-		if err := os.Rename(staged[i], filepath.Join(dir, name)); err != nil {
+	if err := check(); err != nil {
+		return err
+	}
+	for i, target := range targets {
+		if err := errors.Join(os.Rename(staged[i], target), durable.SyncDir(filepath.Dir(target))); err != nil {
 			return err
 		}
 	}
-	return durable.SyncDir(dir)
+	return nil
+}
+
+func followLink(path string) (string, error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return path, nil
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", fmt.Errorf("%s is a link that leads nowhere: %w; mount its target, or remove it", path, err)
+	}
+	return target, nil
 }
 
 func setAccess(file *os.File, replaces string) error {

@@ -31,6 +31,10 @@ func Rotate(files Files, now time.Time) (Files, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A clock that is behind would make CAs that end early, or have ended.
+	if start := a.editions[0][peerSide].cert.NotBefore; now.Before(start) {
+		return nil, fmt.Errorf("the present CAs are not valid until %s; check the clock here and where they were made", date(start))
+	}
 	next, err := newEdition(now)
 	if err != nil {
 		return nil, err
@@ -53,6 +57,15 @@ func Rotate(files Files, now time.Time) (Files, error) {
 	all := maps.Clone(files)
 	maps.Copy(all, rotated)
 	return all, nil
+}
+
+// Dropped names the editions in earlier files that a no longer has.
+func (a *Authority) Dropped(earlier Files) []string {
+	before, err := load(earlier)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(before.Editions(), func(name string) bool { return slices.Contains(a.names, name) })
 }
 
 func newEdition(now time.Time) (e edition, err error) {

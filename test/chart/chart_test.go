@@ -3,6 +3,7 @@
 package chart
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -22,6 +23,11 @@ func TestRenderingRepeatsAndHoldsNoKey(t *testing.T) {
 		for key, o := range render(t, args...) {
 			if strings.HasPrefix(key, "Secret/") || strings.HasPrefix(key, "ConfigMap/") {
 				filledByPods++
+				// A kept witness would stop a new install on new volumes from founding a cluster.
+				metadata := fmt.Sprint(o.value.(map[string]any)["metadata"])
+				if kept := strings.Contains(metadata, "helm.sh/resource-policy:keep"); kept != strings.HasPrefix(key, "Secret/") {
+					t.Errorf("%s outlives an uninstall: %v", key, kept)
+				}
 				for _, field := range []string{"data", "stringData", "binaryData"} {
 					if _, has := o.value.(map[string]any)[field]; has {
 						t.Errorf("%s has the field %s", key, field)

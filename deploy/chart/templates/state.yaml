@@ -10,5 +10,8 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "autoetcd.metadata" (list . (include "autoetcd.caSecret" .)) | nindent 2 }}
+  annotations:
+    # The data outlives an uninstall, and its clients trust these CAs.
+    helm.sh/resource-policy: keep
 type: Opaque
 {{- end }}
