@@ -147,9 +147,6 @@ func (a *Agent) screening() (listed map[string]bool, auth bool) {
 	self := a.report()
 	peers, _ := a.survey.peers()
 	listed = listedHosts(&self, peers)
-	if e := a.runningEngine(); e != nil && e.AuthEnabled() {
-		return listed, true
-	}
 	return listed, self.Auth || slices.ContainsFunc(peers, func(p plan.Peer) bool {
 		return listed[p.Address] && p.Report != nil && p.Report.Auth
 	})

@@ -114,7 +114,6 @@ func (a *Agent) stamp() (plan.Report, uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report, _ := a.reportLocked()
-	report.Auth = report.Auth || a.engine != nil && a.engine.AuthEnabled()
 	a.sequence++
 	return report, a.sequence
 }
