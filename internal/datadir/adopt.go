@@ -7,9 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -46,10 +44,9 @@ func (d *Dir) inspectStock(contents Contents) (Stock, error) {
 		return Stock{}, nil // etcd 3.7 has been at work here, and is the judge
 	}
 	if uncopied {
-		stock.Room = sizeOf(d.member()) + workingRoom
-		if d.hasDedicatedWAL() {
-			stock.Room += sizeOf(d.wal())
-		}
+		walDir, err := d.findWAL()
+		stock.Room = sizeIn(d.snap(), isSnap) + sizeIn(walDir, isWAL) + workingRoom
+		return stock, err
 	}
 	return stock, nil
 }
@@ -124,30 +121,9 @@ func (d *Dir) hasCopy(contents Contents) bool {
 func (d *Dir) keepCopy(walDir, reason string) error {
 	return d.keep(reason, func(place string) error {
 		member := filepath.Join(place, "member")
-		if err := copyEtcdFiles(d.snap(), snapPath(member)); err != nil {
+		if err := copyFiles(d.snap(), snapPath(member), isSnap); err != nil {
 			return err
 		}
-		return copyEtcdFiles(walDir, walPath(member))
+		return copyFiles(walDir, walPath(member), isWAL)
 	})
-}
-
-// copyEtcdFiles leaves out the empty segment that etcd keeps at hand.
-func copyEtcdFiles(from, to string) error {
-	entries, err := os.ReadDir(from)
-	if err := errors.Join(err, durable.MakeDir(to)); err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if entry.IsDir() || strings.HasSuffix(entry.Name(), ".tmp") {
-			continue
-		}
-		source, err := os.Open(filepath.Join(from, entry.Name()))
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(durable.WriteFile(filepath.Join(to, entry.Name()), source), source.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -17,6 +17,7 @@ import (
 const (
 	asideFile    = "aside.json"
 	snapshotFile = "snapshot.db"
+	copyingName  = ".copying"
 	// deletingSuffix marks set-aside data that is no longer whole.
 	deletingSuffix = ".deleting"
 	// asideSizeAge is how long it takes to notice data that was deleted by hand.
@@ -38,22 +39,7 @@ type Aside struct {
 }
 
 // SetAside leaves the directory blank, and keeps what it held.
-func (d *Dir) SetAside(reason string) error {
-	if filepath.Clean(d.wal()) != walPath(d.member()) {
-		if err := moveWAL(d.wal(), walPath(d.member())); err != nil {
-			return err
-		}
-	}
-	now := time.Now().UTC()
-	place := filepath.Join(d.aside(), now.Format("20060102T150405.000000Z"))
-	if err := durable.MakeDir(place); err != nil {
-		return err
-	}
-	if err := durable.Rename(d.member(), filepath.Join(place, "member")); err != nil {
-		return err
-	}
-	return writeSideFile(filepath.Join(place, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(place)})
-}
+func (d *Dir) SetAside(reason string) error { return d.explain(d.replace("", reason)) }
 
 // KeepSnapshot sets aside a snapshot in etcd's format, as a file that restore
 // takes. It may be called while etcd runs, even on deleted files.
@@ -68,14 +54,15 @@ func (d *Dir) KeepSnapshot(snapshot io.Reader, reason string) error {
 	})
 }
 
-func (d *Dir) partialCopy() string { return filepath.Join(d.home(), "copying") }
+// partialCopy lies among the set-aside data, which may have a volume of its own.
+func (d *Dir) partialCopy() string { return filepath.Join(d.aside(), copyingName) }
 
 // keep lists what write stores as set aside, but only once it is whole.
 func (d *Dir) keep(reason string, write func(place string) error) (err error) {
 	defer d.asideSize.forget()
 	partial, aside := d.partialCopy(), d.aside()
 	defer func() { err = errors.Join(err, os.RemoveAll(partial)) }()
-	if err := errors.Join(os.RemoveAll(partial), durable.MakeDir(partial), durable.MakeDir(aside)); err != nil {
+	if err := errors.Join(os.RemoveAll(partial), durable.MakeDir(partial)); err != nil {
 		return err
 	}
 	if err := write(partial); err != nil {
@@ -95,7 +82,9 @@ func (d *Dir) ListAside() (list []Aside) {
 	for _, home := range d.homes() {
 		entries, _ := readDir(filepath.Join(home, "aside")) // status shows what it can
 		for _, entry := range entries {
-			list = append(list, describeAside(filepath.Join(home, "aside", entry.Name())))
+			if name := entry.Name(); name != "lost+found" && name != copyingName && !strings.HasSuffix(name, movingSuffix) {
+				list = append(list, describeAside(filepath.Join(home, "aside", name)))
+			}
 		}
 	}
 	slices.SortFunc(list, func(a, b Aside) int { return strings.Compare(a.Name, b.Name) })

@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -38,13 +39,24 @@ type database struct {
 
 func (db database) empty() bool { return db.index == 0 && db.revision == 0 && len(db.members) == 0 }
 
+func (db database) knows(id plan.ID) bool {
+	return slices.Contains(db.removed, id) || slices.ContainsFunc(db.members, func(m plan.Member) bool { return m.ID == id })
+}
+
 func readDatabase(path string) (db database, err error) {
 	err = viewDatabase(path, db.read)
 	return db, err
 }
 
 func viewDatabase(path string, view func(*bbolt.Tx) error) (err error) {
-	// bbolt maps the file, so damage shows as a panic or a memory fault.
+	// bbolt maps the file, so damage shows as a panic or a memory fault. So does
+	// an I/O error, which only a plain read tells apart.
+	defer func() {
+		if err != nil && !isAccessError(err) {
+			_, readErr := checksumOf(path)
+			err = cmp.Or(readErr, err)
+		}
+	}()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer recoverAs(&err)
 
@@ -114,7 +126,11 @@ func bigEndian(b []byte) uint64 {
 }
 
 func recoverAs(err *error) {
-	if cause := recover(); cause != nil {
+	switch cause := recover().(type) {
+	case nil:
+	case error:
+		*err = cause
+	default:
 		*err = fmt.Errorf("%v", cause)
 	}
 }

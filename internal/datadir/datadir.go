@@ -4,26 +4,32 @@
 //
 //	member/snap/db, member/wal/   etcd's data
 //	member/autoetcd.json          our record of it, which shares its fate
-//	autoetcd/next/                a member directory in the making
+//	autoetcd/next/promise.json    the attempt that this host is bound to
+//	autoetcd/new/                 a member directory in the making
 //	autoetcd/aside/TIME/member/   data that was set aside
+//	autoetcd/intent.json          a move between these that is under way
 //
-// A member directory appears and disappears by one rename.
+// Links and mount points stay where they are, and files move through them.
 package datadir
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path/filepath"
+	"sync"
+	"time"
 
+	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
 )
 
 // ErrLocked means that another process is using the directory.
 var ErrLocked = errors.New("is locked by another process")
 
-// Dir is a data directory that this process has locked. Only Vanished,
-// SaveDecisions and ListAside may be called concurrently with other methods.
+// Dir is a data directory that this process has locked. Only Vanished, Room,
+// FreeRoom, Database, SaveDecisions, ListAside and DeleteAside may be called
+// concurrently with other methods.
 type Dir struct {
 	path string
 	// dedicatedWAL is --wal-dir, if given.
@@ -33,12 +39,20 @@ type Dir struct {
 	inspected   Contents
 	fingerprint string
 	asideSize   asideSize
+
+	mu sync.Mutex
+	// seen is the data that the caller has judged, or that etcd runs on.
+	seen sight
+	// strangeSince is when a database that etcd does not hold took the place of its own.
+	strangeSince time.Time
 }
 
 // Open locks the directory, which it creates if it is missing.
 func Open(path, dedicatedWAL string) (*Dir, error) {
 	d := &Dir{path: path, dedicatedWAL: dedicatedWAL}
-	return d, d.hold()
+	err := d.hold()
+	d.remember(d.sight(false))
+	return d, err
 }
 
 // Close releases the lock.
@@ -53,6 +67,9 @@ func (d *Dir) hold() error {
 		if heldErr == nil && err == nil && os.SameFile(held, current) {
 			return nil
 		}
+	}
+	if err := checkLink(filepath.Clean(d.path)); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(d.path, 0o700); err != nil {
 		return d.unusable(err)
@@ -78,14 +95,32 @@ func (d *Dir) locked() error {
 	return fmt.Errorf("data directory %s %w: stop the etcd or autoetcd that uses it, or choose another --data-dir", d.path, ErrLocked)
 }
 
-func (d *Dir) unusable(cause error) error {
-	return fmt.Errorf("data directory %s is unreadable or unwritable: %w; give user %d access to it, or choose another --data-dir",
-		d.path, cause, os.Geteuid())
+// advice is an error that already names the next step.
+type advice struct{ error }
+
+func (a advice) Unwrap() error { return a.error }
+
+// explain adds the next step to an error from the disk.
+func (d *Dir) explain(err error) error {
+	switch {
+	case errors.As(err, &advice{}), !isAccessError(err):
+		return err
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return d.locked()
+	}
+	return d.unusable(err)
 }
 
-// Vanished reports whether etcd's files are gone from under it.
-func (d *Dir) Vanished() bool {
-	_, dbErr := os.Stat(dbPath(d.member()))
-	segments, walErr := walSegments(d.wal())
-	return errors.Is(dbErr, fs.ErrNotExist) || walErr == nil && len(segments) == 0
+func (d *Dir) unusable(cause error) error {
+	state, next := "is unreadable or unwritable", fmt.Sprintf("give user %d access to it, or choose another --data-dir", os.Geteuid())
+	var errno unix.Errno
+	errors.As(cause, &errno)
+	switch errno {
+	case unix.ENOSPC, unix.EDQUOT:
+		state, next = "has no room", "free some space, such as with autoetcd set-aside, or enlarge the volume"
+	case unix.EIO, unix.ETIMEDOUT, unix.ESTALE, unix.ENOTCONN:
+		state, next = "is on a disk that fails", "repair or remount the volume; the kernel's log may say more"
+	default:
+	}
+	return advice{fmt.Errorf("data directory %s %s: %w; %s", d.path, state, cause, next)}
 }

@@ -132,8 +132,8 @@ func TestRecordMayBeLostButNotNewer(t *testing.T) {
 
 func TestAVersion1PromiseStillBinds(t *testing.T) {
 	d := founded(t)
-	must(t, os.MkdirAll(d.next(), 0o700))
-	must(t, os.WriteFile(filepath.Join(d.next(), promiseFile), []byte(`{"version":1,"body":{"offer":"b","attempt":{
+	must(t, os.MkdirAll(filepath.Join(d.path, "autoetcd", "next"), 0o700))
+	must(t, os.WriteFile(filepath.Join(d.path, "autoetcd", "next", "promise.json"), []byte(`{"version":1,"body":{"offer":"b","attempt":{
 		"generation":{"cluster_id":"c2","lineage":"l","number":2},"recovery":{"proposer":"a:1","order":{"id":"9","hosts":["a:1"],"above":1}},
 		"seats":[{"id":"b","name":"a","address":"a:1","peer_urls":["http://a:1"]}]},
 		"disk":{"generation":{"cluster_id":"c1"},"position":{"term":2,"index":7,"revision":3}}}}`), 0o600))

@@ -3,33 +3,62 @@ package datadir
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/authpb"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/server/v3/lease/leasepb"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
 )
 
-// Examine reads every record of the database, which Inspect does not, and
-// returns what is wrong with it, if anything. It is for after a crash.
+// Examine reads every page and record of the database, which Inspect does not,
+// and returns what is wrong with it, if anything. It is for after a crash.
 func (d *Dir) Examine() (damage string) {
-	err := viewDatabase(dbPath(d.member()), func(tx *bbolt.Tx) error {
-		return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
-			holdsKeys := string(name) == string(schema.Key.Name())
-			var previous []byte
-			return bucket.ForEach(func(key, value []byte) error {
-				if previous != nil && string(key) <= string(previous) {
-					return errors.New("its records are out of order")
-				}
-				if previous = key; holdsKeys {
-					return proto.Unmarshal(value, &mvccpb.KeyValue{})
-				}
-				return nil
-			})
-		})
+	var db database
+	err := viewDatabase(d.Database(), func(tx *bbolt.Tx) error {
+		if err := checkPages(tx); err != nil {
+			return err
+		}
+		return errors.Join(checkRecords(tx), db.read(tx))
 	})
-	if err == nil || isAccessError(err) {
+	switch {
+	case isAccessError(err):
+		return ""
+	case err != nil:
+		return fmt.Sprintf("the database cannot be read to its end: %.200s", err)
+	}
+	return d.gapAfter(db)
+}
+
+func checkRecords(tx *bbolt.Tx) error {
+	return errors.Join(
+		forEach(tx, schema.Key, func(key, value []byte) error {
+			mvcc.BytesToBucketKey(key) // panics unless it is a revision
+			return proto.Unmarshal(value, &mvccpb.KeyValue{})
+		}),
+		forEach(tx, schema.Lease, func(_, value []byte) error { return proto.Unmarshal(value, &leasepb.Lease{}) }),
+		forEach(tx, schema.AuthUsers, func(_, value []byte) error { return proto.Unmarshal(value, &authpb.User{}) }),
+		forEach(tx, schema.AuthRoles, func(_, value []byte) error { return proto.Unmarshal(value, &authpb.Role{}) }),
+		forEach(tx, schema.Alarm, func(key, _ []byte) error { return proto.Unmarshal(key, &etcdserverpb.AlarmMember{}) }),
+	)
+}
+
+// gapAfter finds a database that ends before the WAL's last snapshot, unless
+// the leader's copy for that snapshot is there for etcd to put in its place.
+func (d *Dir) gapAfter(db database) (damage string) {
+	log, err := readWAL(d.wal())
+	start := log.start.GetIndex()
+	if err != nil || start <= db.index {
 		return ""
 	}
-	return fmt.Sprintf("the database cannot be read to its end: %.200s", err)
+	if _, err := os.Stat(filepath.Join(d.snap(), fmt.Sprintf("%016x.snap.db", start))); !errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return fmt.Sprintf("the database ends at log index %d, but the WAL begins at %d", db.index, start)
 }

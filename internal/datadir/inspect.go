@@ -1,12 +1,11 @@
 package datadir
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
@@ -40,40 +39,19 @@ func (d *Dir) Inspect() (Contents, error) {
 	if err := d.hold(); err != nil {
 		return Contents{}, err
 	}
-	fingerprint := d.takeFingerprint()
-	if fingerprint == d.fingerprint {
-		return d.inspected, nil
-	}
-	contents, err := d.inspect()
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return Contents{}, d.locked()
-	case errors.Is(err, ErrNewerFormat):
+	if err := cmp.Or(d.checkLinks(), d.checkNoIntent()); err != nil {
 		return Contents{}, err
-	case err != nil:
-		return Contents{}, d.unusable(err)
 	}
-	d.inspected, d.fingerprint = contents, fingerprint
-	return contents, nil
-}
-
-// takeFingerprint spares a waiting host from reading its whole WAL again and again.
-func (d *Dir) takeFingerprint() string {
-	paths := []string{
-		d.member(), dbPath(d.member()), d.wal(),
-		filepath.Join(d.member(), recordFile), filepath.Join(d.next(), promiseFile),
+	seen, fingerprint := d.sight(true), d.takeFingerprint()
+	if fingerprint != d.fingerprint {
+		contents, err := d.inspect()
+		if err != nil {
+			return Contents{}, d.explain(err)
+		}
+		d.inspected, d.fingerprint = contents, fingerprint
 	}
-	segments, _ := walSegments(d.wal())
-	for _, name := range segments {
-		paths = append(paths, filepath.Join(d.wal(), name))
-	}
-	var fingerprint strings.Builder
-	for _, path := range paths {
-		var stat unix.Stat_t
-		err := unix.Stat(path, &stat)
-		fmt.Fprintln(&fingerprint, err, stat.Dev, stat.Ino, stat.Size, stat.Ctim)
-	}
-	return fingerprint.String()
+	d.remember(seen)
+	return d.inspected, nil
 }
 
 func (d *Dir) inspect() (Contents, error) {
@@ -83,6 +61,9 @@ func (d *Dir) inspect() (Contents, error) {
 	}
 	record, err := readSideFile[Record](filepath.Join(d.member(), recordFile))
 	if err != nil {
+		return Contents{}, err
+	}
+	if err := d.checkWALBelongs(contents, record); err != nil {
 		return Contents{}, err
 	}
 	// A record of another cluster ID is left over from data that was replaced by hand.
@@ -104,11 +85,16 @@ func (d *Dir) inspect() (Contents, error) {
 			contents.Members, contents.Removed = contents.Stock.Members, contents.Stock.Removed
 		}
 	}
-	promise, err := readSideFile[plan.Promise](filepath.Join(d.next(), promiseFile))
-	if promise != nil && promise.Valid() {
-		contents.Promise = promise
+	for _, path := range d.promises() {
+		promise, err := readSideFile[plan.Promise](path)
+		if err != nil {
+			return Contents{}, err
+		}
+		if promise != nil && promise.Valid() {
+			contents.Promise = promise
+		}
 	}
-	return contents, err
+	return contents, nil
 }
 
 func (d *Dir) inspectEtcd() (Contents, error) {
@@ -153,17 +139,6 @@ func (d *Dir) inspectEtcd() (Contents, error) {
 		contents.Disk, contents.Damage = plan.Damaged, "the WAL ends before the database does"
 	}
 	return contents, nil
-}
-
-// findWAL returns the directory that has the WAL, or "". One that is due to
-// move to --wal-dir still lies in the member directory.
-func (d *Dir) findWAL() (string, error) {
-	for _, dir := range []string{d.wal(), walPath(d.member())} {
-		if segments, err := walSegments(dir); err != nil || len(segments) > 0 {
-			return dir, err
-		}
-	}
-	return "", nil
 }
 
 // isAccessError tells a file that we cannot get at from one whose content is

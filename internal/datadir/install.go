@@ -2,6 +2,7 @@ package datadir
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,10 +14,13 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/backend"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
 
 	"github.com/autoetcd/autoetcd/internal/durable"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
+
+const replacedReason = "newer data took its place"
 
 // Found writes the first disk of an empty cluster, for the member id.
 func (d *Dir) Found(id plan.ID, voters []plan.Member, record Record) error {
@@ -29,27 +33,32 @@ func (d *Dir) Copy(id plan.ID, snapshot io.Reader, record Record) error {
 	return d.install(id, record, func(path string) error { return receiveSnapshot(path, snapshot) })
 }
 
-// install prepares a whole member directory, and then renames it into place.
+// install prepares a whole member directory, and then moves it into place.
 // etcd only ever sees a restart, so none of its bootstrap paths, which derive
 // identities from flags, can run.
 func (d *Dir) install(id plan.ID, record Record, source Source) error {
-	if err := d.prepare(id, record, source); err != nil {
+	if err := cmp.Or(d.hold(), d.checkUnchanged()); err != nil {
 		return err
 	}
-	return d.FinishInstall()
+	if err := d.checkNoIntent(); err != nil {
+		return err
+	}
+	prepared := preparedIn(d.home())
+	err := d.prepare(prepared, id, record, source)
+	if err == nil {
+		err = d.replace(prepared, replacedReason)
+	}
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		err = d.explain(err) // other errors may be the source's, such as the network's
+	}
+	return errors.Join(err, d.tidy())
 }
 
-// prepare writes the record last: it marks the directory as whole.
-func (d *Dir) prepare(id plan.ID, record Record, source Source) (err error) {
-	if err := errors.Join(d.hold(), d.clearNext()); err != nil {
+func (d *Dir) prepare(dir string, id plan.ID, record Record, source Source) error {
+	if err := errors.Join(d.tidy(), d.clearNext(), removeFiles(d.wal(), isSpare)); err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, d.clearNext())
-		}
-	}()
-	path := dbPath(d.next())
+	path := dbPath(dir)
 	if err := durable.MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
@@ -63,57 +72,56 @@ func (d *Dir) prepare(id plan.ID, record Record, source Source) (err error) {
 	if !slices.ContainsFunc(db.members, func(m plan.Member) bool { return m.ID == id }) {
 		return fmt.Errorf("the new database has no seat for member %s", id)
 	}
-	if err := createWAL(walPath(d.next()), db, id, record.Generation.ClusterID); err != nil {
+	if err := errors.Join(durable.SyncDir(filepath.Dir(path)), createWAL(walPath(dir), db, id, record.Generation.ClusterID)); err != nil {
 		return err
 	}
-	return writeSideFile(filepath.Join(d.next(), recordFile), record)
+	return writeSideFile(filepath.Join(dir, recordFile), record)
 }
 
-// FinishInstall puts a prepared directory in place, if there is one. After a
-// crash the old data may be set aside already, so there is no going back.
-func (d *Dir) FinishInstall() error {
-	if _, err := os.Stat(filepath.Join(d.next(), recordFile)); err != nil {
-		return nil // Inspect reports a directory that cannot be read
-	}
-	if err := d.vacateMember(); err != nil {
+// replace sets the inspected data aside, and moves in a prepared directory, if one is given.
+func (d *Dir) replace(prepared, reason string) error {
+	if err := cmp.Or(d.checkUnchanged(), d.checkNoIntent()); err != nil {
 		return err
 	}
-	if err := durable.Rename(d.next(), d.member()); err != nil {
-		return err
-	}
-	return os.RemoveAll(filepath.Join(d.member(), promiseFile))
-}
-
-// clearNext removes what an interrupted install left, but not the promise.
-func (d *Dir) clearNext() error {
-	entries, err := readDir(d.next())
-	for _, entry := range entries {
-		if entry.Name() != promiseFile {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(d.next(), entry.Name())))
-		}
-	}
-	return err
-}
-
-// vacateMember makes room for the new member directory. Whatever is still in
-// the old one is kept.
-func (d *Dir) vacateMember() error {
-	entries, err := readDir(d.member())
+	_, stray, err := d.findWALs()
 	if err != nil {
 		return err
 	}
-	if len(entries) == 0 {
-		return os.RemoveAll(d.member())
+	if err := removeFiles(d.wal(), isSpare); err != nil {
+		return err
 	}
-	return d.SetAside("newer data took its place")
+	if err := d.checkRoomToMove(prepared); err != nil {
+		return err
+	}
+	return d.begin(intent{Member: true, Stray: d.relative(stray), Prepared: d.relative(prepared)}, reason)
 }
 
-// PlaceWAL moves the WAL to --wal-dir, if one is given and it is not there yet.
-func (d *Dir) PlaceWAL() error {
-	if filepath.Clean(d.wal()) == walPath(d.member()) {
-		return nil
+func (d *Dir) checkNoIntent() error {
+	for _, home := range d.homes() {
+		if path := filepath.Join(home, intentFile); exists(path) {
+			return fmt.Errorf("the move of data that %s records has to finish first", path)
+		}
 	}
-	return moveWAL(walPath(d.member()), d.wal())
+	return nil
+}
+
+// finishWithoutIntent takes over an install from a release that wrote none. That
+// may have moved a part of the old WAL from --wal-dir to member/wal.
+func (d *Dir) finishWithoutIntent(prepared string) error {
+	_, stray, err := d.findWALs()
+	if err != nil {
+		return err
+	}
+	if continues(d.wal(), walPath(d.member())) {
+		stray = ""
+	}
+	return d.begin(intent{Member: true, Stray: d.relative(stray), Prepared: d.relative(prepared)}, replacedReason)
+}
+
+// clearNext removes what such a release had half prepared beside the promise.
+func (d *Dir) clearNext() error {
+	next := filepath.Join(d.homes()[0], "next")
+	return errors.Join(durable.Remove(snapPath(next)), durable.Remove(walPath(next)))
 }
 
 // receiveSnapshot stores a database that is followed by its SHA-256.

@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +14,6 @@ import (
 
 func (d *Dir) member() string { return filepath.Join(d.path, "member") }
 func (d *Dir) snap() string   { return snapPath(d.member()) }
-func (d *Dir) next() string   { return filepath.Join(d.home(), "next") }
 func (d *Dir) aside() string  { return filepath.Join(d.home(), "aside") }
 
 // Database is the path of the database in place.
@@ -26,6 +26,7 @@ func (d *Dir) wal() string {
 	return walPath(d.member())
 }
 
+func preparedIn(home string) string { return filepath.Join(home, "new") }
 func snapPath(member string) string { return filepath.Join(member, "snap") }
 func dbPath(member string) string   { return filepath.Join(snapPath(member), "db") }
 func walPath(member string) string  { return filepath.Join(member, "wal") }
@@ -60,13 +61,42 @@ func (d *Dir) hasDedicatedWAL() bool {
 func (d *Dir) anchors() (dirs []string) {
 	for _, dir := range []string{d.member(), d.snap(), walPath(d.member())} {
 		if isAnchored(dir) {
-			dirs = append(dirs, dir)
+			dirs = append(dirs, d.relative(dir))
 		}
 	}
 	if d.hasDedicatedWAL() {
-		dirs = append(dirs, d.wal())
+		dirs = append(dirs, d.relative(d.wal()))
 	}
 	return dirs
+}
+
+// memberCanMove reports whether one rename of member takes only its data along.
+func (d *Dir) memberCanMove() bool {
+	member, _ := filepath.EvalSymlinks(d.member())
+	wal, err := filepath.EvalSymlinks(d.wal())
+	holdsWALDir := d.dedicatedWAL != "" && (within(d.wal(), d.member()) || err == nil && within(wal, member))
+	return !holdsWALDir && d.home() == d.homes()[0] && !isAnchored(d.snap()) && !isAnchored(walPath(d.member()))
+}
+
+// relative names a directory in a way that holds wherever the data directory is mounted.
+func (d *Dir) relative(path string) string {
+	if path == "" {
+		return ""
+	}
+	path, _ = filepath.Abs(path)
+	root, _ := filepath.Abs(d.path)
+	if name, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(name) {
+		return name
+	}
+	return path
+}
+
+// resolve is the reverse of relative.
+func (d *Dir) resolve(name string) string {
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(d.path, name)
 }
 
 // isAnchored reports whether a directory is a mount point, or is reached by a link.
@@ -86,7 +116,7 @@ func sameMount(a, b string) bool {
 
 // checkLinks fails if a link leads nowhere. The data behind it is absent, not lost.
 func (d *Dir) checkLinks() error {
-	return errors.Join(checkLink(d.Database()), checkLink(walPath(d.member())), checkLink(d.dedicatedWAL))
+	return cmp.Or(checkLink(d.Database()), checkLink(walPath(d.member())), checkLink(filepath.Clean(d.wal())))
 }
 
 // checkLink looks at a path, and at the directories above it.
@@ -101,9 +131,6 @@ func checkLink(path string) error {
 	}
 	return nil
 }
-
-// advice is an error that already names the next step.
-type advice struct{ error }
 
 // identity tells files apart, whatever their names. It is zero for a missing one.
 type identity struct{ device, inode uint64 }

@@ -55,7 +55,7 @@ func (d *Dir) FromDisk(path string) error {
 }
 
 // Scratch is a place on the data's disk for large files that may be lost.
-func (d *Dir) Scratch() string { return filepath.Join(d.path, "autoetcd", "scratch") }
+func (d *Dir) Scratch() string { return filepath.Join(d.home(), "scratch") }
 
 // jumpRevision marks all history as compacted at a revision that etcd then
 // continues from, so that every watcher and cache has to list again.

@@ -78,12 +78,3 @@ func TestAFailedRebuildLeavesTheOldData(t *testing.T) {
 		}
 	}
 }
-
-func TestACrashBetweenTheRenamesIsFinished(t *testing.T) {
-	d := founded(t)
-	must(t, d.prepare(0xb, child, func(path string) error { return beginGeneration(path, voters) }))
-	must(t, d.vacateMember())
-	if must(t, d.FinishInstall()); expect(t, d, plan.Intact).ID != 0xb {
-		t.Error("the prepared member is not in place")
-	}
-}

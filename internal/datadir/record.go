@@ -42,27 +42,45 @@ type sideFile[T any] struct {
 	Body    *T  `json:"body"`
 }
 
-// SaveRecord replaces the record of the data in place.
+// SaveRecord replaces the record of the inspected data. Only a blank host that
+// is retired has a record without data.
 func (d *Dir) SaveRecord(record Record) error {
-	return writeSideFile(filepath.Join(d.member(), recordFile), record)
+	if err := d.checkLinks(); err != nil {
+		return err
+	}
+	seen, now := d.lastSeen(), d.sight(false)
+	if now.err != nil {
+		return d.explain(now.err)
+	}
+	if now.data != seen.data || now.member != seen.member || now.snap != seen.snap || !exists(d.member()) && !record.Left {
+		return d.changed()
+	}
+	return d.explain(writeSideFile(filepath.Join(d.member(), recordFile), record))
 }
 
-// SavePromise binds this host to an attempt. The promise lies in the directory
-// that will become the member, so the rename that fulfils it also spends it.
+// SavePromise binds this host, with the inspected data, to an attempt. The
+// install that fulfils the promise spends it.
 func (d *Dir) SavePromise(promise plan.Promise) error {
-	return writeSideFile(filepath.Join(d.next(), promiseFile), promise)
+	if err := d.checkUnchanged(); err != nil {
+		return err
+	}
+	return d.explain(writeSideFile(promiseIn(d.home()), promise))
 }
 
-// Withdraw drops the promise, and whatever was prepared under it.
-func (d *Dir) Withdraw() error {
-	if err := os.RemoveAll(d.next()); err != nil {
-		return err
+// Withdraw drops the promise.
+func (d *Dir) Withdraw() error { return d.explain(errors.Join(d.spendPromise(), d.clearNext())) }
+
+func (d *Dir) spendPromise() (err error) {
+	for _, path := range d.promises() {
+		err = errors.Join(err, durable.Remove(path))
 	}
-	if err := durable.SyncDir(filepath.Dir(d.next())); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return err
 }
+
+func promiseIn(home string) string { return filepath.Join(home, "next", promiseFile) }
+
+// promises are the places of a promise. The later one counts.
+func (d *Dir) promises() []string { return []string{promiseIn(d.homes()[0]), promiseIn(d.homes()[1])} }
 
 func writeSideFile[T any](path string, body T) error {
 	text, err := json.MarshalIndent(sideFile[T]{Version: formatVersion, Body: &body}, "", "  ")

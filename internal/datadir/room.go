@@ -2,8 +2,8 @@ package datadir
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 
@@ -18,6 +18,7 @@ const smallFiles = 1 << 20
 
 // volume is the file system that holds a directory.
 type volume struct {
+	dir    string
 	device uint64
 	free   int64
 }
@@ -30,51 +31,110 @@ func volumeOf(dir string) (volume, error) {
 		return volumeOf(filepath.Dir(dir))
 	}
 	id, idErr := identify(dir)
-	return volume{device: id.device, free: int64(stat.Bavail * uint64(stat.Bsize))}, errors.Join(err, idErr)
+	return volume{dir: dir, device: id.device, free: int64(stat.Bavail * uint64(stat.Bsize))}, errors.Join(err, idErr)
+}
+
+// part is the database's files or the WAL's, which may lie away from home.
+type part struct {
+	volume
+	bytes int64
+	// copied means that no rename reaches it from home.
+	copied bool
 }
 
 // usage is where the data lies, and how large its parts are.
 type usage struct {
-	home, snap, wal     volume
-	snapBytes, walBytes int64
+	home      volume
+	snap, wal part
 }
 
 // fits is the largest database that an install has room for. It prepares the
 // database and one WAL segment at home, moves the old files there, and then
 // moves the new ones out.
 func (u usage) fits() int64 {
-	atHome := u.home.free - wal.SegmentSizeBytes - smallFiles
-	left := map[uint64]int64{u.snap.device: u.snap.free, u.wal.device: u.wal.free}
-	if u.snap.device != u.home.device {
-		atHome -= u.snapBytes
-		left[u.snap.device] += u.snapBytes - smallFiles
+	segment := wal.SegmentSizeBytes
+	left := map[uint64]int64{u.snap.device: u.snap.free, u.wal.device: u.wal.free, u.home.device: u.home.free}
+	left[u.home.device] -= segment + u.inflow()
+	for _, p := range []part{u.snap, u.wal} {
+		if p.device != u.home.device {
+			left[p.device] += p.bytes
+		}
 	}
-	forWAL := int64(math.MaxInt64)
 	if u.wal.device != u.home.device {
-		atHome -= u.walBytes
-		left[u.wal.device] += u.walBytes - wal.SegmentSizeBytes
-		forWAL = left[u.wal.device]
+		if left[u.wal.device] -= segment; left[u.wal.device] < 0 {
+			return left[u.wal.device]
+		}
 	}
-	switch {
-	case forWAL < 0:
-		return min(atHome, forWAL)
-	case u.snap.device != u.home.device:
-		return min(atHome, left[u.snap.device])
+	fits := min(left[u.home.device], left[u.snap.device])
+	// Between two mounts of one file system, a file exists twice for a moment.
+	if u.wal.copied && u.wal.device == u.home.device {
+		fits -= segment
 	}
-	return atHome
+	if u.snap.copied && u.snap.device == u.home.device {
+		fits = min(fits-u.snap.bytes, fits/2)
+	}
+	return fits - smallFiles
+}
+
+// inflow is how much of the present data comes from other volumes when it is set aside.
+func (u usage) inflow() (bytes int64) {
+	for _, p := range []part{u.snap, u.wal} {
+		if p.device != u.home.device {
+			bytes += p.bytes
+		}
+	}
+	return bytes
+}
+
+func (u usage) freeing(device uint64, bytes int64) usage {
+	for _, v := range []*volume{&u.home, &u.snap.volume, &u.wal.volume} {
+		if v.device == device {
+			v.free += bytes
+		}
+	}
+	return u
+}
+
+func (d *Dir) usage() (usage, error) {
+	home, err := volumeOf(d.home())
+	partIn := func(dir string, wanted func(string) bool) part {
+		v, volumeErr := volumeOf(dir)
+		err = errors.Join(err, volumeErr)
+		return part{volume: v, bytes: sizeIn(dir, wanted), copied: !sameMount(v.dir, home.dir)}
+	}
+	u := usage{home: home, snap: partIn(d.snap(), isSnap), wal: partIn(d.wal(), isWAL)}
+	return u, err
+}
+
+// checkRoomToMove refuses a move between volumes that would stop half-way.
+func (d *Dir) checkRoomToMove(prepared string) error {
+	u, err := d.usage()
+	if err != nil || !u.snap.copied && !u.wal.copied {
+		return err
+	}
+	lack := u.inflow() - u.home.free
+	if prepared != "" {
+		u = u.freeing(u.home.device, sizeOf(prepared))
+		lack = sizeIn(snapPath(prepared), isSnap) - u.fits() - smallFiles
+	}
+	if lack > 0 {
+		return fmt.Errorf("moving data between its volumes takes %d MiB more: %w", lack>>20+1, unix.ENOSPC)
+	}
+	return nil
 }
 
 // Room measures the disks. The next WAL segment, which a running etcd keeps at
 // hand, counts as taken: the etcd that follows takes one too.
 func (d *Dir) Room() (plan.Room, error) {
-	home, homeErr := volumeOf(d.home())
-	snap, snapErr := volumeOf(d.snap())
-	log, walErr := volumeOf(d.wal())
-	if err := errors.Join(homeErr, snapErr, walErr); err != nil {
+	u, err := d.usage()
+	if err != nil {
 		return plan.Room{}, err
 	}
-	u := usage{home: home, snap: snap, wal: log, snapBytes: sizeIn(d.snap(), anyFile), walBytes: sizeIn(d.wal(), isWAL)}
-	room := plan.Room{Fits: u.fits(), WALFree: log.free, Aside: d.asideBytes()}
+	room := plan.Room{WALFree: u.wal.free, Aside: d.asideBytes()}
+	if atRest := d.lastSeen().content != ""; atRest {
+		u = u.freeing(u.wal.device, sizeIn(d.wal(), isSpare))
+	}
+	room.Fits = u.fits()
 	if info, err := os.Stat(d.Database()); err == nil {
 		room.Database = info.Size()
 	}
