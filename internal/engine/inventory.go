@@ -5,9 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/authpb"
 	"go.etcd.io/etcd/pkg/v3/traceutil"
+	"go.etcd.io/etcd/server/v3/storage/backend"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/autoetcd/autoetcd/internal/inventory"
 )
@@ -37,17 +40,31 @@ func (e *Engine) Inventory() (inventory.Inventory, error) {
 		}
 	}
 
-	var inv inventory.Inventory
+	var (
+		users []*authpb.User
+		roles []*authpb.Role
+		err   error
+	)
 	if !e.whileOpen(func() {
-		auth := schema.NewAuthBackend(e.server.Logger(), e.server.Backend()).ReadTx()
-		auth.RLock()
-		enabled, users, roles := auth.UnsafeReadAuthEnabled(), auth.UnsafeGetAllUsers(), auth.UnsafeGetAllRoles()
-		auth.RUnlock()
-		inv = inventory.New(enabled, users, roles, holders)
+		be := e.server.Backend()
+		users = schema.NewAuthBackend(e.server.Logger(), be).GetAllUsers()
+		roles, err = readRoles(be)
 	}) {
 		return inventory.Inventory{}, errStopping
 	}
-	return inv, nil
+	return inventory.New(e.AuthEnabled(), users, roles, holders), err
+}
+
+// readRoles is ours, since etcd's reader takes the write lock, and panics in a read transaction.
+func readRoles(be backend.Backend) (roles []*authpb.Role, err error) {
+	tx := be.ReadTx()
+	tx.RLock()
+	defer tx.RUnlock()
+	err = tx.UnsafeForEach(schema.AuthRoles, func(_, value []byte) error {
+		roles = append(roles, &authpb.Role{})
+		return proto.Unmarshal(value, roles[len(roles)-1])
+	})
+	return roles, err
 }
 
 func (e *Engine) latestKeys(from []byte) (page *mvcc.RangeResult, err error) {
