@@ -81,7 +81,7 @@ func FuzzRequests(f *testing.F) {
 			}
 		}
 		if request, err := decode[plan.Request](bytes.NewReader(text)); err == nil {
-			if _, err := plan.PrepareOrder(o, request.Keep, request.Snapshot); err == nil && request.Snapshot == nil {
+			if _, err := plan.PrepareOrder(o, request); err == nil && request.Snapshot == nil {
 				t.Error("a cluster with quorum would be recovered")
 			}
 		}
