@@ -160,7 +160,7 @@ func (c *Client) send(ctx context.Context, address, path string, body io.Reader)
 
 // Refusal is an agent's answer to a request that it did not carry out. Any
 // other error of a Client means that no whole answer came.
-type Refusal struct {
+type Refusal struct { //nolint:errname // callers ask whether an error is a refusal
 	// Code is the HTTP status.
 	Code   int
 	Reason string

@@ -77,7 +77,6 @@ func TestAnEmptiedCASecretNeverGetsNewCAsUnasked(t *testing.T) {
 		}
 		return nil
 	}
-	api.pki("init").Expect(1)
 
 	// The running members refill it for one that restarts, and as they exit.
 	api.emptySecret()
@@ -107,6 +106,7 @@ func TestAnEmptiedCASecretNeverGetsNewCAsUnasked(t *testing.T) {
 	})
 
 	api.pki("init").Expect(0)
+	api.pki("init").Expect(1, "already has CAs")
 	api.issueClient()
 	n.AwaitHealthy()
 	n.ExpectKey("key", "value")
