@@ -45,7 +45,7 @@ func TestARestoreThatTurnsAuthOffTakesAFlag(t *testing.T) {
 	restore := func(flags ...string) harness.Result {
 		return h.Admin(append([]string{"restore", "--backup", path, "--user", c.User + ":" + c.Password}, flags...)...)
 	}
-	effects := []string{"Auth is turned OFF", `Users that appear: "dismissed"`, `Users that go: "reader", "root"`, `Roles that go: "reads-public"`}
+	effects := []string{"auth is turned OFF", `users that appear: "dismissed"`, `users that go: "reader", "root"`, `roles that go: "reads-public"`}
 	restore("--dry-run", "--allow-auth-off").Expect(0, effects...)
 	restore("--yes").Expect(1, "--allow-auth-off")
 	c.ExpectKey("key", "with auth")
@@ -78,8 +78,8 @@ func TestARestoreNamesPasswordsAndPermissionsThatChange(t *testing.T) {
 	harness.Must(t, err)
 
 	result = h.Admin("restore", "--backup", path, "--user", c.User+":"+c.Password, "--dry-run")
-	result.Expect(0, `Users whose password changes: "reader".`, `Roles whose permissions change: "reads-public".`)
-	if strings.Contains(result.Output, "Auth is turned") || strings.Contains(result.Output, "Leased keys") {
+	result.Expect(0, `users whose password changes: "reader"`, `roles whose permissions change: "reads-public"`)
+	if strings.Contains(result.Output, "auth is turned") || strings.Contains(result.Output, "leased keys") {
 		t.Errorf("auth stays on, and the leased key keeps its holder, but:\n%s", result.Output)
 	}
 }

@@ -19,23 +19,23 @@ func Compare(now *Inventory, restored Inventory) (effects []string, turnsAuthOff
 	}
 	switch {
 	case before.AuthEnabled && !restored.AuthEnabled:
-		effects, turnsAuthOff = append(effects, "Auth is turned OFF: whoever reaches the client port can read and write every key."), true
+		effects, turnsAuthOff = append(effects, "auth is turned OFF: whoever reaches the client port can read and write every key"), true
 	case !before.AuthEnabled && restored.AuthEnabled:
-		effects = append(effects, "Auth is turned on: clients need the passwords or certificates of that time.")
+		effects = append(effects, "auth is turned on: clients need the passwords or certificates of that time")
 	}
 
 	note := func(what string, names []string) {
 		if len(names) > 0 {
-			effects = append(effects, what+": "+listNames(names)+".")
+			effects = append(effects, what+": "+listNames(names))
 		}
 	}
-	note("Users that appear", onlyIn(restored.Users, before.Users))
-	note("Users that go", onlyIn(before.Users, restored.Users))
-	note("Users whose password changes", differing(before.Users, restored.Users, func(a, b User) bool { return a.Password == b.Password }))
-	note("Users whose roles change", differing(before.Users, restored.Users, func(a, b User) bool { return slices.Equal(a.Roles, b.Roles) }))
-	note("Roles that appear", onlyIn(restored.Roles, before.Roles))
-	note("Roles that go", onlyIn(before.Roles, restored.Roles))
-	note("Roles whose permissions change", differing(before.Roles, restored.Roles, slices.Equal))
+	note("users that appear", onlyIn(restored.Users, before.Users))
+	note("users that go", onlyIn(before.Users, restored.Users))
+	note("users whose password changes", differing(before.Users, restored.Users, func(a, b User) bool { return a.Password == b.Password }))
+	note("users whose roles change", differing(before.Users, restored.Users, func(a, b User) bool { return slices.Equal(a.Roles, b.Roles) }))
+	note("roles that appear", onlyIn(restored.Roles, before.Roles))
+	note("roles that go", onlyIn(before.Roles, restored.Roles))
+	note("roles whose permissions change", differing(before.Roles, restored.Roles, slices.Equal))
 
 	return append(effects, compareHolders(before.holders(), restored.holders())...), turnsAuthOff
 }
@@ -53,9 +53,9 @@ func compareHolders(now, restored Holders) []string {
 		return nil
 	}
 	return []string{
-		fmt.Sprintf("Leased keys, such as locks: %s and %s.",
+		fmt.Sprintf("leased keys, such as locks: %s and %s",
 			count(returning, "returns", "return"), count(changing, "changes hands", "change hands")),
-		"Their old holders get them back, except for v2 keys whose TTL has run out. To restore without any leased key, pass --drop-leased-keys.",
+		"their old holders get them back, except for v2 keys whose TTL has run out; to leave out every leased key, pass --drop-leased-keys",
 	}
 }
 

@@ -45,10 +45,10 @@ func TestAuthChangesAreNamed(t *testing.T) {
 	}
 	now, restored := New(true, user("new-hash", "reader"), nil, nil), New(false, user("old-hash", "root"), nil, nil)
 	effects, off := Compare(&now, restored)
-	if !off || !slices.Equal(effects[1:], []string{`Users whose password changes: "app".`, `Users whose roles change: "app".`}) {
+	if !off || !slices.Equal(effects[1:], []string{`users whose password changes: "app"`, `users whose roles change: "app"`}) {
 		t.Errorf("got %q, %t", effects, off)
 	}
-	if effects, off := Compare(nil, now); off || len(effects) != 2 || !strings.Contains(effects[0], "Auth is turned on") {
+	if effects, off := Compare(nil, now); off || len(effects) != 2 || !strings.Contains(effects[0], "auth is turned on") {
 		t.Errorf("onto blank hosts: got %q, %t", effects, off)
 	}
 	if text, _ := json.Marshal(now); strings.Contains(string(text), "new-hash") {
