@@ -3,6 +3,7 @@ package test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/status"
@@ -47,7 +48,7 @@ func takeAway(t *testing.T, path string) (putBack func()) {
 	}
 }
 
-// startBlankWithBackup returns blank hosts that wait for an operator, and whose backup has a batch of keys.
+// startBlankWithBackup returns a blank host that waits for an operator, and whose backup has a batch of keys.
 func startBlankWithBackup(t *testing.T) (c *harness.Cluster, url string) {
 	t.Helper()
 	c, url = startWithBackup(t, 1)
@@ -123,9 +124,15 @@ func TestRecoverRefusesIfTheStoreFailsAtThePrompt(t *testing.T) {
 
 func TestRecoverBeginsEmptyInDoubtOnlyIfAllowed(t *testing.T) {
 	t.Parallel()
-	c, url := startBlankWithBackup(t)
-	h := c.Hosts[0]
-	breakStore(t, url)
+	c, url := startWithBackup(t, 3)
+	h, silent, lineage := c.Hosts[0], c.Hosts[2], c.AwaitHealthy().Lineage
+	c.AwaitBackup()
+	c.Kill()
+	// The store still records that a cluster existed, and the silent host still has its data.
+	takeAway(t, filepath.Join(directoryOf(url), lineage))
+	c.Wipe(c.Hosts[:2]...)
+	c.Start(c.Hosts[:2]...)
+	h.AwaitStatus("miss one host", func(s status.Status) bool { return strings.Contains(s.Reason, silent.Address()) })
 	h.Admin("recover", "--yes").Expect(harness.Refused, "--allow-empty")
 	expectNoData(t, h)
 

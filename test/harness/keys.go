@@ -1,8 +1,10 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -14,11 +16,21 @@ const batchSize = 100
 // PutBatch writes a hundred keys under a prefix, each at a revision of its own.
 func (h *Host) PutBatch(prefix string) {
 	h.t.Helper()
-	h.Await("put the keys of "+prefix, func(ctx context.Context, client *clientv3.Client) (err error) {
-		for i := 0; i < batchSize && err == nil; i++ {
-			_, err = client.Put(ctx, fmt.Sprint(prefix, i), "value")
+	var written [batchSize]bool
+	// All go at once, so that a slow disk syncs them together.
+	h.Await("put the keys of "+prefix, func(ctx context.Context, client *clientv3.Client) error {
+		var puts sync.WaitGroup
+		var failures [batchSize]error
+		for i := range batchSize {
+			if !written[i] {
+				puts.Go(func() {
+					_, failures[i] = client.Put(ctx, fmt.Sprint(prefix, i), "value")
+					written[i] = failures[i] == nil
+				})
+			}
 		}
-		return err
+		puts.Wait()
+		return cmp.Or(failures[:]...)
 	})
 }
 
