@@ -29,6 +29,13 @@ func TestAHostIsAddedByNamingOneMember(t *testing.T) {
 
 		fourth, fifth := c.Add(follower), c.Add(follower)
 		c.Start(fourth, fifth)
+		if c.User != "" {
+			// Without peer certificates, anyone could ask to join, so a member has to list them.
+			harness.Mentions(t, fourth.AwaitState("joining").Next+fifth.AwaitState("joining").Next, "roster")
+			lister := c.Others(c.Leader(), follower, fourth, fifth)[0].Stop()
+			lister.Peers = harness.List(c.Hosts...)
+			lister.Start()
+		}
 		expectRenewed(t, before, c.AwaitHealthy(), fourth, fifth)
 		writer.Verify()
 		if follower.MemberPID() != pid {

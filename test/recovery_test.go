@@ -76,6 +76,7 @@ func TestOneSurvivorRebuildsQuorumUnasked(t *testing.T) {
 	if after.Generation != before.Generation+1 {
 		t.Errorf("generation %d follows %d", after.Generation, before.Generation)
 	}
+	harness.Mentions(t, followers[0].Status().MayHaveLost, leader.Address(), "revision", "lost")
 	verify()
 	expectLeaseAndUser()
 	expectLeap(t, c, old)

@@ -17,7 +17,7 @@ func newRecoverCommand() *cobra.Command {
 	cmd.Flags().StringVar(&order.request.Keep, "keep", "", "keep the history of the host with this `address` or name, rather than the newest")
 	acceptLoss(cmd, &order.request.AllowEmpty, "allow-empty", "begin with no keys, although a copy may exist out of reach")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(*cobra.Command, []string) error {
 		if _, err := order.connect(); err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 	decision, summary := plan.Next(observation), plan.Summarize(observation)
 	s := status.Status{
 		Version: status.Version, Cluster: a.config.Cluster, Name: observation.Self.Name, Address: a.config.Address,
-		Lineage: summary.Generation.Lineage, Generation: summary.Generation.Number,
+		Lineage: summary.Generation.Lineage, Generation: summary.Generation.Number, MayHaveLost: summary.Generation.Loss,
 		State: string(decision.State), Reason: decision.Reason, Next: decision.Advice,
 		CanLose: summary.CanLose, Warnings: a.warnings(summary), Decisions: a.timeline.all(), Backup: a.backups.status(observation),
 		Roster: observation.Self.Roster, Certificates: a.credentials.certificates(), Time: time.Now().UTC(),

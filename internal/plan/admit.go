@@ -39,8 +39,9 @@ func (o Observation) mayHaveData(host *Report) bool {
 	if host.HoldsData() {
 		return true
 	}
-	guarded := filter(o.everyone(), func(r *Report) bool { return r.HoldsData() && r.Auth && !r.PeerCerts })
-	return len(guarded) == 0 || slices.ContainsFunc(guarded, func(r *Report) bool {
+	holders := filter(o.everyone(), (*Report).HoldsData)
+	guarded := slices.ContainsFunc(holders, func(r *Report) bool { return r.Auth && !r.PeerCerts })
+	return !guarded || slices.ContainsFunc(holders, func(r *Report) bool {
 		return slices.Contains(r.Roster, host.Address) || r.hasSeatAt(host.Address)
 	})
 }

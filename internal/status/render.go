@@ -85,6 +85,9 @@ func (v *view) verdict(s Status) {
 		about += ", as seen by " + who
 	}
 	v.line(span{text: about})
+	if s.MayHaveLost != "" {
+		v.line(span{"Note: ", bold}, span{text: s.MayHaveLost})
+	}
 }
 
 func stateStyle(state string) string {

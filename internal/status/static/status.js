@@ -7,6 +7,8 @@
  * @property {string} cluster_id
  * @property {string} lineage
  * @property {number} generation
+ * @property {string} [order]
+ * @property {string} [may_have_lost]
  * @property {string} name
  * @property {string} address
  * @property {string} state

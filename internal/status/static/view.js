@@ -194,7 +194,10 @@ function certificates(status) {
 
 /** @param {Status} status */
 function footer(status) {
-  const facts = { Address: status.address, Generation: status.generation, "Cluster ID": status.cluster_id, Lineage: status.lineage, Clock: stamp(status.time) };
+  const facts = {
+    Address: status.address, Generation: status.generation, Order: status.order, "Cluster ID": status.cluster_id,
+    Lineage: status.lineage, Clock: stamp(status.time), "Note:": status.may_have_lost,
+  };
   return html("footer", {},
     Object.entries(facts).map(([name, value]) => value && html("span", { "data-key": name }, `${name} ${value}`)),
     html("nav", {}, html("a", { href: "status" }, "JSON"), html("a", { href: "metrics" }, "Metrics")));
