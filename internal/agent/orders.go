@@ -53,7 +53,7 @@ func (a *Agent) dropUnusedUpload(sum string) {
 var errOrderUnderWay = errors.New("another recovery or restore is under way; follow it with `autoetcd status --watch`")
 
 // carryOut holds an order for as long as the operator waits. An error means that it was never taken.
-func (a *Agent) carryOut(ctx context.Context, order plan.Order) (plan.Outcome, error) {
+func (a *Agent) carryOut(ctx context.Context, order plan.Order) (outcome plan.Outcome, _ error) {
 	if snapshot := order.Snapshot; snapshot != nil {
 		defer a.dropUnusedUpload(snapshot.SHA256)
 		if !a.dir.HasUpload(snapshot.SHA256) {
@@ -74,14 +74,13 @@ func (a *Agent) carryOut(ctx context.Context, order plan.Order) (plan.Outcome, e
 	a.wake()
 
 	// A build or a copy may take as long as it needs; a wait for anything else may not.
-	for {
-		var outcome plan.Outcome
+	for underWay := true; underWay; {
+		underWay = false
 		err := a.await(ctx, func(o plan.Observation) bool {
-			outcome = order.Outcome(o)
+			outcome, underWay = order.Outcome(o), underWay || order.UnderWay(o)
 			return order.Settled(o)
 		})
-		if err == nil || ctx.Err() != nil || !order.UnderWay(a.observe()) {
-			return outcome, nil
-		}
+		underWay = underWay && err != nil && ctx.Err() == nil
 	}
+	return outcome, nil
 }

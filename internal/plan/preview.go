@@ -178,7 +178,7 @@ func (o Observation) effects(order Order, hosts []*Report) []string {
 	default:
 		effects = append(effects, "no copy of the data is in reach: the cluster begins EMPTY, and all its keys are lost")
 	}
-	if order.turnsAuthOff() {
+	if order.turnsAuthOff() && order.Snapshot == nil { // restore lists every change to auth
 		effects = append(effects, "auth is turned OFF")
 	}
 	for _, r := range filter(hosts, func(r *Report) bool { return r.Vanished }) {
