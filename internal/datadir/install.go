@@ -51,11 +51,12 @@ func (d *Dir) install(id plan.ID, record Record, source Source) error {
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		err = d.explain(err) // other errors may be the source's, such as the network's
 	}
-	return errors.Join(err, d.tidy())
+	_ = d.tidy() // leftovers only take room
+	return err
 }
 
 func (d *Dir) prepare(dir string, id plan.ID, record Record, source Source) error {
-	if err := errors.Join(d.tidy(), d.clearNext(), removeFiles(d.wal(), isSpare)); err != nil {
+	if err := errors.Join(durable.Remove(dir), d.clearNext(), removeFiles(d.wal(), isSpare)); err != nil {
 		return err
 	}
 	path := dbPath(dir)

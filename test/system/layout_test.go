@@ -57,25 +57,21 @@ func TestAMemberVolumeNeedsNoRoomBesideIt(t *testing.T) {
 
 func TestAFullWALDirCostsNoWrite(t *testing.T) {
 	t.Parallel()
-	disk := smallDisk(t, "70m")
+	disk := smallDisk(t, "64000000") // One segment: the write that overruns it is cut short.
 	c := harness.NewCluster(t, 1, "--wal-dir="+disk)
 	h := c.Hosts[0].Start()
 	before := c.AwaitHealthy()
-	fillDisk(t, disk, 0) // The write that overruns the first segment is then cut short.
 	var acknowledged []string
-	harness.Eventually(t, "the WAL to be torn", func() error {
-		for !strings.Contains(h.Process.Log(), "failed to repair WAL") {
-			key := fmt.Sprint("/big/", len(acknowledged))
-			if err := h.Try(2*time.Second, func(ctx context.Context, client *clientv3.Client) error {
-				_, err := client.Put(ctx, key, strings.Repeat("x", 1400<<10))
-				return err
-			}); err != nil {
-				return err
-			}
+	for i := 0; i < 80 && !strings.Contains(h.Process.Log(), "failed to repair WAL"); i++ {
+		key := fmt.Sprint("/big/", i)
+		if h.Try(3*time.Second, func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.Put(ctx, key, strings.Repeat("x", 1400<<10))
+			return err
+		}) == nil {
 			acknowledged = append(acknowledged, key)
 		}
-		return nil
-	})
+	}
+	h.Process.AwaitLog("failed to repair WAL")
 
 	harness.Must(t, syscall.Mount("tmpfs", disk, "tmpfs", syscall.MS_REMOUNT, "size=400m"))
 	if after := c.AwaitHealthy(); !after.Equal(before) {
