@@ -42,7 +42,7 @@ func (r *Repository) checkRecipients(ctx context.Context, lineage string) error 
 
 // endsEncrypted looks at the last readable object, for a store that has no record of its recipients.
 func (r *Repository) endsEncrypted(ctx context.Context, lineage string) (bool, error) {
-	generations, err := r.lineage(ctx, lineage)
+	generations, err := r.everything(ctx, lineage)
 	for _, h := range generations {
 		for _, o := range slices.Backward(append(slices.Clone(h.snapshots), h.last)) {
 			if encrypted, err := r.peek(ctx, o.name); !lost(err) {
