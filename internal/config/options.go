@@ -79,7 +79,7 @@ func newOptions() *options {
 	declare(o, &o.backupKey, "backup-key", "", parseText, "encrypt the backup with the age identity in this `file`")
 	declare(o, &o.backupRetention, "backup-retention", span(7*day), parsePositiveSpan, "the `time` for which a revision stays restorable")
 	declare(o, &o.backupSnapshotEvery, "backup-snapshot-every", span(time.Hour), parsePositiveSpan,
-		"the `time` between the backup's snapshots, while keys change")
+		"the `time` between the backup's snapshots")
 	declare(o, &o.backupVerifyEvery, "backup-verify-every", span(day), parseSpan, "the `time` between trial restores; 0 is never")
 	declare(o, &o.enableV2, "enable-v2", false, parseSwitch, "serve the v2 keys API on the client port (on when called as etcd)")
 	return o
