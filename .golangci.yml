@@ -30,9 +30,9 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!**/internal/engine/**"
-            - "!**/internal/datadir/**"
-            - "!**/internal/etcdflags/**"
+            - "!**/internal/etcd/engine/**"
+            - "!**/internal/etcd/datadir/**"
+            - "!**/internal/etcd/flags/**"
             - "!**/test/stock/**"
           deny:
             - pkg: go.etcd.io/etcd/server
@@ -42,7 +42,7 @@ linters:
           files: ["**/internal/plan/*.go", "!$test"]
           allow: [cmp$, errors$, fmt$, iter$, maps$, slices$, strconv$, strings$, time$]
         v2api-and-contiv-stand-apart:
-          files: ["**/internal/v2api/**", "**/internal/contiv/**"]
+          files: ["**/internal/compat/v2api/**", "**/internal/compat/contiv/**"]
           deny:
             - pkg: github.com/autoetcd/autoetcd/internal/agent
               desc: v2api and contiv know nothing of agent

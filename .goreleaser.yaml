@@ -16,7 +16,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
-    ldflags: ["-s -w -X github.com/autoetcd/autoetcd/internal/version.stamp={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/autoetcd/autoetcd/internal/sys/version.stamp={{ .Version }}"]
     hooks:
       post: go run ./tools/licenses -os {{ .Os }} -arch {{ .Arch }} -output dist/release/licenses_{{ .Os }}_{{ .Arch }}.txt ./cmd/autoetcd
 

@@ -34,7 +34,7 @@ BUSYBOX ?=
 
 busybox = $(or $(BUSYBOX),dist/linux-{arch}/busybox)
 fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
-stamp = -X github.com/autoetcd/autoetcd/internal/version.stamp=$$VERSION
+stamp = -X github.com/autoetcd/autoetcd/internal/sys/version.stamp=$$VERSION
 pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
 
 .PHONY: build release image image-compat push manifests reference test test-system test-release test-kube vet lint bench fuzz fuzz-slice soak always

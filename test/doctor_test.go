@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/doctor"
+	"github.com/autoetcd/autoetcd/internal/ops/doctor"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

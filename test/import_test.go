@@ -13,7 +13,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/autoetcd/autoetcd/internal/v2api"
+	"github.com/autoetcd/autoetcd/internal/compat/v2api"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

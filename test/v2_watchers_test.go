@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/v2api"
+	"github.com/autoetcd/autoetcd/internal/compat/v2api"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

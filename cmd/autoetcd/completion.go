@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/autoetcd/autoetcd/internal/compat/contiv/proxy"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/contiv/proxy"
 )
 
 // offerCompletions prepares the tree only when a shell asks, since a prepared

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/dev"
+	"github.com/autoetcd/autoetcd/internal/ops/dev"
 )
 
 func newDevCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/doctor"
+	"github.com/autoetcd/autoetcd/internal/ops/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

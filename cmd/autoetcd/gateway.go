@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/autoetcd/autoetcd/internal/api/gateway"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/gateway"
-	"github.com/autoetcd/autoetcd/internal/keeper"
-	"github.com/autoetcd/autoetcd/internal/version"
+	"github.com/autoetcd/autoetcd/internal/sys/keeper"
+	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
 
 func newGatewayCommand() *cobra.Command {

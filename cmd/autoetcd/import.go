@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/v2api"
-	"github.com/autoetcd/autoetcd/internal/v2import"
+	"github.com/autoetcd/autoetcd/internal/compat/v2api"
+	"github.com/autoetcd/autoetcd/internal/compat/v2import"
 )
 
 // shownPaths is how many paths of one kind a report names.

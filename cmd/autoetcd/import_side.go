@@ -14,9 +14,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/autoetcd/autoetcd/internal/compat/v2api"
+	"github.com/autoetcd/autoetcd/internal/compat/v2import"
 	"github.com/autoetcd/autoetcd/internal/pki"
-	"github.com/autoetcd/autoetcd/internal/v2api"
-	"github.com/autoetcd/autoetcd/internal/v2import"
 )
 
 // importSide is where an import reads or writes.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/initer"
+	"github.com/autoetcd/autoetcd/internal/compat/contiv/initer"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/contiv/proxy"
+	"github.com/autoetcd/autoetcd/internal/compat/contiv/proxy"
 )
 
 func newProxyCommand() *cobra.Command {

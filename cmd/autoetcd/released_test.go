@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 // releasedPath lists what programs and manifests may rely on. Lines are only ever added.

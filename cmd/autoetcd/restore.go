@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
-	"github.com/autoetcd/autoetcd/internal/datadir"
-	"github.com/autoetcd/autoetcd/internal/durable"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 func newRestoreCommand() *cobra.Command {
@@ -173,7 +173,7 @@ func (r *restoration) toFile(output string) error {
 			return err
 		}
 	}
-	if err := durable.SyncDir(filepath.Dir(output)); err != nil {
+	if err := files.SyncDir(filepath.Dir(output)); err != nil {
 		return err
 	}
 	fmt.Fprintf(r.cmd.OutOrStdout(), "Wrote revision %d to %s.\n", revision, output)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/keeper"
-	"github.com/autoetcd/autoetcd/internal/version"
+	"github.com/autoetcd/autoetcd/internal/sys/keeper"
+	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/api/status"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"

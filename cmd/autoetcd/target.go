@@ -13,11 +13,11 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"github.com/autoetcd/autoetcd/internal/agent"
+	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/contact"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
-	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	etcdversion "go.etcd.io/etcd/api/v3/version"
 
-	"github.com/autoetcd/autoetcd/internal/version"
+	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
 
 func newVersionCommand() *cobra.Command {

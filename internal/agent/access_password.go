@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/time/rate"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 )
 
 const (

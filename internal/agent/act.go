@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
-	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/datadir"
-	"github.com/autoetcd/autoetcd/internal/engine"
-	"github.com/autoetcd/autoetcd/internal/keeper"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 )
 
 // Agent runs one host.

@@ -11,12 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/backup"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/datadir"
-	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 // backupStall is how long the store may take no write, and give no error, before that is a problem.

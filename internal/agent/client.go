@@ -16,9 +16,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 // Client calls agents, each named by its host and peer port.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/keeper"
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/keeper"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
-	"github.com/autoetcd/autoetcd/internal/version"
+	"github.com/autoetcd/autoetcd/internal/sys/keeper"
+	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
 
 // inspectAtRest reads the disk unless etcd is using it. It may have been wiped,

@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/contact"
-	"github.com/autoetcd/autoetcd/internal/datadir"
-	"github.com/autoetcd/autoetcd/internal/engine"
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 )
 
 // predecessorPatience is how long a killed process may take to let go of its

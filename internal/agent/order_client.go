@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/autoetcd/autoetcd/internal/inventory"
+	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

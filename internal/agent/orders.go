@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
-	"github.com/autoetcd/autoetcd/internal/inventory"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

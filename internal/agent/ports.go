@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/contact"
 )
 
 // maxConnections bounds the status and agent ports, each.

@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
-	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 // The protocol is JSON over HTTP, with its version in the path. Within a

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

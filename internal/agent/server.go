@@ -11,8 +11,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 // commandTimeout is how long an operator's request waits for its effect.

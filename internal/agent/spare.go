@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/autoetcd/autoetcd/internal/api/gateway"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/gateway"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

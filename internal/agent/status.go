@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/status"
 )
 
 const (

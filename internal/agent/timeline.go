@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 )
 
 const (

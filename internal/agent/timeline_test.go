@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/api/status"
 )
 
 func TestTimelineMergesHostsAndKeepsTheNewestOfEach(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/engine"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/autoetcd/autoetcd/internal/engine"
-	"github.com/autoetcd/autoetcd/internal/v2api"
+	"github.com/autoetcd/autoetcd/internal/compat/v2api"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 )
 
 // v2Route is /v2/ on the client port. etcd takes its routes before there is

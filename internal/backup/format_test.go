@@ -13,7 +13,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

@@ -10,7 +10,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 )
 
 // The content of an object is a series of frames: a kind, a length and a payload.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 )
 
 const (

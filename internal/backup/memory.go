@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/autoetcd/autoetcd/internal/backup/store"
-	"github.com/autoetcd/autoetcd/internal/durable"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // sighting is a store as this host last saw it. It is what tells a store that is
@@ -98,6 +98,6 @@ func (m *memory) keep(s store.Store, witness record) {
 	}
 	if held, _ := os.ReadFile(m.path); !bytes.Equal(held, document) {
 		_ = os.Mkdir(filepath.Dir(m.path), 0o700) // but never the data directory itself
-		_ = durable.WriteFile(m.path, bytes.NewReader(document))
+		_ = files.WriteFile(m.path, bytes.NewReader(document))
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 )
 
 // Once ships all that the feed holds beyond the store's end, and nothing if it

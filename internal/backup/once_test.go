@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 

@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-// model is what etcd's documentation says that writes do.
-type model struct {
+// history is what etcd's documentation says that writes do.
+type history struct {
 	revision int64
 	keys     keyspace
 	history  map[int64]keyspace
@@ -19,7 +19,7 @@ type model struct {
 	users    []string
 }
 
-func (m *model) put(key, value string, lease int64) {
+func (m *history) put(key, value string, lease int64) {
 	old, exists := m.keys[key]
 	if !exists {
 		old.Create = m.revision + 1
@@ -28,7 +28,7 @@ func (m *model) put(key, value string, lease int64) {
 }
 
 // commit ends a transaction, which takes a revision only if it changed something.
-func (m *model) commit() {
+func (m *history) commit() {
 	if !maps.Equal(m.keys, m.history[m.revision]) {
 		m.revision++
 		m.history[m.revision] = maps.Clone(m.keys)
@@ -38,7 +38,7 @@ func (m *model) commit() {
 func TestEveryRestoreEqualsTheModel(t *testing.T) {
 	t.Parallel()
 	e := startEtcd(t, first, "")
-	m := &model{revision: 1, keys: keyspace{}, history: map[int64]keyspace{1: {}}}
+	m := &history{revision: 1, keys: keyspace{}, history: map[int64]keyspace{1: {}}}
 	var compacted int64
 	keys := rapid.SampledFrom([]string{"\x00", "a", "b", "c", "d", "e", "\xff\xff"})
 

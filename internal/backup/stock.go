@@ -8,7 +8,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/autoetcd/autoetcd/internal/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 )
 
 // sector divides the size of every database, which is how etcd tells whether a hash follows one.

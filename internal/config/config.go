@@ -17,7 +17,7 @@ import (
 
 	"go.etcd.io/etcd/pkg/v3/netutil"
 
-	"github.com/autoetcd/autoetcd/internal/etcdflags"
+	"github.com/autoetcd/autoetcd/internal/etcd/flags"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -40,8 +40,8 @@ func (m Mode) String() string {
 
 // Requests that Load reports as errors, since nothing is to be run.
 var (
-	ErrHelp    = etcdflags.ErrHelp
-	ErrVersion = etcdflags.ErrVersion
+	ErrHelp    = flags.ErrHelp
+	ErrVersion = flags.ErrVersion
 )
 
 // A UsageError is a mistake in the options themselves, which would be one on any machine.
@@ -91,7 +91,7 @@ type Member struct {
 	StatusURLs  []url.URL // to listen on
 	AgentListen []string  // host:port
 
-	Etcd     *etcdflags.Config // complete, but with no logger yet
+	Etcd     *flags.Config // complete, but with no logger yet
 	Warnings []string
 }
 
@@ -123,7 +123,7 @@ type loader struct {
 	*Member
 	here  surroundings
 	own   *options
-	stock *etcdflags.Result
+	stock *flags.Result
 
 	peer, client side
 	listed       listing
@@ -132,7 +132,7 @@ type loader struct {
 
 func load(mode Mode, args, environ []string, here surroundings) (*Member, error) {
 	own := newOptions()
-	stock, err := etcdflags.Parse(own.flags, args, environ)
+	stock, err := flags.Parse(own.flags, args, environ)
 	if errors.Is(err, ErrHelp) || errors.Is(err, ErrVersion) {
 		return nil, err
 	} else if err != nil {
@@ -220,7 +220,7 @@ func (l *loader) fillSettings() error {
 
 	l.Etcd.Name = cmp.Or(l.Name, l.Etcd.Name)
 	l.Etcd.InitialCluster = l.Etcd.InitialClusterFromName(l.Etcd.Name)
-	if err := etcdflags.Check(l.Etcd); err != nil {
+	if err := flags.Check(l.Etcd); err != nil {
 		return &UsageError{err}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/etcdflags"
+	"github.com/autoetcd/autoetcd/internal/etcd/flags"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -84,7 +84,7 @@ func parseListener(text string) (string, error) {
 // nil if they are Load's to judge.
 func LoadProxy(args, environ []string) (*Gateway, error) {
 	own := newOptions()
-	stock, err := etcdflags.Parse(own.flags, args, environ)
+	stock, err := flags.Parse(own.flags, args, environ)
 	if wanted := err == nil && stock.Proxy; !wanted {
 		return nil, nil
 	}

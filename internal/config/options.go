@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcdflags"
+	"github.com/autoetcd/autoetcd/internal/etcd/flags"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -170,7 +170,7 @@ func (o *options) isSet(name string) (set bool) {
 
 // readVariables takes from AUTOETCD_* what the command line left unset.
 func (l *loader) readVariables(environ []string) error {
-	known, unknown := etcdflags.Variables("AUTOETCD", l.own.flags, environ)
+	known, unknown := flags.Variables("AUTOETCD", l.own.flags, environ)
 	for _, v := range known {
 		if l.own.isSet(v.Flag) {
 			continue
@@ -209,5 +209,5 @@ func Usage(w io.Writer, all bool) {
 		return
 	}
 	fmt.Fprintln(w, "\nStock etcd's flags (each --some-name is also the variable ETCD_SOME_NAME):")
-	etcdflags.Usage(w, newOptions().flags)
+	flags.Usage(w, newOptions().flags)
 }

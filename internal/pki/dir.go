@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/durable"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // ErrNoCA means that a directory is missing, or has none of the CA files.
@@ -123,18 +123,18 @@ func locked(dir string, work func() error) error {
 // WriteDir makes each file appear whole and durable. New keys are private to
 // their owner; a file that is replaced keeps its owner and mode, so that the
 // member that could read it still can. A link stays, and its target is replaced.
-func WriteDir(dir string, files Files) error {
-	return writeDir(dir, files, func() error { return nil })
+func WriteDir(dir string, contents Files) error {
+	return writeDir(dir, contents, func() error { return nil })
 }
 
 // writeDir replaces nothing if check fails, which it runs at the last moment.
-func writeDir(dir string, files Files, check func() error) error {
+func writeDir(dir string, contents Files, check func() error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	// All are written before any is renamed, so a full disk changes nothing.
 	var staged, targets []string
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	for _, name := range slices.Sorted(maps.Keys(contents)) {
 		target, err := followLink(filepath.Join(dir, name))
 		if err != nil {
 			return err
@@ -145,7 +145,7 @@ func writeDir(dir string, files Files, check func() error) error {
 		}
 		staged, targets = append(staged, file.Name()), append(targets, target)
 		defer func() { _ = os.Remove(file.Name()) }()
-		_, err = file.Write(files[name])
+		_, err = file.Write(contents[name])
 		if err = errors.Join(err, setAccess(file, filepath.Join(dir, name)), file.Sync(), file.Close()); err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func writeDir(dir string, files Files, check func() error) error {
 		return err
 	}
 	for i, target := range targets {
-		if err := errors.Join(os.Rename(staged[i], target), durable.SyncDir(filepath.Dir(target))); err != nil {
+		if err := errors.Join(os.Rename(staged[i], target), files.SyncDir(filepath.Dir(target))); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/idna"
 
-	"github.com/autoetcd/autoetcd/internal/memfile"
+	"github.com/autoetcd/autoetcd/internal/sys/memfile"
 )
 
 // Paths locates the PEM files of one side.

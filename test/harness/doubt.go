@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/api/status"
 )
 
 // AllAtOnce makes a change to every running host before any of them can notice.

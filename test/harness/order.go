@@ -4,7 +4,7 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/autoetcd/autoetcd/internal/status"
+	"github.com/autoetcd/autoetcd/internal/api/status"
 )
 
 // The exit statuses of recover and restore.

@@ -33,8 +33,8 @@ var mutants = []struct {
 	{"5", "removes a voter that the quorum needs", "change.go", edits{"!c.canSpare(m)": "false"}},
 	{"6", "rebuilds without waiting", "recover.go", edits{"o.waited(o.lossTimer()) >= o.Policy.RecoverAfter": "true"}},
 	{"6", "rebuilds while voters are silent", "loss.go", edits{
-		"!c.claimed(m) && !c.isLost(m)": "false",
-		"return c.isLost(m) ||":         "return !c.claimed(m) ||",
+		"!c.claimed(m) && !c.isLost(m)":                 "false",
+		"return c.isLost(m) ||":                         "return !c.claimed(m) ||",
 		"silent := o.silent(expected); len(silent) > 0": "silent := o.silent(expected); false",
 	}},
 	{"6", "rebuilds from the worst copy", "source.go", edits{"copies = o.copiesOfOneLineage(hosts)": "copies = o.copiesOfOneLineage(hosts)[:1]"}},

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/v2api"
+	"github.com/autoetcd/autoetcd/internal/compat/v2api"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/kube"
-	"github.com/autoetcd/autoetcd/internal/status"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

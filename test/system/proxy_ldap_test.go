@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/contiv/directory"
+	"github.com/autoetcd/autoetcd/internal/compat/contiv/directory"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

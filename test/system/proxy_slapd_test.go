@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/contiv/directory"
+	"github.com/autoetcd/autoetcd/internal/compat/contiv/directory"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/autoetcd/autoetcd/internal/durable"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -91,7 +91,7 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 	if err != nil {
 		return d.explain(err)
 	}
-	return d.explain(durable.SyncDir(parent))
+	return d.explain(files.SyncDir(parent))
 }
 
 // makeDir makes nothing in the place of a store that has gone.
@@ -99,7 +99,7 @@ func (d *directory) makeDir(path string) error {
 	if err := d.Check(); err != nil {
 		return err
 	}
-	return durable.MakeDir(path)
+	return files.MakeDir(path)
 }
 
 // Probe writes a file that it never publishes, and asks whether it could.

@@ -1,0 +1,24 @@
+package datadir
+
+import (
+	"path/filepath"
+
+	"github.com/autoetcd/autoetcd/internal/api/status"
+)
+
+// SaveDecisions keeps the timeline outside the member directory, so that it
+// outlives data that is set aside.
+func (d *Dir) SaveDecisions(decisions []status.Decision) error {
+	return writeSideFile(d.decisions(), decisions)
+}
+
+// Decisions returns what was saved last.
+func (d *Dir) Decisions() ([]status.Decision, error) {
+	decisions, err := readSideFile[[]status.Decision](d.decisions())
+	if decisions == nil {
+		return nil, err
+	}
+	return *decisions, nil
+}
+
+func (d *Dir) decisions() string { return filepath.Join(d.path, "autoetcd", "decisions.json") }

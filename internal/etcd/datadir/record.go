@@ -1,0 +1,127 @@
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
+)
+
+const (
+	// formatVersion is in every side file. docs/formats.md describes them.
+	formatVersion = 1
+	maxSideFile   = 1 << 20
+
+	recordFile  = "autoetcd.json"
+	promiseFile = "promise.json"
+)
+
+// ErrNewerFormat means that a later release wrote a side file.
+var ErrNewerFormat = errors.New("was written by a newer autoetcd")
+
+// Record is what we keep beside etcd's data. Losing it loses nothing: the other
+// members supply it again.
+type Record struct {
+	Cluster    string          `json:"cluster"`
+	Generation plan.Generation `json:"generation"`
+	Retired    []plan.ID       `json:"retired,omitempty"`
+	// TrustFloor is the oldest edition of the CAs that is still trusted.
+	TrustFloor string `json:"trust_floor,omitempty"`
+	// Left means that this host itself is retired.
+	Left bool `json:"left,omitempty"`
+}
+
+type sideFile[T any] struct {
+	Version int `json:"version"`
+	Body    *T  `json:"body"`
+}
+
+// SaveRecord replaces the record of the inspected data. Only a blank host that
+// is retired has a record without data.
+func (d *Dir) SaveRecord(record Record) error {
+	if err := d.checkLinks(); err != nil {
+		return err
+	}
+	seen, now := d.lastSeen(), d.sight(false)
+	if now.err != nil {
+		return d.explain(now.err)
+	}
+	if now.data != seen.data || now.member != seen.member || now.snap != seen.snap || !exists(d.member()) && !record.Left {
+		return d.changed()
+	}
+	return d.explain(writeSideFile(filepath.Join(d.member(), recordFile), record))
+}
+
+// SavePromise binds this host, with the inspected data, to an attempt. The
+// install that fulfils the promise spends it.
+func (d *Dir) SavePromise(promise plan.Promise) error {
+	if err := d.checkUnchanged(); err != nil {
+		return err
+	}
+	return d.explain(writeSideFile(promiseIn(d.home()), promise))
+}
+
+// Withdraw drops the promise.
+func (d *Dir) Withdraw() error { return d.explain(errors.Join(d.spendPromise(), d.clearNext())) }
+
+func (d *Dir) spendPromise() (err error) {
+	for _, path := range d.promises() {
+		err = errors.Join(err, files.Remove(path))
+	}
+	return err
+}
+
+func promiseIn(home string) string { return filepath.Join(home, "next", promiseFile) }
+
+// promises are the places of a promise. The later one counts.
+func (d *Dir) promises() []string { return []string{promiseIn(d.homes()[0]), promiseIn(d.homes()[1])} }
+
+func writeSideFile[T any](path string, body T) error {
+	text, err := json.MarshalIndent(sideFile[T]{Version: formatVersion, Body: &body}, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := files.MakeDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return writeBytes(path, append(text, '\n'))
+}
+
+// readSideFile returns nil for a file that is missing or garbled: unknown.
+func readSideFile[T any](path string) (*T, error) {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxSideFile))
+	if err != nil {
+		return nil, err
+	}
+	body, err := parseSideFile[T](text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	return body, nil
+}
+
+func parseSideFile[T any](text []byte) (*T, error) {
+	var header sideFile[json.RawMessage]
+	if json.Unmarshal(text, &header) == nil && header.Version > formatVersion {
+		return nil, fmt.Errorf("%w (format %d; this one reads %d): run that release or a later one", ErrNewerFormat, header.Version, formatVersion)
+	}
+	var file sideFile[T]
+	if json.Unmarshal(text, &file) == nil && file.Version == formatVersion {
+		return file.Body, nil
+	}
+	return nil, nil
+}

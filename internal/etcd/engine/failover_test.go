@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/client/pkg/v3/types"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/test/harness"
+)
+
+var testRecord = datadir.Record{Generation: plan.Generation{ClusterID: 0xc1}}
+
+func testMember(t *testing.T, id plan.ID) plan.Member {
+	return plan.Member{ID: id, Name: fmt.Sprint("m", id), PeerURLs: []string{"http://" + harness.Loopback(harness.Ports(t, 1))}}
+}
+
+// startMember runs etcd in this process. Its election timeout is so long that any
+// election in a test is our doing.
+func startMember(t *testing.T, m plan.Member, write func(*datadir.Dir) error) *Engine {
+	t.Helper()
+	config := embed.NewConfig()
+	config.Dir, config.LogLevel, config.UnsafeNoFsync = t.TempDir(), "fatal", true
+	config.TickMs, config.ElectionMs, config.InitialElectionTickAdvance = 100, 50000, false
+	peer, client := types.MustNewURLs(m.PeerURLs), types.MustNewURLs([]string{"http://" + harness.Loopback(harness.Ports(t, 1))})
+	config.ListenPeerUrls, config.AdvertisePeerUrls = peer, peer
+	config.ListenClientUrls, config.AdvertiseClientUrls = client, client
+	dir, err := datadir.Open(config.Dir, "")
+	harness.Must(t, err)
+	harness.Must(t, errors.Join(write(dir), dir.Close(), Validate(config)))
+	e, err := Start(*config, m.Name, func() {})
+	harness.Must(t, err)
+	t.Cleanup(e.Stop)
+	return e
+}
+
+func startCopy(t *testing.T, m plan.Member, source *Engine) *Engine {
+	t.Helper()
+	return startMember(t, m, func(dir *datadir.Dir) error {
+		var snapshot bytes.Buffer
+		return errors.Join(source.WriteSnapshot(&snapshot), dir.Copy(m.ID, &snapshot, testRecord))
+	})
+}
+
+// startThree returns the leader first.
+func startThree(t *testing.T) []*Engine {
+	t.Helper()
+	voters := []plan.Member{testMember(t, 1), testMember(t, 2), testMember(t, 3)}
+	first := startMember(t, voters[0], func(dir *datadir.Dir) error { return dir.Found(1, voters, testRecord) })
+	engines := []*Engine{first, startCopy(t, voters[1], first), startCopy(t, voters[2], first)}
+	for _, e := range engines {
+		harness.Eventually(t, "a ready member", func() error { return e.Check(t.Context()) })
+	}
+	leader := slices.IndexFunc(engines, func(e *Engine) bool { return e.server.Leader() == e.server.MemberID() })
+	engines[0], engines[leader] = engines[leader], engines[0]
+	return engines
+}
+
+func clientOf(t *testing.T, engines ...*Engine) *clientv3.Client {
+	t.Helper()
+	config := clientv3.Config{Logger: zap.NewNop()}
+	for _, e := range engines {
+		config.Endpoints = append(config.Endpoints, e.server.Cfg.ClientURLs.StringSlice()...)
+	}
+	client, err := clientv3.New(config)
+	harness.Must(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func TestFalseAlarmsChangeNoTerm(t *testing.T) {
+	t.Parallel()
+	engines := startThree(t)
+	leader, term, client := engines[0].server.MemberID(), engines[0].node.Status().GetTerm(), clientOf(t, engines[0])
+	for i := range 100 {
+		follower := engines[1+i%2]
+		if follower.node.Status().Lead != uint64(leader) {
+			t.Fatalf("alarm %d would be no alarm: the follower has no leader", i)
+		}
+		follower.suspect(leader)
+		_, err := client.Put(t.Context(), "k", "v")
+		harness.Must(t, err)
+	}
+	for _, e := range engines {
+		if status := e.node.Status(); status.GetTerm() != term || status.Lead != uint64(leader) {
+			t.Errorf("member %s is in term %d under %x, not %d under %s", e.server.MemberID(), status.GetTerm(), status.Lead, term, leader)
+		}
+	}
+}
+
+// This pins that a follower which forgets its leader votes at once, and that the
+// first commit of a term is announced.
+func TestADeadLeaderIsReplacedAndItsRequestsFail(t *testing.T) {
+	t.Parallel()
+	engines := startThree(t)
+	leader, follower, client := engines[0], engines[1], clientOf(t, engines[1])
+	harness.Must(t, harness.Read(t.Context(), client))
+
+	// etcd waits like this for a proposal that the leader has dropped.
+	stranded := make(chan error, 1)
+	proposed := make(chan struct{})
+	go func() {
+		info := &grpc.UnaryServerInfo{FullMethod: "/etcdserverpb.KV/Put"}
+		_, err := follower.interceptUnary(t.Context(), nil, info, func(ctx context.Context, _ any) (any, error) {
+			close(proposed)
+			<-ctx.Done()
+			return nil, ctx.Err()
+		})
+		stranded <- rpctypes.Error(err)
+	}()
+	<-proposed
+	leader.server.HardStop()
+	leader.Stop()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	harness.Must(t, follower.Check(ctx))
+	if err := <-stranded; !errors.Is(err, rpctypes.ErrTimeoutDueToLeaderFail) {
+		t.Errorf("the stranded put ended with %v", err)
+	}
+}
+
+// This pins the wording after which clientv3 resends a write.
+func TestClientv3TakesABouncedWriteElsewhereOnce(t *testing.T) {
+	t.Parallel()
+	engines := startThree(t)
+	client := clientOf(t, engines...)
+	engines[1].Leave(t.Context())
+	for range 30 {
+		_, err := client.Put(t.Context(), "k", "v")
+		harness.Must(t, err)
+	}
+	got, err := client.Get(t.Context(), "k")
+	harness.Must(t, err)
+	if version := got.Kvs[0].Version; version != 30 {
+		t.Errorf("30 puts made %d versions", version)
+	}
+
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if _, err := clientOf(t, engines[1]).Put(ctx, "k", "v"); err == nil {
+		t.Error("a member that has left took a write")
+	}
+}
+
+func TestAClientWithOneEndpointIsServedThroughAPause(t *testing.T) {
+	t.Parallel()
+	engines := startThree(t)
+	engines[1].sendClientsAway(t.Context())
+	_, err := clientOf(t, engines[1]).Put(t.Context(), "k", "v")
+	harness.Must(t, err)
+}
+
+func TestAWatchThatReachesALearnerLivesOn(t *testing.T) {
+	t.Parallel()
+	leader, m := startThree(t)[0], testMember(t, 4)
+	m.Learner = true
+	harness.Must(t, leader.AddLearner(t.Context(), m))
+	client := clientOf(t, startCopy(t, m, leader))
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	stream, err := etcdserverpb.NewWatchClient(client.ActiveConnection()).Watch(ctx, grpc.WaitForReady(true))
+	harness.Must(t, err)
+	if _, err := stream.Recv(); !errors.Is(rpctypes.Error(err), rpctypes.ErrStopped) {
+		t.Fatalf("the learner refuses with %v", err)
+	}
+
+	first := make(chan clientv3.WatchResponse, 1)
+	go func() { first <- <-client.Watch(ctx, "k", clientv3.WithRev(1)) }()
+	_, err = clientOf(t, leader).Put(ctx, "k", "v")
+	harness.Must(t, errors.Join(err, leader.Promote(ctx, m.ID)))
+	if response := <-first; len(response.Events) != 1 {
+		t.Fatalf("the watch gave %v (%v)", response.Events, response.Err())
+	}
+}

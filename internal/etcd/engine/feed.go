@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"go.etcd.io/etcd/server/v3/storage/backend"
+	"go.etcd.io/etcd/server/v3/storage/schema"
+
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+)
+
+// One call of Changes reads at most this much, in whole revisions.
+const (
+	batchRevisions = 1024
+	batchBytes     = 1 << 20
+)
+
+// Feed reads what this member has applied, for one backup shipper. It needs no
+// credentials, and never holds the database open while its caller waits.
+//
+// Changes come from the database in small batches. A watch that had to catch
+// up would instead load its whole backlog, and block writes while it did.
+type Feed struct {
+	engine *Engine
+	recent recent
+	last   datadir.Look
+}
+
+// Feed returns a new feed. It costs nothing until Follow is called.
+func (e *Engine) Feed() *Feed { return &Feed{engine: e} }
+
+// Look reads the revision and the side state of one instant. The term and index
+// are read first, so that they never overstate it.
+func (f *Feed) Look() (look datadir.Look, err error) {
+	server := f.engine.server
+	look.Term = server.Term()
+	look.Index = server.AppliedIndex()
+	if last := f.lastLook(); last.Side != nil && last.Index == look.Index {
+		return last, nil
+	}
+	err = f.read(func(tx backend.ReadTx, revision int64) error {
+		look.Revision = revision
+		if keys, _ := between(tx, revision, math.MaxInt64-1); len(keys) > 0 {
+			look.Revision = datadir.ChangeAt(keys[len(keys)-1], nil).Revision
+		}
+		look.Tip = tip(tx, look.Revision)
+		look.Side, err = datadir.ReadSide(tx.UnsafeForEach)
+		return err
+	})
+	if err == nil {
+		f.recent.mu.Lock()
+		defer f.recent.mu.Unlock()
+		f.last = look
+	}
+	return look, err
+}
+
+func (f *Feed) lastLook() datadir.Look {
+	f.recent.mu.Lock()
+	defer f.recent.mu.Unlock()
+	return f.last
+}
+
+// Voters are the addresses of the voting members, sorted.
+func (f *Feed) Voters() (addresses []string) {
+	for _, m := range f.engine.members() {
+		if !m.Learner {
+			addresses = append(addresses, m.Address)
+		}
+	}
+	return addresses
+}
+
+// Tip is what Look returned at an earlier revision, or empty if that is compacted.
+func (f *Feed) Tip(revision int64) (hash string, err error) {
+	err = f.read(func(tx backend.ReadTx, _ int64) error {
+		hash = tip(tx, revision)
+		return nil
+	})
+	return hash, err
+}
+
+// Changes returns the next whole revisions after one, and none beyond through,
+// which a Look has seen. It fails with datadir.ErrCompacted if they are gone.
+func (f *Feed) Changes(after, through int64) (changes []datadir.Change, err error) {
+	through = min(through, after+batchRevisions)
+	err = f.read(func(tx backend.ReadTx, _ int64) error {
+		keys, values := between(tx, after, through)
+		size := 0
+		for i, key := range keys {
+			change := datadir.ChangeAt(key, values[i])
+			if change.Sub == 0 && size >= batchBytes {
+				break
+			}
+			change.Data = bytes.Clone(change.Data)
+			changes, size = append(changes, change), size+len(change.Data)
+		}
+		return nil
+	})
+	// Compaction announces itself before it deletes, so otherwise nothing was missing.
+	if err == nil && f.engine.server.KV().FirstRev() > after {
+		return f.recent.changes(after, through)
+	}
+	return changes, err
+}
+
+// Snapshot writes the database, with no hash. It calls begin once the instant
+// is fixed. Writes to etcd may wait for it, so w must be a local file.
+func (f *Feed) Snapshot(w io.Writer, begin func(size int64) error) error {
+	return f.attached(func() (err error) {
+		snapshot := f.engine.server.Backend().Snapshot()
+		defer func() { err = errors.Join(err, snapshot.Close()) }()
+		if err := begin(snapshot.Size()); err != nil {
+			return err
+		}
+		_, err = snapshot.WriteTo(io.MultiWriter(untilStopping{f.engine}, w))
+		return err
+	})
+}
+
+// read gives view the database at revision or later. Writes wait meanwhile.
+// ConcurrentReadTx would spare them that, but can pair the database with a
+// buffer from before its last commit, which repeats records and revives deleted ones.
+func (f *Feed) read(view func(tx backend.ReadTx, revision int64) error) error {
+	return f.attached(func() error {
+		revision := f.engine.server.KV().Rev()
+		tx := f.engine.server.Backend().ReadTx()
+		tx.RLock()
+		defer tx.RUnlock()
+		return view(tx, revision)
+	})
+}
+
+// attached is whileOpen for a function that can fail. A follower that is sent a
+// Raft snapshot closes its old database regardless, which shows as a panic.
+func (f *Feed) attached(use func() error) error {
+	result := make(chan error, 1)
+	ran := f.engine.whileOpen(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				result <- fmt.Errorf("reading etcd's database: %v", cause)
+			}
+		}()
+		result <- use()
+	})
+	if !ran {
+		return errStopping
+	}
+	return <-result
+}
+
+// between takes no limit: with one, etcd returns records from both ends of the range.
+func between(tx backend.ReadTx, after, through int64) (keys, values [][]byte) {
+	return tx.UnsafeRange(schema.Key, datadir.Change{Revision: after + 1}.Key(), datadir.Change{Revision: through + 1}.Key(), 0)
+}
+
+func tip(tx backend.ReadTx, revision int64) string {
+	_, values := tx.UnsafeRange(schema.Key, datadir.Change{Revision: revision}.Key(), datadir.Change{Revision: revision, Sub: 1}.Key(), 0)
+	if len(values) == 0 {
+		return ""
+	}
+	return datadir.TipOf(values[0])
+}

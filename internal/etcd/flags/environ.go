@@ -1,0 +1,68 @@
+package flags
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.etcd.io/etcd/pkg/v3/flags"
+)
+
+var (
+	serviceLink = regexp.MustCompile(`^\w+_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=|PORT=(tcp|udp|sctp)://)`)
+	// Variables that are no flag, yet mean something to etcd's libraries or to Contiv's init container.
+	notAFlag = regexp.MustCompile(`^ETCD_(UNSUPPORTED_ARCH|CLIENT_DEBUG|VERIFY|INIT_\w+)$`)
+)
+
+// A Variable is an environment variable that stands for a flag.
+type Variable struct{ Name, Flag, Value string }
+
+// Variables finds the PREFIX_SOME_NAME variables for the flags in fs, and the names of those
+// that match no flag. It leaves out empty ones, and those that Kubernetes makes up for
+// Services: one called etcd-client yields ETCD_CLIENT_PORT=tcp://10.96.0.9:2379.
+func Variables(prefix string, fs *flag.FlagSet, environ []string) (known []Variable, unknown []string) {
+	flagOf := map[string]string{}
+	fs.VisitAll(func(f *flag.Flag) { flagOf[flags.FlagToEnv(prefix, f.Name)] = f.Name })
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		value = strings.TrimSpace(value) // an environment file with CRLF line ends leaves the CR
+		switch {
+		case value == "" || !strings.HasPrefix(name, prefix+"_") || serviceLink.MatchString(entry):
+		case flagOf[name] != "":
+			known = append(known, Variable{name, flagOf[name], value})
+		default:
+			unknown = append(unknown, name)
+		}
+	}
+	return known, unknown
+}
+
+// refuseRootPassword stops a member whose user believes that it has auth on.
+// Bitnami's image turns auth on when it finds one of these.
+func refuseRootPassword(environ []string) error {
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if value != "" && (name == "ETCD_ROOT_PASSWORD" || name == "ETCD_ROOT_PASSWORD_FILE") {
+			return fmt.Errorf("%s is set, but autoetcd does not turn etcd's auth on from it, and could serve with no password; "+
+				"unset it and, unless the data has auth on already, run `etcdctl user add root` and `etcdctl auth enable` before clients can connect", name)
+		}
+	}
+	return nil
+}
+
+func (r *Result) readEnviron(stock *flag.FlagSet, environ []string) settings {
+	found := settings{}
+	known, unknown := Variables("ETCD", stock, environ)
+	for _, v := range known {
+		if v.Flag != "version" { // images use ETCD_VERSION for their own ends
+			found[v.Flag] = setting{v.Value, v.Name}
+		}
+	}
+	for _, name := range unknown {
+		if !notAFlag.MatchString(name) {
+			r.warnf("%s is ignored: etcd has no such setting", name) // never the value: it may be a password
+		}
+	}
+	return found
+}

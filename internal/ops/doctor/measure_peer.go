@@ -1,0 +1,140 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http/httptrace"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
+	"github.com/autoetcd/autoetcd/internal/agent"
+	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/pki"
+	"github.com/autoetcd/autoetcd/internal/roster"
+)
+
+const roundTrips = 5
+
+var errNoCredentials = errors.New("this host has no certificate to present yet")
+
+// caller asks members for their status.
+type caller struct {
+	// askAgent presents what this host's member would, so it tests the trust between the two.
+	askAgent func(ctx context.Context, address string) (status.Status, error)
+}
+
+func newCaller(s subject) caller {
+	client := sync.OnceValues(func() (*agent.Client, error) { return agentClient(s) })
+	return caller{askAgent: func(ctx context.Context, address string) (status.Status, error) {
+		c, err := client()
+		if err != nil {
+			return status.Status{}, errNoCredentials // the check of the certificates says why
+		}
+		return c.Status(ctx, address)
+	}}
+}
+
+func agentClient(s subject) (*agent.Client, error) {
+	switch {
+	case !s.TLS:
+		return agent.NewClient(s.Cluster, nil), nil
+	case s.CertFile != "":
+		files := transport.TLSInfo{CertFile: s.CertFile, KeyFile: s.KeyFile, TrustedCAFile: s.CAFile}
+		secure := (&agent.Guard{TLSInfo: files, Borrowed: s.SkipHostname}).Dialer()
+		_, err := secure()
+		return agent.NewClient(s.Cluster, secure), err
+	case s.Needs.IssuesPeer && s.Needs.CADir != "":
+		authority, err := pki.NewDirSource(s.Needs.CADir).Authority()
+		if err != nil {
+			return nil, err
+		}
+		return agent.NewClient(s.Cluster, authority.AdminTLS), nil
+	}
+	return nil, errNoCredentials
+}
+
+func ask(ctx context.Context, fetch func(context.Context, string) (status.Status, error), where string) answer {
+	a, err := within(ctx, stepLimit, func(ctx context.Context) (a answer, err error) {
+		// Handshakes are left out, so that they do not blur the peer's clock.
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.sent = time.Now() }})
+		s, err := fetch(ctx, where)
+		a.Status, a.received = s, time.Now()
+		return a, err
+	})
+	a.err = err
+	return a
+}
+
+// askOwn tries the status port first, which answers even while the certificates are unusable.
+func (c caller) askOwn(ctx context.Context, card contact.Card) answer {
+	for _, listener := range card.Needs.Listeners {
+		if listener.Role != "status" {
+			continue
+		}
+		if a := ask(ctx, status.Fetch, "http://"+listener.Address); a.err == nil {
+			return a
+		}
+	}
+	return ask(ctx, c.askAgent, card.Address)
+}
+
+func (c caller) measurePeer(ctx context.Context, address string) peer {
+	host, number := roster.Split(address)
+	p := peer{address: address, answer: answer{err: errNoAnswer}}
+	var (
+		group           sync.WaitGroup
+		toPeer, toAgent []time.Duration
+	)
+	group.Go(func() { toPeer, p.peerErr = knock(ctx, address, 1) })
+	group.Go(func() {
+		toAgent, p.agentErr = knock(ctx, roster.Join(host, number+config.AgentPortOffset), roundTrips)
+	})
+	group.Wait()
+	if times := slices.Concat(toPeer, toAgent); len(times) > 0 {
+		slices.Sort(times)
+		p.roundTrip = percentile(times, 50)
+	}
+
+	if p.agentErr == nil {
+		p.answer = ask(ctx, c.askAgent, address)
+		p.greeting = p.answer.err
+		if p.answer.err != nil {
+			p.answer = ask(ctx, status.Fetch, "http://"+roster.Join(host, number+config.StatusPortOffset))
+		}
+	}
+	return p
+}
+
+// knock times TCP handshakes, and returns the outcome of the first. A refusal
+// takes one round trip too, so a peer need not be running.
+func knock(ctx context.Context, address string, count int) (times []time.Duration, first error) {
+	ctx, cancel := context.WithTimeout(ctx, stepLimit)
+	defer cancel()
+	for i := range count {
+		var began time.Time
+		// Control runs once the name has resolved. With no fallback delay, addresses are tried one at a time.
+		dialer := net.Dialer{FallbackDelay: -1, Control: func(_, _ string, _ syscall.RawConn) error {
+			began = time.Now()
+			return nil
+		}}
+		conn, err := dialer.DialContext(ctx, "tcp", address)
+		took := time.Since(began)
+		if i == 0 {
+			first = err
+		}
+		if err == nil {
+			_ = conn.Close()
+		} else if !refused(err) {
+			break
+		}
+		times = append(times, took)
+	}
+	return times, first
+}
