@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -150,7 +151,7 @@ func TestKillsDuringAJoinEndInOneCluster(t *testing.T) {
 // listening, which is where a kill at a uniformly random moment would land.
 func killMidStep(random *rand.Rand, h *harness.Host) *harness.Host {
 	h.AwaitStatus("take a step", func(s status.Status) bool {
-		return slices.ContainsFunc(s.Decisions, func(d status.Decision) bool { return d.Address == s.Address && d.Time.After(h.Process.Started) })
+		return slices.ContainsFunc(s.Decisions, func(d model.Decision) bool { return d.Address == s.Address && d.Time.After(h.Process.Started) })
 	})
 	pause(random, 60*time.Millisecond)
 	return h.Kill()

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -120,7 +121,7 @@ func TestDecisionsOutliveTheirHostAndARestart(t *testing.T) {
 	wiped.Kill().Wipe().Start()
 	c.AwaitHealthy()
 	promoted := func(s status.Status) bool {
-		return slices.ContainsFunc(s.Decisions, func(d status.Decision) bool { return d.Action == "promote "+wiped.Address() })
+		return slices.ContainsFunc(s.Decisions, func(d model.Decision) bool { return d.Action == "promote "+wiped.Address() })
 	}
 	witness.AwaitStatus("hear of the promotion", promoted)
 

@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -41,7 +42,7 @@ func decidedAt(t *testing.T, h *harness.Host, action string) time.Time {
 func turnEndAfter(t *testing.T, h *harness.Host, moment time.Time) time.Time {
 	t.Helper()
 	s := h.Status()
-	s.Decisions = slices.DeleteFunc(s.Decisions, func(d status.Decision) bool { return d.Time.Before(moment) })
+	s.Decisions = slices.DeleteFunc(s.Decisions, func(d model.Decision) bool { return d.Time.Before(moment) })
 	decision, ok := harness.Decided(s, "end the turn")
 	if !ok || decision.Error != "" {
 		t.Fatalf("%s ended no turn after %s: %+v", h, moment, s.Decisions)

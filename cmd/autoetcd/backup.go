@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func newBackupCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func newBackupCommand() *cobra.Command {
 // backupSource is the backup that a command reads.
 type backupSource struct {
 	url, keyFile, lineage string
-	clusterID             plan.ID
+	clusterID             model.ID
 }
 
 func newBackupSource(cmd *cobra.Command, usage string) *backupSource {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // ordering is what recover and restore share: show, ask, send, and report one of three outcomes.
@@ -23,7 +23,7 @@ type ordering struct {
 	cmd     *cobra.Command
 	member  *target
 	consent *consent
-	request plan.Request
+	request model.Request
 	dryRun  bool
 }
 
@@ -48,7 +48,7 @@ func (o *ordering) connect() (status.Status, error) {
 }
 
 // run takes moreEffects, which adds to the preview, and the path of the snapshot if there is one.
-func (o *ordering) run(moreEffects func(plan.Order) ([]string, error), snapshot string) error {
+func (o *ordering) run(moreEffects func(model.Order) ([]string, error), snapshot string) error {
 	out := o.cmd.OutOrStdout()
 	preview, err := o.member.client.Preview(o.cmd.Context(), o.member.address, o.request)
 	if err != nil {
@@ -85,7 +85,7 @@ func (o *ordering) upload(path string) error {
 	return o.member.client.Upload(o.cmd.Context(), o.member.address, snapshot)
 }
 
-func (o *ordering) send(order plan.Order) error {
+func (o *ordering) send(order model.Order) error {
 	out := o.cmd.OutOrStdout()
 	ctx, stop := untilSignalled()
 	defer stop()
@@ -103,10 +103,10 @@ func (o *ordering) send(order plan.Order) error {
 		outcome.Why = fmt.Sprintf("contact with %s was lost: %v", o.member.address, err)
 	}
 	switch outcome.Result {
-	case plan.Done:
+	case model.Done:
 		fmt.Fprintf(out, "Generation %d is serving.\n", outcome.Generation)
 		return nil
-	case plan.Refused:
+	case model.Refused:
 		return refused(outcome.Why)
 	default:
 		return fmt.Errorf("%w: %s; once the cluster serves, `autoetcd status` shows the order %s if it was carried out", errUnknown, printable(outcome.Why), order.ID)

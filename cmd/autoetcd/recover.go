@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func newRecoverCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func newRecoverCommand() *cobra.Command {
 		if _, err := order.connect(); err != nil {
 			return err
 		}
-		return order.run(func(plan.Order) ([]string, error) { return nil, nil }, "")
+		return order.run(func(model.Order) ([]string, error) { return nil, nil }, "")
 	}
 	return cmd
 }

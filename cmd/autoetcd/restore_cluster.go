@@ -12,7 +12,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // toCluster restores to a file first, so that errors come before the cluster is touched.
@@ -38,7 +38,7 @@ func (r *restoration) toCluster(order *ordering) error {
 	}
 	snapshot.Auth = restored.AuthEnabled
 	order.request.Snapshot = &snapshot
-	return order.run(func(shown plan.Order) ([]string, error) {
+	return order.run(func(shown model.Order) ([]string, error) {
 		present, err := presentInventory(order, shown)
 		effects, _ := inventory.Compare(present, restored)
 		return effects, err
@@ -46,8 +46,8 @@ func (r *restoration) toCluster(order *ordering) error {
 }
 
 // generationOf returns nil for a member that knows of no cluster.
-func generationOf(s status.Status) *plan.Generation {
-	g := plan.Generation{Lineage: s.Lineage, Number: s.Generation}
+func generationOf(s status.Status) *model.Generation {
+	g := model.Generation{Lineage: s.Lineage, Number: s.Generation}
 	if g.ClusterID.UnmarshalText([]byte(s.ClusterID)) != nil || g.Lineage == "" {
 		return nil
 	}
@@ -55,7 +55,7 @@ func generationOf(s status.Status) *plan.Generation {
 }
 
 // describe writes the snapshot, and returns what an order says of it.
-func (r *restoration) describe(path string) (snapshot plan.Snapshot, err error) {
+func (r *restoration) describe(path string) (snapshot model.Snapshot, err error) {
 	// This ends before the question, which an interrupt must be able to end.
 	ctx, stop := untilSignalled()
 	defer stop()
@@ -79,8 +79,8 @@ func (r *restoration) describe(path string) (snapshot plan.Snapshot, err error) 
 }
 
 // presentInventory asks the member if it has data, and else another host. It returns nil if none has.
-func presentInventory(order *ordering, shown plan.Order) (*inventory.Inventory, error) {
-	intact := slices.DeleteFunc(slices.Clone(shown.Shown), func(h plan.Holding) bool { return h.Disk != plan.Intact })
+func presentInventory(order *ordering, shown model.Order) (*inventory.Inventory, error) {
+	intact := slices.DeleteFunc(slices.Clone(shown.Shown), func(h model.Holding) bool { return h.Disk != model.Intact })
 	if len(intact) == 0 {
 		return nil, nil
 	}

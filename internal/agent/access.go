@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // With etcd's auth on, the agent port asks for what etcd would ask for (rule 16).
@@ -127,7 +127,7 @@ func (a *Agent) admins(ctx context.Context) (datadir.Admins, error) {
 			}
 		}
 		admins, err := a.dir.Admins()
-		if self := a.report(); err == nil || !self.Running && (self.Disk == plan.Damaged || self.Disk == plan.Blank) {
+		if self := a.report(); err == nil || !self.Running && (self.Disk == model.Damaged || self.Disk == model.Blank) {
 			return admins, nil
 		}
 		// etcd holds the file's lock while it starts and stops.
@@ -143,7 +143,7 @@ func (a *Agent) admins(ctx context.Context) (datadir.Admins, error) {
 }
 
 // hostsWithAuth returns the other hosts whose data has auth on.
-func (a *Agent) hostsWithAuth(ctx context.Context) ([]plan.Peer, error) {
+func (a *Agent) hostsWithAuth(ctx context.Context) ([]model.Peer, error) {
 	// A host that has just started has not heard them yet.
 	for !a.survey.hasCalled(a.report().Roster) {
 		select {
@@ -155,7 +155,7 @@ func (a *Agent) hostsWithAuth(ctx context.Context) ([]plan.Peer, error) {
 	peers, _ := a.survey.peers()
 	// Like a founding, an order at a blank host must not forget a cluster that has gone silent.
 	remembers := !new(a.report()).HoldsData()
-	return slices.DeleteFunc(peers, func(p plan.Peer) bool {
+	return slices.DeleteFunc(peers, func(p model.Peer) bool {
 		if p.Report == nil {
 			return !remembers || !a.survey.lastHadAuth(p.Address)
 		}
@@ -165,7 +165,7 @@ func (a *Agent) hostsWithAuth(ctx context.Context) ([]plan.Peer, error) {
 
 // verifyAt has the first of the hosts that can check a login do so. A password
 // goes only to a host that is listed, since anyone can claim to have auth on.
-func (a *Agent) verifyAt(ctx context.Context, hosts []plan.Peer, claim login) error {
+func (a *Agent) verifyAt(ctx context.Context, hosts []model.Peer, claim login) error {
 	listed := listedHosts(new(a.report()), hosts)
 	var addresses []string
 	for _, host := range hosts {

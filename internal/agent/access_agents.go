@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Without peer certificates, an agent is known only by its address, and a request
@@ -111,10 +111,10 @@ func (a *Agent) comesFrom(r *http.Request, address string) bool {
 
 // listedHosts returns the addresses in this host's roster, membership and
 // promise, and those that a listed host with data lists in turn.
-func listedHosts(self *plan.Report, peers []plan.Peer) map[string]bool {
+func listedHosts(self *model.Report, peers []model.Peer) map[string]bool {
 	listed := map[string]bool{}
 	var add func(address string)
-	addListsOf := func(r *plan.Report) {
+	addListsOf := func(r *model.Report) {
 		for _, address := range r.Roster {
 			add(address)
 		}
@@ -127,7 +127,7 @@ func listedHosts(self *plan.Report, peers []plan.Peer) map[string]bool {
 			return
 		}
 		listed[address] = true
-		if i := slices.IndexFunc(peers, func(p plan.Peer) bool { return p.Address == address }); i >= 0 {
+		if i := slices.IndexFunc(peers, func(p model.Peer) bool { return p.Address == address }); i >= 0 {
 			if r := peers[i].Report; r != nil && r.HoldsData() {
 				addListsOf(r)
 			}
@@ -147,7 +147,7 @@ func (a *Agent) screening() (listed map[string]bool, auth bool) {
 	self := a.report()
 	peers, _ := a.survey.peers()
 	listed = listedHosts(&self, peers)
-	return listed, self.Auth || slices.ContainsFunc(peers, func(p plan.Peer) bool {
+	return listed, self.Auth || slices.ContainsFunc(peers, func(p model.Peer) bool {
 		return listed[p.Address] && p.Report != nil && p.Report.Auth
 	})
 }
@@ -165,7 +165,7 @@ func (a *Agent) admitsAgent(r *http.Request) bool {
 
 // believes reports whether a greeting that was sent here may be taken in. A report
 // can carry an order, retire a member or win a seat, so it needs an agent's standing.
-func (a *Agent) believes(r *http.Request, theirs *plan.Report) bool {
+func (a *Agent) believes(r *http.Request, theirs *model.Report) bool {
 	listed, auth := a.screening()
 	switch {
 	case !auth || a.checkPeerCertificate(r) == nil:
@@ -177,7 +177,7 @@ func (a *Agent) believes(r *http.Request, theirs *plan.Report) bool {
 }
 
 // screenReply is believes for the answer to a call, whose address is certain.
-func (a *Agent) screenReply(ctx context.Context, address string, theirs *plan.Report) error {
+func (a *Agent) screenReply(ctx context.Context, address string, theirs *model.Report) error {
 	if peerCertsRequired(a.config) {
 		return nil
 	}
@@ -188,7 +188,7 @@ func (a *Agent) screenReply(ctx context.Context, address string, theirs *plan.Re
 }
 
 // hasMovedTo reports whether a member's disk is now at an address that nobody lists yet.
-func (a *Agent) hasMovedTo(ctx context.Context, address string, theirs *plan.Report) bool {
+func (a *Agent) hasMovedTo(ctx context.Context, address string, theirs *model.Report) bool {
 	if theirs.Address != address || !theirs.HoldsData() || theirs.Generation.ClusterID == 0 {
 		return false
 	}
@@ -216,7 +216,7 @@ func (a *Agent) checkCopier(r *http.Request, e *engine.Engine) error {
 	var why string
 	switch {
 	// A member publishes its client URLs when it first starts.
-	case !slices.ContainsFunc(e.View().Members, func(m plan.Member) bool { return m.Address == address && len(e.ClientURLs(m.ID)) == 0 }):
+	case !slices.ContainsFunc(e.View().Members, func(m model.Member) bool { return m.Address == address && len(e.ClientURLs(m.ID)) == 0 }):
 		why = fmt.Sprintf("the membership has no unstarted member at %.80q", address)
 	case !isAt(r.Context(), sourceOf(r), address):
 		why = fmt.Sprintf("the request for %s comes from %s; let it connect from its own address", address, sourceOf(r))

@@ -13,16 +13,16 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func TestOnlyListedHostsWithDataListOthers(t *testing.T) {
-	peer := func(address string, disk plan.Disk, lists string) plan.Peer {
-		return plan.Peer{Address: address, Report: &plan.Report{Disk: disk, Roster: []string{lists}}}
+	peer := func(address string, disk model.Disk, lists string) model.Peer {
+		return model.Peer{Address: address, Report: &model.Report{Disk: disk, Roster: []string{lists}}}
 	}
-	self := &plan.Report{Roster: []string{"blank"}, Members: []plan.Member{{Address: "member"}, {Address: "silent"}}}
-	listed := listedHosts(self, []plan.Peer{
-		peer("member", plan.Intact, "spare"), peer("blank", plan.Blank, "outsider"), peer("outsider", plan.Intact, "outsider"), {Address: "silent"},
+	self := &model.Report{Roster: []string{"blank"}, Members: []model.Member{{Address: "member"}, {Address: "silent"}}}
+	listed := listedHosts(self, []model.Peer{
+		peer("member", model.Intact, "spare"), peer("blank", model.Blank, "outsider"), peer("outsider", model.Intact, "outsider"), {Address: "silent"},
 	})
 	if got, want := slices.Sorted(maps.Keys(listed)), []string{"blank", "member", "silent", "spare"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -80,17 +80,17 @@ func TestASANMustNameTheSource(t *testing.T) {
 }
 
 func TestWhichDataMayHaveUsedTheCAs(t *testing.T) {
-	at := func(url string) []plan.Member { return []plan.Member{{PeerURLs: []string{url}}} }
+	at := func(url string) []model.Member { return []model.Member{{PeerURLs: []string{url}}} }
 	for name, test := range map[string]struct {
-		disk             datadir.Contents
+		disk             model.Contents
 		issuesPeer, want bool
 	}{
-		"blank":              {datadir.Contents{Disk: plan.Blank}, true, false},
-		"TLS peers":          {datadir.Contents{Disk: plan.Intact, Members: at("https://a:2380")}, true, true},
-		"TLS is turned on":   {datadir.Contents{Disk: plan.Intact, Members: at("http://a:2380")}, true, false},
-		"TLS clients alone":  {datadir.Contents{Disk: plan.Intact, Members: at("http://a:2380")}, false, true},
-		"stock etcd's data":  {datadir.Contents{Disk: plan.Intact, Members: at("https://a:2380"), Stock: datadir.Stock{Stock: plan.Stock{Pending: true}}}, true, false},
-		"it cannot be known": {datadir.Contents{Disk: plan.Damaged}, true, true},
+		"blank":              {model.Contents{Disk: model.Blank}, true, false},
+		"TLS peers":          {model.Contents{Disk: model.Intact, Members: at("https://a:2380")}, true, true},
+		"TLS is turned on":   {model.Contents{Disk: model.Intact, Members: at("http://a:2380")}, true, false},
+		"TLS clients alone":  {model.Contents{Disk: model.Intact, Members: at("http://a:2380")}, false, true},
+		"stock etcd's data":  {model.Contents{Disk: model.Intact, Members: at("https://a:2380"), Stock: model.StockDisk{Stock: model.Stock{Pending: true}}}, true, false},
+		"it cannot be known": {model.Contents{Disk: model.Damaged}, true, true},
 	} {
 		if got := mayHaveUsedCAs(test.disk, test.issuesPeer); got != test.want {
 			t.Errorf("%s: got %v", name, got)

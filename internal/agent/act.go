@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -31,7 +31,7 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.SetAside:
 		return a.dir.SetAside(decision.Why)
 	case plan.Retire:
-		return a.dir.SaveRecord(datadir.Record{Cluster: self.Cluster, Generation: self.Generation, Left: true})
+		return a.dir.SaveRecord(model.Record{Cluster: self.Cluster, Generation: self.Generation, Left: true})
 	case plan.Pledge:
 		return a.pledge(ctx, self, action.Promise)
 	case plan.Withdraw:
@@ -44,7 +44,7 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	case plan.Copy:
 		return a.copyFrom(ctx, action)
 	case plan.Record:
-		return a.saveRecord(datadir.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired, TrustFloor: action.TrustFloor})
+		return a.saveRecord(model.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired, TrustFloor: action.TrustFloor})
 	case plan.Testify:
 		return a.witnesses.testify(ctx, action.Witness, action.Generation)
 	case plan.TakeTurn, plan.EndTurn:
@@ -80,7 +80,7 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 	}
 }
 
-func (a *Agent) startEngine(self plan.Report) error {
+func (a *Agent) startEngine(self model.Report) error {
 	if err := errors.Join(checkEtcdPorts(a.config), a.dir.PlaceWAL()); err != nil {
 		return err
 	}
@@ -102,8 +102,8 @@ func (a *Agent) startEngine(self plan.Report) error {
 
 // memberName keeps the name that the member was seated under, unless the
 // operator has since asked for another.
-func (a *Agent) memberName(self plan.Report) string {
-	i := slices.IndexFunc(self.Members, func(m plan.Member) bool { return m.ID == self.ID })
+func (a *Agent) memberName(self model.Report) string {
+	i := slices.IndexFunc(self.Members, func(m model.Member) bool { return m.ID == self.ID })
 	if i < 0 {
 		return self.Name
 	}
@@ -120,11 +120,11 @@ func (a *Agent) copyFrom(ctx context.Context, action plan.Copy) error {
 		return err
 	}
 	defer snapshot.Close()
-	record := datadir.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, TrustFloor: source.Trust.Floor}
+	record := model.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, TrustFloor: source.Trust.Floor}
 	return a.dir.Copy(action.As, snapshot, record)
 }
 
-func (a *Agent) saveRecord(record datadir.Record) error {
+func (a *Agent) saveRecord(record model.Record) error {
 	if err := a.dir.SaveRecord(record); err != nil {
 		return err
 	}

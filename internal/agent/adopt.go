@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -26,7 +27,7 @@ type adopter struct {
 	asking  bool
 	askedAt time.Time
 	// versions is replaced, never changed.
-	versions map[plan.ID]string
+	versions map[model.ID]string
 }
 
 // followAdoption runs on each turn of the loop, and must not block.
@@ -47,10 +48,10 @@ func (a *Agent) followAdoption(ctx context.Context, o plan.Observation) {
 }
 
 // askVersions asks the other members' peer ports, as etcd itself would.
-func (a *Agent) askVersions(ctx context.Context, self plan.ID, seats []plan.Member) map[plan.ID]string {
+func (a *Agent) askVersions(ctx context.Context, self model.ID, seats []model.Member) map[model.ID]string {
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
-	versions := map[plan.ID]string{}
+	versions := map[model.ID]string{}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
 	for _, m := range seats {

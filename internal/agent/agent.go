@@ -14,6 +14,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/kube"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 )
@@ -46,27 +47,27 @@ type Agent struct {
 
 	mu sync.Mutex
 	// disk is as last inspected; while etcd runs, only its record is kept current.
-	disk   datadir.Contents
+	disk   model.Contents
 	engine *engine.Engine
 	// retrying means that etcd has been started again without having served.
 	retrying  bool
 	startedAt time.Time
-	run       plan.ID
+	run       model.ID
 	// loaded are the CA editions that the running etcd started with.
 	loaded  []string
-	offer   plan.ID
-	grant   plan.ID
+	offer   model.ID
+	grant   model.ID
 	hasTurn bool
 	// blankSince is when this host began to listen as a blank one.
 	blankSince time.Time
 	// asked are the retirements that operators have requested here.
-	asked  []plan.ID
+	asked  []model.ID
 	upkeep upkeep
 	// condemned is damage that does not show at rest. It is judged afresh after a restart.
 	condemned  string
-	order      *plan.Order
+	order      *model.Order
 	proposed   bool
-	failure    *plan.Failure
+	failure    *model.Failure
 	buildError string
 	trouble    string
 	timer      string

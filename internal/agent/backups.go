@@ -16,6 +16,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -70,7 +71,7 @@ func (b *backups) follow(o plan.Observation, e *engine.Engine) {
 	}
 }
 
-func (b *backups) start(e *engine.Engine, generation plan.Generation) {
+func (b *backups) start(e *engine.Engine, generation model.Generation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.shipper != nil {
@@ -100,7 +101,7 @@ func (b *backups) stop() {
 
 // shipRest ships what the database of a stopped etcd holds beyond the store's end.
 // A store that belongs to another lineage is left alone, and is no error.
-func (b *backups) shipRest(ctx context.Context, dbPath string, generation plan.Generation, voters []string) error {
+func (b *backups) shipRest(ctx context.Context, dbPath string, generation model.Generation, voters []string) error {
 	if b.repository == nil || generation.Lineage == "" {
 		return nil
 	}
@@ -119,14 +120,14 @@ func (b *backups) running() *backup.Shipper {
 	return b.shipper
 }
 
-func (b *backups) shipping() plan.Shipping {
+func (b *backups) shipping() model.Shipping {
 	if b.repository == nil {
-		return plan.Shipping{}
+		return model.Shipping{}
 	}
 	b.mu.Lock()
 	shipper, lineage := b.shipper, b.lineage
 	b.mu.Unlock()
-	shipping := plan.Shipping{Store: b.repository.StoreID(), Problem: b.repository.Problem(lineage), Loss: b.repository.Loss()}
+	shipping := model.Shipping{Store: b.repository.StoreID(), Problem: b.repository.Problem(lineage), Loss: b.repository.Loss()}
 	if shipper == nil {
 		return shipping
 	}
@@ -169,7 +170,7 @@ func (a *Agent) backupNow(ctx context.Context, request backupRequest) (int64, er
 	if a.backups.repository == nil {
 		return 0, errors.New("this member runs without --backup")
 	}
-	var shipper *plan.Report
+	var shipper *model.Report
 	if err := a.await(ctx, func(o plan.Observation) (ok bool) {
 		shipper, ok = plan.Shipper(o)
 		return ok && (shipper.Address != o.Self.Address || a.backups.running() != nil)

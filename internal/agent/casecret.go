@@ -12,10 +12,9 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/kube"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/pki"
-	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
 // New CAs lock every client out, so an empty CA Secret gets them only where
@@ -57,11 +56,11 @@ func fillSecret(ctx context.Context, ref string, objection func(context.Context)
 
 // mayHaveUsedCAs reports whether a disk may have run under CAs from the Secret.
 // Data from stock etcd has not, and neither has data whose peers were plain.
-func mayHaveUsedCAs(disk datadir.Contents, issuesPeer bool) bool {
-	if disk.Disk == plan.Blank || disk.Disk == plan.Intact && disk.Stock.Pending {
+func mayHaveUsedCAs(disk model.Contents, issuesPeer bool) bool {
+	if disk.Disk == model.Blank || disk.Disk == model.Intact && disk.Stock.Pending {
 		return false
 	}
-	secure := func(m plan.Member) bool {
+	secure := func(m model.Member) bool {
 		return slices.ContainsFunc(m.PeerURLs, func(u string) bool { return strings.HasPrefix(u, "https:") })
 	}
 	return !issuesPeer || len(disk.Members) == 0 || slices.ContainsFunc(disk.Members, secure)
@@ -79,7 +78,7 @@ func (a *Agent) objectToNewCAs(ctx context.Context, waited time.Duration) error 
 	switch {
 	case mayHaveUsedCAs(a.disk, cfg.IssuePeer):
 		return emptied("this host holds the cluster's data")
-	case a.disk.Disk != plan.Blank:
+	case a.disk.Disk != model.Blank:
 		return nil
 	}
 	// A backup store is no evidence: a cluster that is restored from it elsewhere needs new CAs.

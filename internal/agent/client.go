@@ -18,7 +18,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Client calls agents, each named by its host and peer port.
@@ -35,7 +35,7 @@ type Client struct {
 	// address is the agent's, and secret the key of its tokens.
 	address string
 	secret  []byte
-	screen  func(ctx context.Context, address string, theirs *plan.Report) error
+	screen  func(ctx context.Context, address string, theirs *model.Report) error
 	vouched vouched
 }
 
@@ -67,8 +67,8 @@ func (c *Client) Status(ctx context.Context, address string) (status.Status, err
 }
 
 // Retire finds the host that target names and, if confirmed, retires it.
-func (c *Client) Retire(ctx context.Context, address, target string, confirm bool) (plan.Member, error) {
-	return call[plan.Member](ctx, c, address, retirePath, retirement{Target: target, Confirm: confirm})
+func (c *Client) Retire(ctx context.Context, address, target string, confirm bool) (model.Member, error) {
+	return call[model.Member](ctx, c, address, retirePath, retirement{Target: target, Confirm: confirm})
 }
 
 // BackupNow returns the revision of a new snapshot, once that is in the store.
@@ -87,7 +87,7 @@ func (c *Client) exchange(ctx context.Context, address string, ours greeting) (g
 }
 
 // snapshot may take as long as it needs, provided that bytes keep coming.
-func (c *Client) snapshot(ctx context.Context, address string, clusterID plan.ID) (io.ReadCloser, error) {
+func (c *Client) snapshot(ctx context.Context, address string, clusterID model.ID) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	watchdog := time.AfterFunc(stallTimeout, cancel)
 	body, err := c.post(ctx, address, snapshotPath, clusterID)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
@@ -146,10 +147,10 @@ func (c *credentials) refresh(o plan.Observation) {
 	c.caWarnings = warnings
 }
 
-func (c *credentials) hosts(peers []plan.Peer) []string {
+func (c *credentials) hosts(peers []model.Peer) []string {
 	hosts := slices.Clone(c.names)
 	for _, p := range peers {
-		if host, _, err := net.SplitHostPort(p.Address); err == nil && p.Report != nil && p.Report.Disk == plan.Blank {
+		if host, _, err := net.SplitHostPort(p.Address); err == nil && p.Report != nil && p.Report.Disk == model.Blank {
 			hosts = append(hosts, host)
 		}
 	}
@@ -165,12 +166,12 @@ func (c *credentials) trusted() []string {
 	return c.identity.State().Trusted
 }
 
-func (c *credentials) trust(floor string, loaded []string) plan.Trust {
+func (c *credentials) trust(floor string, loaded []string) model.Trust {
 	if c.identity == nil {
-		return plan.Trust{}
+		return model.Trust{}
 	}
 	state := c.identity.State()
-	trust := plan.Trust{Editions: state.Editions, Issuer: state.Issuer, Floor: floor, OldClients: state.OldClients}
+	trust := model.Trust{Editions: state.Editions, Issuer: state.Issuer, Floor: floor, OldClients: state.OldClients}
 	return trust.WithLoaded(loaded, state.Trusted)
 }
 

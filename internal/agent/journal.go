@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 )
@@ -35,7 +35,7 @@ type journal struct {
 	retryAt         time.Time
 
 	mu   sync.Mutex
-	last status.Decision
+	last model.Decision
 	// step is how far the running action has come.
 	step string
 }
@@ -94,7 +94,7 @@ func (j *journal) begin(decision plan.Decision) bool {
 	}
 	j.log.Info(decision.Action.String(), "reason", decision.Why)
 	j.logged, j.retryDelay = plan.Verdict{}, firstRetry
-	j.last = status.Decision{Address: j.address, Time: time.Now().UTC(), Action: decision.Action.String(), Reason: decision.Why}
+	j.last = model.Decision{Address: j.address, Time: time.Now().UTC(), Action: decision.Action.String(), Reason: decision.Why}
 	j.timeline.put(j.last)
 	return true
 }

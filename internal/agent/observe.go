@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
@@ -44,8 +45,8 @@ func (a *Agent) inspectAtRest() error {
 	if disk.ID != a.disk.ID {
 		a.condemned = ""
 	}
-	if a.condemned != "" && disk.Disk == plan.Intact {
-		disk.Disk, disk.Damage = plan.Damaged, a.condemned
+	if a.condemned != "" && disk.Disk == model.Intact {
+		disk.Disk, disk.Damage = model.Damaged, a.condemned
 	}
 	a.upkeep.forgetAudit()
 	if a.engine != nil {
@@ -69,23 +70,23 @@ func (a *Agent) inspectAtRest() error {
 
 // judgeCrash looks for damage behind the end of the last member process.
 func (a *Agent) judgeCrash(crash keeper.Crash) {
-	if crash.Cause == "" || a.report().Disk != plan.Intact {
+	if crash.Cause == "" || a.report().Disk != model.Intact {
 		return
 	}
 	damage := cmp.Or(plan.DamageIn(crash.Cause), a.dir.Examine())
 	a.update(func() { a.condemned = damage })
 }
 
-func (a *Agent) report() plan.Report {
+func (a *Agent) report() model.Report {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report, _ := a.reportLocked()
 	return report
 }
 
-func (a *Agent) reportLocked() (report plan.Report, routes map[plan.ID][]string) {
+func (a *Agent) reportLocked() (report model.Report, routes map[model.ID][]string) {
 	cfg, disk := a.config, a.disk
-	report = plan.Report{
+	report = model.Report{
 		Cluster: cfg.Cluster, Address: cfg.Address, Version: version.String(),
 		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, JoinOnly: cfg.JoinOnly,
 		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Offer: a.offer, Promise: disk.Promise,
@@ -126,7 +127,7 @@ func (a *Agent) name(listed roster.Roster) string {
 	return cmp.Or(a.config.Name, entry.Name, strings.TrimSuffix(a.config.Address, ":2380"))
 }
 
-var rosterKinds = map[roster.Kind]plan.RosterKind{roster.Listed: plan.Listed, roster.Ordinals: plan.Ordinals, roster.Nodes: plan.Nodes}
+var rosterKinds = map[roster.Kind]model.RosterKind{roster.Listed: model.Listed, roster.Ordinals: model.Ordinals, roster.Nodes: model.Nodes}
 
 func (a *Agent) observe() plan.Observation {
 	peers, surveyed := a.survey.peers()
@@ -159,8 +160,8 @@ func (a *Agent) observe() plan.Observation {
 
 // randomID has its top bit clear and the next one set: it is never zero, Raft's
 // "none", nor one of Raft's reserved IDs, and always prints 16 digits long.
-func randomID() plan.ID {
+func randomID() model.ID {
 	var b [8]byte
 	_, _ = rand.Read(b[:]) // never fails
-	return plan.ID(binary.BigEndian.Uint64(b[:])>>2 | 1<<62)
+	return model.ID(binary.BigEndian.Uint64(b[:])>>2 | 1<<62)
 }

@@ -6,12 +6,12 @@ import (
 	"io"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Preview says what a recovery or a restore would do.
-func (c *Client) Preview(ctx context.Context, address string, request plan.Request) (plan.Preview, error) {
-	return call[plan.Preview](ctx, c, address, previewPath, request)
+func (c *Client) Preview(ctx context.Context, address string, request model.Request) (model.Preview, error) {
+	return call[model.Preview](ctx, c, address, previewPath, request)
 }
 
 // Inventory returns the auth state and the leased keys of the data on a host.
@@ -35,6 +35,6 @@ func (c *Client) Upload(ctx context.Context, address string, snapshot io.Reader)
 
 // Order waits for the outcome of an order. A *Refusal means that it was not taken;
 // after any other error, it may have been.
-func (c *Client) Order(ctx context.Context, address string, order plan.Order) (plan.Outcome, error) {
-	return call[plan.Outcome](ctx, c, address, orderPath, order)
+func (c *Client) Order(ctx context.Context, address string, order model.Order) (model.Outcome, error) {
+	return call[model.Outcome](ctx, c, address, orderPath, order)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -22,7 +23,7 @@ func (a *Agent) routeOrders(mux *http.ServeMux) {
 	mux.Handle("POST "+orderPath, a.forRoot(answer(a, a.carryOut)))
 }
 
-func (a *Agent) preview(ctx context.Context, request plan.Request) (plan.Preview, error) {
+func (a *Agent) preview(ctx context.Context, request model.Request) (model.Preview, error) {
 	a.witnesses.refresh(ctx)
 	a.survey.refresh(ctx, callTimeout)
 	return plan.PrepareOrder(a.observe(), request)
@@ -53,15 +54,15 @@ func (a *Agent) dropUnusedUpload(sum string) {
 var errOrderUnderWay = errors.New("another recovery or restore is under way; follow it with `autoetcd status --watch`")
 
 // carryOut holds an order for as long as the operator waits. An error means that it was never taken.
-func (a *Agent) carryOut(ctx context.Context, order plan.Order) (outcome plan.Outcome, _ error) {
+func (a *Agent) carryOut(ctx context.Context, order model.Order) (outcome model.Outcome, _ error) {
 	if snapshot := order.Snapshot; snapshot != nil {
 		defer a.dropUnusedUpload(snapshot.SHA256)
 		if !a.dir.HasUpload(snapshot.SHA256) {
-			return plan.Outcome{}, errors.New("its snapshot is no longer on this host; run the command again")
+			return model.Outcome{}, errors.New("its snapshot is no longer on this host; run the command again")
 		}
 	}
 	if !a.ordering.TryLock() {
-		return plan.Outcome{}, errOrderUnderWay
+		return model.Outcome{}, errOrderUnderWay
 	}
 	defer a.ordering.Unlock()
 	// The question may have been open for long, and a change since must be seen before anything stops.
@@ -77,8 +78,8 @@ func (a *Agent) carryOut(ctx context.Context, order plan.Order) (outcome plan.Ou
 	for underWay := true; underWay; {
 		underWay = false
 		err := a.await(ctx, func(o plan.Observation) bool {
-			outcome, underWay = order.Outcome(o), underWay || order.UnderWay(o)
-			return order.Settled(o)
+			outcome, underWay = plan.OutcomeOf(order, o), underWay || plan.UnderWay(order, o)
+			return plan.Settled(order, o)
 		})
 		underWay = underWay && err != nil && ctx.Err() == nil
 	}

@@ -8,8 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -43,13 +42,13 @@ const (
 // greeting is both the request and the reply of an exchange.
 type greeting struct {
 	// Instance differs for each process. Within one, a higher Sequence is newer.
-	Instance plan.ID     `json:"instance"`
-	Sequence uint64      `json:"sequence"`
-	Report   plan.Report `json:"report"`
+	Instance model.ID     `json:"instance"`
+	Sequence uint64       `json:"sequence"`
+	Report   model.Report `json:"report"`
 	// Reaches lists the hosts that answer the sender, so that all find all.
 	Reaches []string `json:"reaches,omitempty"`
 	// Decisions are the sender's latest, for status alone.
-	Decisions []status.Decision `json:"decisions,omitempty"`
+	Decisions []model.Decision `json:"decisions,omitempty"`
 }
 
 // retirement asks to retire a host or, without Confirm, which host that would be.

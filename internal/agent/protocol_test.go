@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -54,10 +55,10 @@ func FuzzGreeting(f *testing.F) {
 		if _, err := json.Marshal(g); err != nil {
 			t.Fatal(err)
 		}
-		for _, disk := range []plan.Disk{plan.Blank, plan.Intact, plan.Damaged} {
+		for _, disk := range []model.Disk{model.Blank, model.Intact, model.Damaged} {
 			o := plan.Observation{
-				Self:     &plan.Report{Address: "self:2380", Roster: []string{"self:2380"}, Disk: disk, Offer: 1, Generation: g.Report.Generation},
-				Peers:    []plan.Peer{{Address: g.Report.Address, Report: &g.Report, Reachable: true}},
+				Self:     &model.Report{Address: "self:2380", Roster: []string{"self:2380"}, Disk: disk, Offer: 1, Generation: g.Report.Generation},
+				Peers:    []model.Peer{{Address: g.Report.Address, Report: &g.Report, Reachable: true}},
 				Surveyed: true, Listened: true,
 			}
 			plan.Summarize(o)
@@ -80,12 +81,12 @@ func FuzzRequests(f *testing.F) {
 				t.Errorf("%q retires the only voter, %v", request.Target, m)
 			}
 		}
-		if request, err := decode[plan.Request](bytes.NewReader(text)); err == nil {
+		if request, err := decode[model.Request](bytes.NewReader(text)); err == nil {
 			if _, err := plan.PrepareOrder(o, request); err == nil && request.Snapshot == nil {
 				t.Error("a cluster with quorum would be recovered")
 			}
 		}
-		if order, err := decode[plan.Order](bytes.NewReader(text)); err == nil {
+		if order, err := decode[model.Order](bytes.NewReader(text)); err == nil {
 			o.Order, o.Self.Running, o.Self.Ready = &order, false, false
 			if plan.Next(o).Reason == "" {
 				t.Error("a decision without a reason")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/backup"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -16,9 +17,9 @@ const lastShipment = 10 * time.Second
 
 // pledge saves a promise. An order ends a generation that may have been busy, so
 // its last writes are backed up first: a second restore can then undo the first.
-func (a *Agent) pledge(ctx context.Context, self plan.Report, promise plan.Promise) error {
+func (a *Agent) pledge(ctx context.Context, self model.Report, promise model.Promise) error {
 	order := promise.Attempt.OrderID()
-	if order != 0 && self.Promise == nil && self.Disk == plan.Intact {
+	if order != 0 && self.Promise == nil && self.Disk == model.Intact {
 		ctx, cancel := context.WithTimeout(ctx, lastShipment)
 		defer cancel()
 		if err := a.backups.shipRest(ctx, a.dir.Database(), self.Generation, self.VoterAddresses()); err != nil {
@@ -36,7 +37,7 @@ func (a *Agent) pledge(ctx context.Context, self plan.Report, promise plan.Promi
 }
 
 // withdraw tells of a failure only once the promise is gone for good.
-func (a *Agent) withdraw(failure *plan.Failure) error {
+func (a *Agent) withdraw(failure *model.Failure) error {
 	if err := a.dir.Withdraw(); err != nil {
 		return err
 	}
@@ -50,8 +51,8 @@ func (a *Agent) withdraw(failure *plan.Failure) error {
 }
 
 // build writes the first disk of the promised generation.
-func (a *Agent) build(ctx context.Context, self plan.Report, build plan.Build) error {
-	record := datadir.Record{Cluster: a.config.Cluster, Generation: build.Generation, TrustFloor: self.Trust.Floor}
+func (a *Agent) build(ctx context.Context, self model.Report, build plan.Build) error {
+	record := model.Record{Cluster: a.config.Cluster, Generation: build.Generation, TrustFloor: self.Trust.Floor}
 	recovery := self.Promise.Attempt.Recovery
 	if recovery == nil {
 		return a.dir.Found(self.Offer, build.Voters, record)
@@ -74,7 +75,7 @@ func (a *Agent) build(ctx context.Context, self plan.Report, build plan.Build) e
 }
 
 // restoreBackup does not settle for less than the store held when it was chosen.
-func (a *Agent) restoreBackup(ctx context.Context, head plan.Head, path string) error {
+func (a *Agent) restoreBackup(ctx context.Context, head model.Head, path string) error {
 	target := backup.Target{Lineage: head.Generation.Lineage, ClusterID: head.Generation.ClusterID}
 	point, err := a.backups.repository.Restore(ctx, target, path, a.journal.progress)
 	if err == nil && point.Revision < head.Position.Revision {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -110,7 +111,7 @@ func (a *Agent) greet(w http.ResponseWriter, r *http.Request, theirs greeting) {
 }
 
 // stamp numbers this host's reports in the order in which they were true.
-func (a *Agent) stamp() (plan.Report, uint64) {
+func (a *Agent) stamp() (model.Report, uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report, _ := a.reportLocked()
@@ -118,7 +119,7 @@ func (a *Agent) stamp() (plan.Report, uint64) {
 	return report, a.sequence
 }
 
-func (a *Agent) sendSnapshot(w http.ResponseWriter, r *http.Request, clusterID plan.ID) {
+func (a *Agent) sendSnapshot(w http.ResponseWriter, r *http.Request, clusterID model.ID) {
 	e := a.runningEngine()
 	if e == nil || e.ClusterID() != clusterID {
 		refuse(w, errors.New("it is not running that cluster"))
@@ -145,7 +146,7 @@ func (w patientWriter) Write(p []byte) (int, error) {
 	return w.ResponseWriter.Write(p)
 }
 
-func (a *Agent) retire(ctx context.Context, request retirement) (plan.Member, error) {
+func (a *Agent) retire(ctx context.Context, request retirement) (model.Member, error) {
 	a.survey.refresh(ctx, callTimeout)
 	member, err := plan.Retirement(a.observe(), request.Target)
 	if err != nil || !request.Confirm {

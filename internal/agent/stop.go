@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -23,7 +24,7 @@ const (
 // lingerIfScaledAway finds out why this pod is being stopped, and holds its exit
 // for as long as plan asks, within the kubelet's grace period.
 func (a *Agent) lingerIfScaledAway(ctx context.Context) {
-	if source, ok := a.config.Roster.(roster.Refresher); ok && a.report().RosterKind == plan.Ordinals {
+	if source, ok := a.config.Roster.(roster.Refresher); ok && a.report().RosterKind == model.Ordinals {
 		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		source.Refresh(asking)
@@ -82,7 +83,7 @@ func (a *Agent) stopForExit() {
 }
 
 // handOver first has every member finish its writes and hold back new ones.
-func (a *Agent) handOver(ctx context.Context, e *engine.Engine, heir plan.Member) error {
+func (a *Agent) handOver(ctx context.Context, e *engine.Engine, heir model.Member) error {
 	holding, cancel := context.WithTimeout(ctx, e.SettleTimeout())
 	defer cancel()
 	var holds sync.WaitGroup
@@ -97,7 +98,7 @@ func (a *Agent) handOver(ctx context.Context, e *engine.Engine, heir plan.Member
 	return e.HandOver(ctx, heir.ID)
 }
 
-func (a *Agent) holdRequests(ctx context.Context, clusterID plan.ID) (struct{}, error) {
+func (a *Agent) holdRequests(ctx context.Context, clusterID model.ID) (struct{}, error) {
 	if e := a.runningEngine(); e != nil && e.ClusterID() == clusterID {
 		e.HoldRequests(ctx)
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -23,20 +24,20 @@ const (
 // learn the other's report, so news travels at once to whoever it concerns.
 type survey struct {
 	address  string
-	instance plan.ID
+	instance model.ID
 	client   *Client
-	stamp    func() (plan.Report, uint64)
+	stamp    func() (model.Report, uint64)
 	timeline *timeline
 	// changed is called when there is news. It must not block.
 	changed func()
 
 	mu        sync.Mutex
 	hosts     map[string]*host
-	announced plan.Report
+	announced model.Report
 }
 
 type host struct {
-	plan.Peer
+	model.Peer
 	// latest is kept after Peer.Report has gone stale, to order the next one.
 	latest   greeting
 	heardAt  time.Time
@@ -50,21 +51,21 @@ type host struct {
 	waiters []chan struct{}
 }
 
-func newSurvey(address string, client *Client, stamp func() (plan.Report, uint64), timeline *timeline, changed func()) *survey {
+func newSurvey(address string, client *Client, stamp func() (model.Report, uint64), timeline *timeline, changed func()) *survey {
 	return &survey{address: address, instance: randomID(), client: client, stamp: stamp, timeline: timeline, changed: changed, hosts: map[string]*host{}}
 }
 
 // follow starts and ends calls as hosts come and go, and tells them if self has changed.
-func (s *survey) follow(ctx context.Context, self plan.Report) {
+func (s *survey) follow(ctx context.Context, self model.Report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listHosts(self.Roster, self.Members)
-	news := !reflect.DeepEqual(self.Steady(), s.announced.Steady())
+	news := !reflect.DeepEqual(plan.Steady(&self), plan.Steady(&s.announced))
 	s.announced = self
 
 	for address, h := range s.hosts {
 		// A blank host must not forget a cluster that it has heard of, or it would found another.
-		remembered := h.HeldData && self.Disk == plan.Blank
+		remembered := h.HeldData && self.Disk == model.Blank
 		switch {
 		case h.stop == nil:
 			var calls context.Context
@@ -79,7 +80,7 @@ func (s *survey) follow(ctx context.Context, self plan.Report) {
 	}
 }
 
-func (s *survey) listHosts(addresses []string, members []plan.Member) {
+func (s *survey) listHosts(addresses []string, members []model.Member) {
 	for _, address := range addresses {
 		s.list(address)
 	}
@@ -95,7 +96,7 @@ func (s *survey) list(address string) *host {
 		if address == s.address || len(s.hosts) >= maxHosts {
 			return nil
 		}
-		h = &host{Peer: plan.Peer{Address: address}, callNow: make(chan struct{}, 1)}
+		h = &host{Peer: model.Peer{Address: address}, callNow: make(chan struct{}, 1)}
 		s.hosts[address] = h
 		s.changed()
 	}
@@ -208,7 +209,7 @@ func (s *survey) hear(g greeting) {
 	if g.Instance != h.latest.Instance {
 		h.hurry()
 	}
-	if h.Report == nil || !reflect.DeepEqual(h.Report.Steady(), g.Report.Steady()) {
+	if h.Report == nil || !reflect.DeepEqual(plan.Steady(h.Report), plan.Steady(&g.Report)) {
 		s.changed()
 	}
 	h.Report, h.latest, h.heardAt = &g.Report, g, time.Now()
@@ -216,7 +217,7 @@ func (s *survey) hear(g greeting) {
 }
 
 // peers also reports whether each of them has been called at least once.
-func (s *survey) peers() (peers []plan.Peer, surveyed bool) {
+func (s *survey) peers() (peers []model.Peer, surveyed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	surveyed = true

@@ -5,21 +5,21 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func TestSurveyIgnoresAnOvertakenGreeting(t *testing.T) {
 	s := newSurvey("self:2380", nil, nil, &timeline{}, func() {})
-	say := func(instance plan.ID, sequence uint64, disk plan.Disk) plan.Disk {
-		s.hear(greeting{Instance: instance, Sequence: sequence, Report: plan.Report{Address: "other:2380", Disk: disk}})
+	say := func(instance model.ID, sequence uint64, disk model.Disk) model.Disk {
+		s.hear(greeting{Instance: instance, Sequence: sequence, Report: model.Report{Address: "other:2380", Disk: disk}})
 		peers, _ := s.peers()
 		return peers[0].Report.Disk
 	}
-	say(1, 5, plan.Intact)
-	if got := say(1, 4, plan.Blank); got != plan.Intact {
+	say(1, 5, model.Intact)
+	if got := say(1, 4, model.Blank); got != model.Intact {
 		t.Errorf("an older report made the host %s", got)
 	}
-	if got := say(2, 1, plan.Blank); got != plan.Blank {
+	if got := say(2, 1, model.Blank); got != model.Blank {
 		t.Errorf("a new process's first report left the host %s", got)
 	}
 }
@@ -27,9 +27,9 @@ func TestSurveyIgnoresAnOvertakenGreeting(t *testing.T) {
 // A leader that stops picks its heir from these hosts, after it has ended its calls.
 func TestSurveyKeepsAHostWhoseCallWasCutByOurExit(t *testing.T) {
 	const other = "127.0.0.1:1"
-	stamp := func() (plan.Report, uint64) { return plan.Report{}, 0 }
+	stamp := func() (model.Report, uint64) { return model.Report{}, 0 }
 	s := newSurvey("self:2380", NewClient("default", nil), stamp, &timeline{}, func() {})
-	s.hear(greeting{Report: plan.Report{Address: other}})
+	s.hear(greeting{Report: model.Report{Address: other}})
 	s.hosts[other].Reachable = true
 
 	exiting, exit := context.WithCancel(t.Context())

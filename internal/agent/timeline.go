@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -26,20 +26,20 @@ const (
 type timeline struct {
 	mu sync.Mutex
 	// decisions are sorted by time.
-	decisions []status.Decision
+	decisions []model.Decision
 	unsaved   bool
 }
 
 // put adds decisions, or updates their outcomes.
-func (t *timeline) put(decisions ...status.Decision) {
+func (t *timeline) put(decisions ...model.Decision) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !slices.ContainsFunc(decisions, func(d status.Decision) bool { return !slices.Contains(t.decisions, d) }) {
+	if !slices.ContainsFunc(decisions, func(d model.Decision) bool { return !slices.Contains(t.decisions, d) }) {
 		return
 	}
 	merged := slices.Clone(t.decisions)
 	for _, d := range decisions {
-		d = status.Decision{Address: clip(d.Address), Time: d.Time.UTC(), Action: clip(d.Action), Reason: clip(d.Reason), Error: clip(d.Error)}
+		d = model.Decision{Address: clip(d.Address), Time: d.Time.UTC(), Action: clip(d.Action), Reason: clip(d.Reason), Error: clip(d.Error)}
 		if i, known := slices.BinarySearchFunc(merged, d, chronologically); known {
 			merged[i] = d
 		} else {
@@ -50,13 +50,13 @@ func (t *timeline) put(decisions ...status.Decision) {
 	t.decisions, t.unsaved = merged, t.unsaved || !slices.Equal(merged, t.decisions)
 }
 
-func chronologically(a, b status.Decision) int {
+func chronologically(a, b model.Decision) int {
 	return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Address, b.Address))
 }
 
 func clip(text string) string { return fmt.Sprintf("%.1000s", text) }
 
-func newest(decisions []status.Decision) (kept []status.Decision) {
+func newest(decisions []model.Decision) (kept []model.Decision) {
 	perHost := map[string]int{}
 	for _, d := range slices.Backward(decisions) {
 		if perHost[d.Address]++; perHost[d.Address] <= keptPerHost && len(kept) < keptDecisions {
@@ -67,15 +67,15 @@ func newest(decisions []status.Decision) (kept []status.Decision) {
 	return kept
 }
 
-func (t *timeline) all() []status.Decision {
+func (t *timeline) all() []model.Decision {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.decisions)
 }
 
 // latestOf returns what a host tells the others.
-func (t *timeline) latestOf(address string) []status.Decision {
-	own := slices.DeleteFunc(t.all(), func(d status.Decision) bool { return d.Address != address })
+func (t *timeline) latestOf(address string) []model.Decision {
+	own := slices.DeleteFunc(t.all(), func(d model.Decision) bool { return d.Address != address })
 	return own[max(0, len(own)-sharedDecisions):]
 }
 

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func TestTimelineMergesHostsAndKeepsTheNewestOfEach(t *testing.T) {
 	var line timeline
 	start := time.Now()
-	decision := func(address string, second int) status.Decision {
-		return status.Decision{Address: address, Time: start.Add(time.Duration(second) * time.Second), Action: fmt.Sprint("step ", second)}
+	decision := func(address string, second int) model.Decision {
+		return model.Decision{Address: address, Time: start.Add(time.Duration(second) * time.Second), Action: fmt.Sprint("step ", second)}
 	}
 	for second := range 100 {
 		line.put(decision("busy", second+1))

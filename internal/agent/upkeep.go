@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -20,12 +21,12 @@ type upkeep struct {
 	defraggedAt time.Time
 	defragError error
 
-	audit     plan.Audit
+	audit     model.Audit
 	auditedAt time.Time
 	endAudit  context.CancelFunc
 }
 
-func (a *Agent) spaceLocked(space plan.Space) plan.Space {
+func (a *Agent) spaceLocked(space model.Space) model.Space {
 	space.Free, _ = a.dir.FreeRoom() // unknown counts as none
 	since := time.Since(a.upkeep.defraggedAt)
 	space.Rested = since > defragRest || a.upkeep.defragError != nil
@@ -42,7 +43,7 @@ func (a *Agent) defragment(ctx context.Context, e *engine.Engine, action plan.De
 }
 
 // beginAudit returns at once, so that a large database holds up no repair.
-func (a *Agent) beginAudit(ctx context.Context, e *engine.Engine, audit plan.Audit) {
+func (a *Agent) beginAudit(ctx context.Context, e *engine.Engine, audit model.Audit) {
 	ctx, cancel := context.WithCancel(ctx)
 	a.update(func() {
 		a.upkeep.forgetAudit()
@@ -63,5 +64,5 @@ func (u *upkeep) forgetAudit() {
 	if u.endAudit != nil {
 		u.endAudit()
 	}
-	u.audit = plan.Audit{}
+	u.audit = model.Audit{}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -24,14 +25,14 @@ const (
 type Witness interface {
 	fmt.Stringer
 	// Read returns nil if the record is empty.
-	Read(ctx context.Context) (*plan.Generation, error)
+	Read(ctx context.Context) (*model.Generation, error)
 	// Create fails if another lineage is there already.
-	Create(ctx context.Context, generation plan.Generation) error
+	Create(ctx context.Context, generation model.Generation) error
 }
 
 // archive is a witness that holds backups too.
 type archive interface {
-	Heads(ctx context.Context) ([]plan.Head, error)
+	Heads(ctx context.Context) ([]model.Head, error)
 }
 
 // witnesses keeps the latest answer of each, so that a slow one holds up nothing.
@@ -41,7 +42,7 @@ type witnesses struct {
 
 	mu      sync.Mutex
 	answers []plan.Witness
-	heads   []plan.Head
+	heads   []model.Head
 	// firstAsked is zero once the backup store has answered or failed, or if there is none.
 	firstAsked time.Time
 	// asked counts the questions, and answered is the latest that each witness has answered.
@@ -91,7 +92,7 @@ func (w *witnesses) ask(ctx context.Context, i int) {
 	defer cancel()
 	generation, err := w.all[i].Read(asking)
 	answer := plan.Witness{Name: w.all[i].String(), Generation: generation}
-	var heads []plan.Head
+	var heads []model.Head
 	if isArchive && err == nil {
 		heads, err = store.Heads(asking)
 	}
@@ -133,7 +134,7 @@ func (w *witnesses) refresh(ctx context.Context) {
 	asking.Wait()
 }
 
-func (w *witnesses) backups() []plan.Head {
+func (w *witnesses) backups() []model.Head {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.heads
@@ -145,7 +146,7 @@ func (w *witnesses) latest() []plan.Witness {
 	return slices.Clone(w.answers)
 }
 
-func (w *witnesses) testify(ctx context.Context, name string, generation plan.Generation) error {
+func (w *witnesses) testify(ctx context.Context, name string, generation model.Generation) error {
 	i := slices.IndexFunc(w.all, func(witness Witness) bool { return witness.String() == name })
 	defer w.ask(ctx, i)
 	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)

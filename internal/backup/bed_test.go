@@ -23,7 +23,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -34,8 +34,8 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	first  = plan.Generation{ClusterID: 0xc1, Lineage: "abc", Number: 1}
-	second = plan.Generation{ClusterID: 0xc2, Lineage: "abc", Number: 2, Forks: []plan.Fork{{ClusterID: 0xc1}}}
+	first  = model.Generation{ClusterID: 0xc1, Lineage: "abc", Number: 1}
+	second = model.Generation{ClusterID: 0xc2, Lineage: "abc", Number: 2, Forks: []model.Fork{{ClusterID: 0xc1}}}
 	ctx    = context.Background()
 )
 
@@ -73,13 +73,13 @@ func tempDir(t tester) string {
 type etcd struct {
 	*clientv3.Client
 	engine     *engine.Engine
-	generation plan.Generation
+	generation model.Generation
 	database   string
 	stop       func()
 }
 
 // startEtcd founds a cluster, or rebuilds one from a database if there is one.
-func startEtcd(t *testing.T, g plan.Generation, database string) *etcd {
+func startEtcd(t *testing.T, g model.Generation, database string) *etcd {
 	t.Helper()
 	port := harness.Ports(t, 1)
 	client, peer := url.URL{Scheme: "http", Host: harness.Loopback(port)}, url.URL{Scheme: "http", Host: harness.Loopback(port + 1)}
@@ -94,7 +94,7 @@ func startEtcd(t *testing.T, g plan.Generation, database string) *etcd {
 	dir, err := datadir.Open(config.Dir, "")
 	must(t, err)
 	t.Cleanup(func() { _ = dir.Close() })
-	voters, record := []plan.Member{{ID: 1, Name: "a", PeerURLs: []string{peer.String()}}}, datadir.Record{Generation: g}
+	voters, record := []model.Member{{ID: 1, Name: "a", PeerURLs: []string{peer.String()}}}, model.Record{Generation: g}
 	if database == "" {
 		must(t, dir.Found(1, voters, record))
 	} else {

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const day = 24 * time.Hour
@@ -71,7 +71,7 @@ func TestLastBefore(t *testing.T) {
 	} {
 		var history []object
 		for i, stamp := range c.stamps {
-			history = append(history, object{Position: plan.Position{Revision: int64(i), Index: uint64(i)}, time: start.Add(stamp).UnixNano()})
+			history = append(history, object{Position: model.Position{Revision: int64(i), Index: uint64(i)}, time: start.Add(stamp).UnixNano()})
 		}
 		got, doubt := lastBefore(history, start.Add(c.moment), start.Add(c.now))
 		if doubt != nil {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/backup/store"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func (b *bed) empty(t tester) {
@@ -140,7 +140,7 @@ func TestNothingIsShippedOrPrunedUnderAnotherWitness(t *testing.T) {
 	e, c, _ := story(t, b)
 	c.snapshot(t)
 	must(t, os.Remove(filepath.Join(b.dir, witnessName)))
-	must(t, openBed(t, b.dir, "").Create(ctx, plan.Generation{Lineage: "other"}))
+	must(t, openBed(t, b.dir, "").Create(ctx, model.Generation{Lineage: "other"}))
 	e.put(t, "key", "later")
 	c.checked = time.Time{}
 	expectError(t, c.step(ctx, ctx), "another lineage, other")
@@ -167,8 +167,8 @@ func TestBranchesAreNeitherGuessedNorPruned(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
 	old, c, objects := story(t, b)
-	branch := func(id plan.ID) (plan.Generation, *etcd, object) {
-		g := plan.Generation{ClusterID: id, Lineage: first.Lineage, Number: 2, Forks: []plan.Fork{{ClusterID: first.ClusterID, Position: objects[3].Position}}}
+	branch := func(id model.ID) (model.Generation, *etcd, object) {
+		g := model.Generation{ClusterID: id, Lineage: first.Lineage, Number: 2, Forks: []model.Fork{{ClusterID: first.ClusterID, Position: objects[3].Position}}}
 		e := startEtcd(t, g, b.expect(t, Target{ClusterID: first.ClusterID, Revision: 7}, 7, old.keys(t)).path)
 		e.put(t, "branch", id.String())
 		return g, e, b.crank(t, e).turn(t)
@@ -179,7 +179,7 @@ func TestBranchesAreNeitherGuessedNorPruned(t *testing.T) {
 	right, rightEtcd, rightEnd := branch(0xb)
 	b.refuse(t, Target{}, "has branched", left.String(), right.String(), "--cluster-id")
 	b.expect(t, Target{Revision: 7}, 7, old.keys(t))
-	b.expect(t, Target{Newest: &plan.Generation{Lineage: left.Lineage, Number: 2, ClusterID: 0xa}}, leftEnd.Revision, leftEtcd.keys(t))
+	b.expect(t, Target{Newest: &model.Generation{Lineage: left.Lineage, Number: 2, ClusterID: 0xa}}, leftEnd.Revision, leftEtcd.keys(t))
 	b.expect(t, Target{ClusterID: 0xb}, rightEnd.Revision, rightEtcd.keys(t))
 
 	old.put(t, "key", "after the fork")
@@ -207,8 +207,8 @@ func (c *counting) List(ctx context.Context, prefix, after string) iter.Seq2[sto
 
 func TestHeadsListsEveryGenerationAtOnce(t *testing.T) {
 	t.Parallel()
-	b, later := newBed(t), plan.Generation{ClusterID: 0xee, Lineage: "zzz", Number: 1}
-	for _, g := range []plan.Generation{first, second, later} {
+	b, later := newBed(t), model.Generation{ClusterID: 0xee, Lineage: "zzz", Number: 1}
+	for _, g := range []model.Generation{first, second, later} {
 		must(t, b.store.Put(ctx, b.archiveOf(g).nameOf(object{snapshot: true}), strings.NewReader("")))
 	}
 	b.refuse(t, Target{}, "has no witness", "abc, zzz", "--lineage")
@@ -218,11 +218,11 @@ func TestHeadsListsEveryGenerationAtOnce(t *testing.T) {
 	b.store = slow
 	heads, err := b.Heads(ctx)
 	must(t, err)
-	var ids []plan.ID
+	var ids []model.ID
 	for _, head := range heads {
 		ids = append(ids, head.Generation.ClusterID)
 	}
-	if want := []plan.ID{0xee, 0xc2, 0xc1}; !slices.Equal(ids, want) {
+	if want := []model.ID{0xee, 0xc2, 0xc1}; !slices.Equal(ids, want) {
 		t.Fatalf("the heads are of %v, want %v", ids, want)
 	}
 }

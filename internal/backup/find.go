@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // find returns the generation that a target lies in, and all that the target
@@ -98,12 +98,12 @@ func (h held) first() object {
 // descendsFrom goes by the numbers alone if the generation's record is lost.
 func (a *archive) descendsFrom(other *archive) bool {
 	return other.generation.Number < a.generation.Number && (!a.recorded ||
-		slices.ContainsFunc(a.generation.Forks, func(f plan.Fork) bool { return f.ClusterID == other.generation.ClusterID }))
+		slices.ContainsFunc(a.generation.Forks, func(f model.Fork) bool { return f.ClusterID == other.generation.ClusterID }))
 }
 
 // outlived reports whether the generation took writes after a descendant had left it.
-func (h held) outlived(descendant plan.Generation) bool {
-	return slices.ContainsFunc(descendant.Forks, func(f plan.Fork) bool {
+func (h held) outlived(descendant model.Generation) bool {
+	return slices.ContainsFunc(descendant.Forks, func(f model.Fork) bool {
 		at := f.Position
 		return f.ClusterID == h.generation.ClusterID && at.Index != 0 && h.last.Index > at.Index && h.last.Revision > at.Revision
 	})

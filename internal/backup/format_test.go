@@ -14,7 +14,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func newKey(t tester) string {
@@ -157,7 +157,7 @@ func TestWitness(t *testing.T) {
 	if g, err := peer.Read(ctx); err != nil || g.Number != 1 || peer.StoreID() != b.StoreID() || apart.StoreID() == b.StoreID() {
 		t.Fatalf("it says %v, %v, with the IDs %s, %s and %s", g, err, b.StoreID(), peer.StoreID(), apart.StoreID())
 	}
-	expectError(t, b.Create(ctx, plan.Generation{Lineage: "other"}), "another lineage")
+	expectError(t, b.Create(ctx, model.Generation{Lineage: "other"}), "another lineage")
 	peer.cluster = "other"
 	_, err := peer.Read(ctx)
 	expectError(t, err, `cluster "default", not "other"`)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -22,8 +22,8 @@ const (
 
 // Point is a state that the backup holds.
 type Point struct {
-	Generation plan.Generation `json:"-"`
-	plan.Position
+	Generation model.Generation `json:"-"`
+	model.Position
 	// Time is when the cluster was seen in it, by the clock of the host that shipped it.
 	Time time.Time `json:"time"`
 }
@@ -38,7 +38,7 @@ type object struct {
 	name     string
 	size     int64
 	snapshot bool
-	plan.Position
+	model.Position
 	// time, in Unix nanoseconds, also identifies it to the next segment.
 	time int64
 	// after is the revision before a segment's first. For a snapshot it is where
@@ -59,7 +59,7 @@ func inOrder(a, b object) int {
 // archive is the backup of one generation.
 type archive struct {
 	*Repository
-	generation plan.Generation
+	generation model.Generation
 	voters     []string
 	// recorded says that the forks and the voters are known.
 	recorded bool
@@ -68,7 +68,7 @@ type archive struct {
 	snapshots []object
 }
 
-func (r *Repository) archiveOf(g plan.Generation) *archive {
+func (r *Repository) archiveOf(g model.Generation) *archive {
 	return &archive{Repository: r, generation: g, dir: fmt.Sprintf("%s/%06d-%s/", g.Lineage, g.Number, g.ClusterID)}
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // generations names a lineage's archives, the newest first, and loads nothing.
@@ -16,7 +16,7 @@ func (r *Repository) generations(ctx context.Context, lineage string) ([]*archiv
 	dirs, err := r.store.Dirs(ctx, lineage+"/")
 	var all []*archive
 	for _, dir := range dirs {
-		g := plan.Generation{Lineage: lineage}
+		g := model.Generation{Lineage: lineage}
 		var id string
 		if _, err := fmt.Sscanf(dir, "%d-%s", &g.Number, &id); err != nil || g.ClusterID.UnmarshalText([]byte(id)) != nil {
 			continue
@@ -85,7 +85,7 @@ func (r *Repository) lineage(ctx context.Context, name string) ([]held, error) {
 
 // description is a generation's record, as it was read when its log ended at last.
 type description struct {
-	generation plan.Generation
+	generation model.Generation
 	voters     []string
 	last       object
 }
@@ -115,14 +115,14 @@ func (r *Repository) witnessed(ctx context.Context) (string, error) {
 // number first. The lineage that Read last found in the witness comes first.
 // A log is only written after a snapshot, so one without any counts too: it is
 // damage, which a restore must report rather than pass over.
-func (r *Repository) Heads(ctx context.Context) ([]plan.Head, error) {
+func (r *Repository) Heads(ctx context.Context) ([]model.Head, error) {
 	all, err := r.everything(ctx, r.findings().witness.Generation.Lineage)
 	if err != nil {
 		return nil, err
 	}
-	var heads []plan.Head
+	var heads []model.Head
 	for _, h := range all {
-		heads = append(heads, plan.Head{Generation: h.generation, Position: h.last.Position, Time: h.last.when(), Voters: h.voters})
+		heads = append(heads, model.Head{Generation: h.generation, Position: h.last.Position, Time: h.last.when(), Voters: h.voters})
 	}
 	return heads, nil
 }

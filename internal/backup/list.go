@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Holding is what the backup has of one generation.
 type Holding struct {
-	Generation plan.Generation `json:"generation"`
-	Ranges     []Range         `json:"ranges"`
-	Snapshots  int             `json:"snapshots"`
-	Segments   int             `json:"segments"`
-	Bytes      int64           `json:"bytes"`
+	Generation model.Generation `json:"generation"`
+	Ranges     []Range          `json:"ranges"`
+	Snapshots  int              `json:"snapshots"`
+	Segments   int              `json:"segments"`
+	Bytes      int64            `json:"bytes"`
 	// Missing describes objects that were written and are gone.
 	Missing []string `json:"missing,omitempty"`
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func (b *bed) shipFile(t *testing.T, path string) error {
@@ -51,7 +51,7 @@ func TestADatabaseAtRestIsShipped(t *testing.T) {
 	empty, foreign := newBed(t), newBed(t)
 	must(t, empty.shipFile(t, e.database))
 	empty.expect(t, Target{}, 9, want)
-	must(t, foreign.Create(ctx, plan.Generation{Lineage: "other"}))
+	must(t, foreign.Create(ctx, model.Generation{Lineage: "other"}))
 	expectError(t, foreign.shipFile(t, e.database), "another lineage")
 	foreign.refuse(t, Target{}, "holds no backup")
 }

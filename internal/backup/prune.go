@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // prune deletes what no point within the retention needs, of own and of its
 // ancestors. The state at the start of that time stays restorable, however long
 // ago it was written. An ancestor that went on after its fork is another cluster's.
-func (r *Repository) prune(ctx context.Context, own plan.Generation, now time.Time, options Options) error {
+func (r *Repository) prune(ctx context.Context, own model.Generation, now time.Time, options Options) error {
 	generations, err := r.lineage(ctx, own.Lineage)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/autoetcd/autoetcd/internal/backup/store"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -53,10 +53,10 @@ func (r *Repository) String() string { return r.store.String() }
 
 // record is the body of the witness, of a generation's description, and of the list of recipients.
 type record struct {
-	Cluster    string          `json:"cluster,omitempty"`
-	StoreID    string          `json:"store_id,omitempty"`
-	Generation plan.Generation `json:"generation,omitzero"`
-	Voters     []string        `json:"voters,omitempty"`
+	Cluster    string           `json:"cluster,omitempty"`
+	StoreID    string           `json:"store_id,omitempty"`
+	Generation model.Generation `json:"generation,omitzero"`
+	Voters     []string         `json:"voters,omitempty"`
 	// Recipients are those of the last writer's keys. It encrypts to the first.
 	Recipients []string `json:"recipients,omitempty"`
 }

@@ -14,7 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // story ships a snapshot of revision 1, and segments that end at 3, 5 and 7.
@@ -148,7 +148,7 @@ func TestTargetsFindTheirGeneration(t *testing.T) {
 	c.turn(t)
 
 	b.expect(t, Target{}, latest, e.keys(t))
-	b.expect(t, Target{Revision: 4 + plan.RevisionJump}, latest-1, rolledBack.keys)
+	b.expect(t, Target{Revision: 4 + model.RevisionJump}, latest-1, rolledBack.keys)
 	b.expect(t, Target{Time: base.when()}, latest-1, rolledBack.keys)
 	b.expect(t, Target{Time: base.when().Add(-1)}, 7, old.keys(t))
 	b.expect(t, Target{ClusterID: first.ClusterID}, 7, old.keys(t))

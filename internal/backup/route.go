@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // overshoot is how far past a target the log is listed, in case shippers overlapped there.
@@ -17,10 +17,10 @@ const overshoot = 100
 type Target struct {
 	Lineage string
 	// ClusterID admits only that generation.
-	ClusterID plan.ID
+	ClusterID model.ID
 	// Newest admits only that generation and its ancestors, unless Lineage or
 	// ClusterID names another. Its forks need not be set.
-	Newest   *plan.Generation
+	Newest   *model.Generation
 	Revision int64
 	Time     time.Time
 

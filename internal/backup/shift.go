@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // shift is one Run of a shipper. Only the goroutine in run touches its state.
@@ -129,7 +129,7 @@ func (s *shift) record(ctx context.Context) error {
 
 // stamp is the time for a new object. It follows the clock, also backwards, so that a wrong
 // time is not passed on. Only at one Raft index must it rise, since there it gives the order.
-func (s *shift) stamp(at plan.Position) int64 {
+func (s *shift) stamp(at model.Position) int64 {
 	now := s.now().UnixNano()
 	if last := s.stamped; at.Index == last.Index && now < last.time || now == last.time {
 		now = last.time + 1

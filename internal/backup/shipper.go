@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -56,7 +56,7 @@ type State struct {
 type Shipper struct {
 	repo       *Repository
 	feed       Feed
-	generation plan.Generation
+	generation model.Generation
 	options    Options
 	log        *slog.Logger
 	requests   chan chan outcome
@@ -71,7 +71,7 @@ type Shipper struct {
 }
 
 // NewShipper starts nothing.
-func NewShipper(repo *Repository, feed Feed, generation plan.Generation, options Options, log *slog.Logger) *Shipper {
+func NewShipper(repo *Repository, feed Feed, generation model.Generation, options Options, log *slog.Logger) *Shipper {
 	return &Shipper{
 		repo: repo, feed: feed, generation: generation, options: options, log: log, now: time.Now,
 		requests: make(chan chan outcome), warnings: map[string]string{}, stopped: make(chan struct{}),

@@ -17,7 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/autoetcd/autoetcd/internal/backup/store"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // faulty is a store whose writes first pass through a hook.
@@ -227,7 +227,7 @@ func TestStoppingFlushesButDoesNotWaitForAHungStore(t *testing.T) {
 func TestRetention(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
-	stranger := startEtcd(t, plan.Generation{ClusterID: 0xee, Lineage: "stranger", Number: 1}, "")
+	stranger := startEtcd(t, model.Generation{ClusterID: 0xee, Lineage: "stranger", Number: 1}, "")
 	other := b.crank(t, stranger)
 	other.turn(t)
 	stranger.put(t, "key", "value")

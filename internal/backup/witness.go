@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/backup/store"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -46,7 +46,7 @@ func (r *Repository) findings() findings {
 }
 
 // Read returns the generation in the witness, or nil if there is none.
-func (r *Repository) Read(ctx context.Context) (*plan.Generation, error) {
+func (r *Repository) Read(ctx context.Context) (*model.Generation, error) {
 	held, err := r.readWitness(ctx)
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, ctx.Err() // which says nothing of the store
@@ -107,7 +107,7 @@ func (r *Repository) writeRecord(ctx context.Context, name string, rec record) e
 }
 
 // Create records g in the witness, unless its lineage is there already. Another lineage is an error.
-func (r *Repository) Create(ctx context.Context, g plan.Generation) error {
+func (r *Repository) Create(ctx context.Context, g model.Generation) error {
 	document, err := encodeDocument(record{Cluster: r.cluster, StoreID: rand.Text(), Generation: g})
 	if err != nil {
 		return err
@@ -135,7 +135,7 @@ func (r *Repository) foreign(lineage string) error {
 }
 
 // claim fails if the store is another lineage's, or cannot say. An emptied store gets a new witness.
-func (r *Repository) claim(ctx context.Context, g plan.Generation) error {
+func (r *Repository) claim(ctx context.Context, g model.Generation) error {
 	switch held, err := r.Read(ctx); {
 	case lost(err):
 		return nil // a witness that nobody can read is reported, but must not stop the backup

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -23,9 +23,9 @@ type Witness struct {
 }
 
 type witnessRecord struct {
-	Version    int              `json:"version"`
-	Cluster    string           `json:"cluster,omitempty"`
-	Generation *plan.Generation `json:"generation"`
+	Version    int               `json:"version"`
+	Cluster    string            `json:"cluster,omitempty"`
+	Generation *model.Generation `json:"generation"`
 }
 
 // NewWitness returns the witness in the ConfigMap NAMESPACE/NAME. It calls nothing yet.
@@ -35,7 +35,7 @@ func (w *Witness) String() string { return w.configMap.String() }
 
 // Read returns the recorded generation, or nil if there is none. A missing ConfigMap is an
 // error: it may have been deleted with a record in it.
-func (w *Witness) Read(ctx context.Context) (*plan.Generation, error) {
+func (w *Witness) Read(ctx context.Context) (*model.Generation, error) {
 	data, _, err := readData[string](ctx, w.configMap)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (w *Witness) Read(ctx context.Context) (*plan.Generation, error) {
 }
 
 // Create records g, unless its lineage is there already. Another lineage is an error.
-func (w *Witness) Create(ctx context.Context, g plan.Generation) error {
+func (w *Witness) Create(ctx context.Context, g model.Generation) error {
 	record, err := json.Marshal(witnessRecord{witnessVersion, w.Cluster, &g})
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (w *Witness) Create(ctx context.Context, g plan.Generation) error {
 	})
 }
 
-func (w *Witness) parse(text string) (*plan.Generation, error) {
+func (w *Witness) parse(text string) (*model.Generation, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func TestOneOfManyFoundersIsWitnessed(t *testing.T) {
@@ -19,10 +19,10 @@ func TestOneOfManyFoundersIsWitnessed(t *testing.T) {
 	}
 
 	var wg sync.WaitGroup
-	winners := make(chan plan.Generation, 8)
+	winners := make(chan model.Generation, 8)
 	for i := range cap(winners) {
 		wg.Go(func() {
-			g := plan.Generation{ClusterID: 1<<63 + plan.ID(i), Lineage: fmt.Sprint("lineage", i), Number: 1}
+			g := model.Generation{ClusterID: 1<<63 + model.ID(i), Lineage: fmt.Sprint("lineage", i), Number: 1}
 			if err := w.Create(t.Context(), g); err != nil {
 				expectError(t, err, "ConfigMap ns/w", "another lineage")
 			} else {
@@ -34,7 +34,7 @@ func TestOneOfManyFoundersIsWitnessed(t *testing.T) {
 		t.Fatalf("%d founders succeed", len(winners))
 	}
 	winner := <-winners
-	if err := w.Create(t.Context(), plan.Generation{ClusterID: 7, Lineage: winner.Lineage, Number: 2}); err != nil || s.writes != 1 {
+	if err := w.Create(t.Context(), model.Generation{ClusterID: 7, Lineage: winner.Lineage, Number: 2}); err != nil || s.writes != 1 {
 		t.Errorf("the same lineage again gives %v, and %d writes in all", err, s.writes)
 	}
 	if g, err := w.Read(t.Context()); !reflect.DeepEqual(g, &winner) || !strings.Contains(fmt.Sprint(s.object), "note:kept") {
@@ -55,7 +55,7 @@ func TestOnlyAnEmptyRecordReadsAsEmpty(t *testing.T) {
 		s := serveObject(t, fmt.Sprintf(`{"kind":"ConfigMap","metadata":{},"data":{%q:%q}}`, witnessKey, record))
 		_, err := w.Read(t.Context())
 		expectError(t, err, want)
-		if expectError(t, w.Create(t.Context(), plan.Generation{Lineage: "new"}), want); s.writes > 0 {
+		if expectError(t, w.Create(t.Context(), model.Generation{Lineage: "new"}), want); s.writes > 0 {
 			t.Errorf("%s is overwritten", record)
 		}
 	}
@@ -69,7 +69,7 @@ const witnessedByVersion1 = `{"version":1,"cluster":"c","generation":{"cluster_i
 func TestVersion1StillTestifies(t *testing.T) {
 	w := NewWitness("ns/w")
 	w.Cluster = "c"
-	if g, err := w.parse(witnessedByVersion1); !reflect.DeepEqual(g, &plan.Generation{ClusterID: 0xff, Lineage: "l", Number: 1}) {
+	if g, err := w.parse(witnessedByVersion1); !reflect.DeepEqual(g, &model.Generation{ClusterID: 0xff, Lineage: "l", Number: 1}) {
 		t.Errorf("it reads as %v, %v", g, err)
 	}
 }

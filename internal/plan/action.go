@@ -1,6 +1,10 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // Action is one step. Each is atomic, and safe to repeat.
 type Action interface {
@@ -29,55 +33,55 @@ type (
 	// Pledge durably promises this host to an attempt.
 	Pledge struct {
 		action
-		Promise Promise
+		Promise model.Promise
 	}
 	// Withdraw forgets this host's offer, and its promise if it made one.
 	Withdraw struct {
 		action
 		// Failure, if set, goes into this host's reports once the promise is gone.
-		Failure *Failure
+		Failure *model.Failure
 	}
 	// Refuse ends an order that has not been proposed.
 	Refuse struct {
 		action
-		Failure Failure
+		Failure model.Failure
 	}
 	// Build writes the first disk of the promised generation.
 	Build struct {
 		action
-		Generation Generation
-		Voters     []Member
+		Generation model.Generation
+		Voters     []model.Member
 		Origin     Origin
 		// Source is the least that a disk or the backup must yield.
-		Source Head
+		Source model.Head
 		// Highest is the highest revision that earlier generations are known to have reached.
 		Highest int64
 	}
 	// Copy writes this host's disk from a member that lists its offer.
 	Copy struct {
 		action
-		From *Report
-		As   ID
+		From *model.Report
+		As   model.ID
 	}
 	// Record saves what the peers know and this host's record lacks.
 	Record struct {
 		action
-		Generation Generation
-		Retired    []ID
+		Generation model.Generation
+		Retired    []model.ID
 		TrustFloor string
 	}
 	// Testify writes the lineage to a witness that is empty.
 	Testify struct {
 		action
 		Witness    string
-		Generation Generation
+		Generation model.Generation
 	}
 	// Condemn stops etcd, and has this host count as damaged.
 	Condemn struct{ action }
 	// Hash sums the keys for an audit, in the background.
 	Hash struct {
 		action
-		Audit Audit
+		Audit model.Audit
 	}
 	// Defragment gives the database's free pages back to the disk.
 	Defragment struct {
@@ -92,7 +96,7 @@ type (
 	// changes no membership, so it needs no quorum.
 	Reroute struct {
 		action
-		Member   Member
+		Member   model.Member
 		PeerURLs []string
 	}
 )
@@ -102,22 +106,22 @@ type (
 	// AddLearner gives a blank host a seat under the ID that it offered.
 	AddLearner struct {
 		action
-		Member Member
+		Member model.Member
 	}
 	// Promote makes a learner a voter.
 	Promote struct {
 		action
-		Member Member
+		Member model.Member
 	}
 	// Remove ends a member's seat for good.
 	Remove struct {
 		action
-		Member Member
+		Member model.Member
 	}
 	// Readdress records a member's new peer URLs.
 	Readdress struct {
 		action
-		Member   Member
+		Member   model.Member
 		PeerURLs []string
 	}
 	// Compact drops the history before a revision.
@@ -128,12 +132,12 @@ type (
 	// Disarm clears an alarm.
 	Disarm struct {
 		action
-		Alarm Alarm
+		Alarm model.Alarm
 	}
 	// HandOver passes leadership to another voter.
 	HandOver struct {
 		action
-		To Member
+		To model.Member
 	}
 )
 

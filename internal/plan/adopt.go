@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -13,26 +15,11 @@ const (
 	shownV2Keys = 3
 )
 
-// Stock is what a disk says of data that stock etcd wrote.
-type Stock struct {
-	// Pending means that the data has not been copied and converted yet.
-	Pending bool
-	// Problem is why it cannot be.
-	Problem string
-	// V2Keys is the top level of the users' v2 tree.
-	V2Keys []string
-	// Version is the cluster's, which is that of its oldest member. It is empty
-	// if etcd 3.5 or later wrote the data and never recorded one.
-	Version string
-	// Seats are the members, with any whose addition may have been committed.
-	Seats []Member
-}
-
 // Adoption is what a host knows of data that stock etcd wrote (rule 8).
 type Adoption struct {
-	Stock
+	model.Stock
 	// Versions has what each seat's peer port said when last asked: "" for nothing.
-	Versions map[ID]string
+	Versions map[model.ID]string
 	// Shortfall is how many bytes the disk lacks for the copy.
 	Shortfall int64
 }
@@ -41,13 +28,6 @@ type Adoption struct {
 type Adopt struct{ action }
 
 func (Adopt) String() string { return "keep a copy of the stock data" }
-
-// OlderThan reports whether an etcd version is before 3.minor. One that does not parse is.
-func OlderThan(version string, minor int) bool {
-	var theirMajor, theirMinor int
-	_, err := fmt.Sscanf(version, "%d.%d", &theirMajor, &theirMinor)
-	return err != nil || slices.Compare([]int{theirMajor, theirMinor}, []int{3, minor}) < 0
-}
 
 // beforeAdopting returns what must come before etcd starts on this disk, if anything.
 // Every wait comes before the first write, so the old etcd can still be put back.
@@ -97,23 +77,23 @@ func (o Observation) refuseStock() (Decision, bool) {
 func (o Observation) awaitOldPeers() (Decision, bool) {
 	fellows := o.kin(o.Self, fellow)
 	var old []string
-	var unasked, silent []Member
+	var unasked, silent []model.Member
 	for _, m := range o.Adoption.Seats {
 		version, asked := o.Adoption.Versions[m.ID]
-		accounted := slices.ContainsFunc(fellows, func(r *Report) bool { return r.ID == m.ID || r.removed(m.ID) })
+		accounted := slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.ID == m.ID || r.HasRemoved(m.ID) })
 		switch {
 		case m.ID == o.Self.ID || accounted || o.host(m.Address).Report != nil:
 		case !asked:
 			unasked = append(unasked, m)
 		case version == "":
 			silent = append(silent, m)
-		case OlderThan(version, oldestPeer):
+		case model.OlderThan(version, oldestPeer):
 			old = append(old, fmt.Sprintf("%s runs etcd %s", m.Address, version))
 		}
 	}
 	// A running fellow has already found every member accounted for.
-	mayBeOld := o.Adoption.Version != "" && OlderThan(o.Adoption.Version, oldestPeer) &&
-		!slices.ContainsFunc(fellows, func(r *Report) bool { return r.Running })
+	mayBeOld := o.Adoption.Version != "" && model.OlderThan(o.Adoption.Version, oldestPeer) &&
+		!slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.Running })
 	switch {
 	case len(old) > 0:
 		return wait(Waiting, "stop etcd on every member and start autoetcd in its place; or first upgrade them all to 3.5",

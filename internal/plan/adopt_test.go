@@ -4,16 +4,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
 func TestAdoption(t *testing.T) {
-	seats := []plan.Member{{ID: 1, Address: "a"}, {ID: 2, Address: "b"}, {ID: 3, Address: "c"}}
-	holder := func(m plan.Member) plan.Report {
-		return plan.Report{Address: m.Address, ID: m.ID, Disk: plan.Intact, Members: seats, Generation: plan.Generation{ClusterID: 9}}
+	seats := []model.Member{{ID: 1, Address: "a"}, {ID: 2, Address: "b"}, {ID: 3, Address: "c"}}
+	holder := func(m model.Member) model.Report {
+		return model.Report{Address: m.Address, ID: m.ID, Disk: model.Intact, Members: seats, Generation: model.Generation{ClusterID: 9}}
 	}
-	agentAt := func(o *plan.Observation, r plan.Report) {
-		o.Peers = append(o.Peers, plan.Peer{Address: r.Address, Report: &r, Reachable: true})
+	agentAt := func(o *plan.Observation, r model.Report) {
+		o.Peers = append(o.Peers, model.Peer{Address: r.Address, Report: &r, Reachable: true})
 	}
 	// Host a holds data of etcd 3.4, and so does b, which has an agent. Nothing answers at c.
 	for name, test := range map[string]struct {
@@ -24,16 +25,16 @@ func TestAdoption(t *testing.T) {
 		"also after the copy":            {func(o *plan.Observation) { o.Adoption.Pending = false }, "no agent answers for c"},
 		"not in a cluster of 3.5":        {func(o *plan.Observation) { o.Adoption.Version = "3.5.0" }, "keep a copy"},
 		"nor if a fellow already runs":   {func(o *plan.Observation) { o.Peers[0].Report.Running = true }, "keep a copy"},
-		"nor if a fellow saw it removed": {func(o *plan.Observation) { o.Peers[0].Report.Removed = []plan.ID{3} }, "keep a copy"},
+		"nor if a fellow saw it removed": {func(o *plan.Observation) { o.Peers[0].Report.Removed = []model.ID{3} }, "keep a copy"},
 		"a peer must be asked first":     {func(o *plan.Observation) { o.Adoption.Version, o.Adoption.Versions = "3.5.0", nil }, "asking c"},
 		"a live old peer always counts": {func(o *plan.Observation) {
 			o.Adoption.Version, o.Adoption.Versions[3], o.Peers[0].Report.Running = "3.5.0", "3.4.37", true
 		}, "c runs etcd 3.4.37"},
 		"a peer that was upgraded": {func(o *plan.Observation) { o.Adoption.Versions[3] = "3.10.0" }, "keep a copy"},
 		"a blank agent in its place": {func(o *plan.Observation) {
-			agentAt(o, plan.Report{Address: "c", Disk: plan.Blank})
+			agentAt(o, model.Report{Address: "c", Disk: model.Blank})
 		}, "keep a copy"},
-		"its disk at a new address": {func(o *plan.Observation) { agentAt(o, holder(plan.Member{ID: 3, Address: "d"})) }, "keep a copy"},
+		"its disk at a new address": {func(o *plan.Observation) { agentAt(o, holder(model.Member{ID: 3, Address: "d"})) }, "keep a copy"},
 		"no room":                   {func(o *plan.Observation) { o.Adoption.Version, o.Adoption.Shortfall = "3.6.0", 1 }, "lacks 1 MiB"},
 		"v2 keys": {func(o *plan.Observation) {
 			o.Adoption.V2Keys = []string{"/a\n", "/b", "/c", "/d", "/e"}
@@ -43,8 +44,8 @@ func TestAdoption(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := plan.Observation{Self: new(holder(seats[0])), Surveyed: true, Adoption: plan.Adoption{
-				Stock:    plan.Stock{Pending: true, Version: "3.4.0", Seats: seats},
-				Versions: map[plan.ID]string{2: "", 3: ""},
+				Stock:    model.Stock{Pending: true, Version: "3.4.0", Seats: seats},
+				Versions: map[model.ID]string{2: "", 3: ""},
 			}}
 			agentAt(&o, holder(seats[1]))
 			test.change(&o)

@@ -3,16 +3,18 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // backups returns how far each generation is backed up, in any host's store.
-func (o Observation) backups() (heads []Head) {
+func (o Observation) backups() (heads []model.Head) {
 	for _, r := range o.everyone() {
 		for _, head := range r.Backups {
-			switch i := slices.IndexFunc(heads, func(h Head) bool { return h.Generation.ClusterID == head.Generation.ClusterID }); {
+			switch i := slices.IndexFunc(heads, func(h model.Head) bool { return h.Generation.ClusterID == head.Generation.ClusterID }); {
 			case i < 0:
 				heads = append(heads, head)
-			case heads[i].Position.before(head.Position):
+			case heads[i].Position.Before(head.Position):
 				heads[i] = head
 			}
 		}
@@ -21,26 +23,26 @@ func (o Observation) backups() (heads []Head) {
 }
 
 // newestBackup is of the lineage that the witness records, if there is a backup of that.
-func (o Observation) newestBackup() (Head, bool) {
+func (o Observation) newestBackup() (model.Head, bool) {
 	heads := o.backups()
 	if len(heads) == 0 {
-		return Head{}, false
+		return model.Head{}, false
 	}
-	attested, ok := first(heads, func(h Head) bool {
+	attested, ok := first(heads, func(h model.Head) bool {
 		return slices.ContainsFunc(o.Witnesses, func(w Witness) bool { return w.attests(h.Generation) })
 	})
 	if !ok {
 		attested = heads[0]
 	}
-	return slices.MaxFunc(filter(heads, func(h Head) bool { return h.Generation.Lineage == attested.Generation.Lineage }), Head.compare), true
+	return slices.MaxFunc(filter(heads, func(h model.Head) bool { return h.Generation.Lineage == attested.Generation.Lineage }), model.Head.Compare), true
 }
 
 // successorInBackup finds a later generation that these very hosts have run. It holds writes
 // that view's disk lacks, as when a host has restored itself before its volume mounted.
-func (o Observation) successorInBackup(view *Report) *Head {
-	head, ok := first(o.backups(), func(h Head) bool {
-		ours := slices.ContainsFunc(h.Voters, func(address string) bool { return address == view.Address || view.hasSeatAt(address) })
-		return ours && h.Generation.descendsFrom(view.Generation)
+func (o Observation) successorInBackup(view *model.Report) *model.Head {
+	head, ok := first(o.backups(), func(h model.Head) bool {
+		ours := slices.ContainsFunc(h.Voters, func(address string) bool { return address == view.Address || view.HasMemberAt(address) })
+		return ours && h.Generation.DescendsFrom(view.Generation)
 	})
 	if !ok {
 		return nil
@@ -48,7 +50,7 @@ func (o Observation) successorInBackup(view *Report) *Head {
 	return &head
 }
 
-func behindBackup(view *Report, successor *Head) Verdict {
+func behindBackup(view *model.Report, successor *model.Head) Verdict {
 	return Verdict{
 		State:  Conflict,
 		Reason: fmt.Sprintf("%s holds %s, but the backup holds the later %s, of %s", view.Address, view.Generation, successor.Generation, list(successor.Voters)),
@@ -60,7 +62,7 @@ func behindBackup(view *Report, successor *Head) Verdict {
 // host's cluster. It is empty if none is known to have.
 func OtherWriter(o Observation) string {
 	c, ok := o.visibleCluster()
-	if !ok || !c.view.Generation.known() {
+	if !ok || !c.view.Generation.Known() {
 		return ""
 	}
 	head, ok := o.branchBeside(c.view.Generation)
@@ -71,12 +73,12 @@ func OtherWriter(o Observation) string {
 }
 
 // branchBeside finds a backup with writes that a generation neither has nor was meant to leave behind.
-func (o Observation) branchBeside(g Generation) (Head, bool) {
-	return first(o.backups(), func(h Head) bool {
-		return h.Generation.ClusterID != g.ClusterID && !Head{Generation: g}.contains(h)
+func (o Observation) branchBeside(g model.Generation) (model.Head, bool) {
+	return first(o.backups(), func(h model.Head) bool {
+		return h.Generation.ClusterID != g.ClusterID && !model.Head{Generation: g}.Contains(h)
 	})
 }
 
-func describeBranch(head Head) string {
+func describeBranch(head model.Head) string {
 	return fmt.Sprintf("another cluster has written to the backup store: %s of lineage %s, with the voters [%s]", head.Generation, head.Generation.Lineage, list(head.Voters))
 }

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // learnerPatience is how long a silent learner may keep others from joining.
@@ -32,7 +34,7 @@ func (c cluster) unlessUnsure(step *Decision) *Decision {
 	if rivals := c.runningRivals(c.view); len(rivals) > 0 {
 		return &Decision{Verdict: conflict(c.view, rivals)}
 	}
-	if stock := filter(c.view.voters(), c.agentless); len(stock) > 0 {
+	if stock := filter(c.view.Voters(), c.agentless); len(stock) > 0 {
 		return new(wait(Degraded, "run autoetcd there, and open its agent port (peer port + 2)",
 			"will not %s while no agent answers for %s", step.Action, memberAddresses(stock)))
 	}
@@ -40,9 +42,9 @@ func (c cluster) unlessUnsure(step *Decision) *Decision {
 }
 
 // remove takes a member out unless that would cost quorum.
-func (c cluster) remove(m Member, format string, args ...any) *Decision {
+func (c cluster) remove(m model.Member, format string, args ...any) *Decision {
 	step := do(Degraded, Remove{Member: m}, format, args...)
-	if !m.Learner && len(c.view.voters()) == 1 {
+	if !m.Learner && len(c.view.Voters()) == 1 {
 		return new(wait(Degraded, "add another host", "cannot %s (%s): it is the only voter", step.Action, step.Why))
 	}
 	if !c.canSpare(m) {
@@ -58,12 +60,12 @@ func (c cluster) remove(m Member, format string, args ...any) *Decision {
 }
 
 func (c cluster) removeRetired() *Decision {
-	m, ok := first(c.view.Members, func(m Member) bool { return c.view.retired(m.ID) })
+	m, ok := first(c.view.Members, func(m model.Member) bool { return c.view.HasRetired(m.ID) })
 	if !ok {
 		return nil
 	}
 	// Whoever leads next must know too, or it would let the host back in.
-	unaware := filter(c.kin(c.view, fellow), func(r *Report) bool { return r.Ready && !r.Vanished && !r.retired(m.ID) })
+	unaware := filter(c.kin(c.view, fellow), func(r *model.Report) bool { return r.Ready && !r.Vanished && !r.HasRetired(m.ID) })
 	if len(unaware) > 0 {
 		return new(wait(Degraded, "if this lasts, check that their disks are writable",
 			"waiting for %s to record that %s is retired", addresses(unaware), m.Address))
@@ -95,15 +97,15 @@ func (c cluster) promoteLearner() *Decision {
 	return nil
 }
 
-func (c cluster) overdue(m Member) bool {
+func (c cluster) overdue(m model.Member) bool {
 	return c.Policy.ReplaceAfter > 0 && c.silentFor(m, c.Policy.ReplaceAfter)
 }
 
 func (c cluster) replaceSilent() *Decision {
 	spares := c.candidates()
-	for _, m := range filter(c.view.voters(), c.overdue) {
+	for _, m := range filter(c.view.Voters(), c.overdue) {
 		switch {
-		case c.view.excludes(Nodes, m.Address):
+		case c.view.Excludes(model.Nodes, m.Address):
 			return c.remove(m, "it has been silent for %s, and its Node is gone", c.Policy.ReplaceAfter)
 		case len(spares) > 0:
 			return c.remove(m, "it has been silent for %s, and %s can take its seat", c.Policy.ReplaceAfter, spares[0].Address)
@@ -115,7 +117,7 @@ func (c cluster) replaceSilent() *Decision {
 // admitCandidate adds one learner at a time (rule 2).
 func (c cluster) admitCandidate() *Decision {
 	candidates := c.candidates()
-	joining := len(c.view.Members) > len(c.view.voters())
+	joining := len(c.view.Members) > len(c.view.Voters())
 	if len(candidates) == 0 || joining || len(c.view.Members) >= c.Policy.MaxVoters {
 		return nil
 	}

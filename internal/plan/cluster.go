@@ -1,23 +1,27 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // cluster sets one host's view of the Raft membership beside what the hosts
 // themselves say. The view is this host's own while it runs etcd.
 type cluster struct {
 	Observation
-	view  *Report
-	hosts []*Report
+	view  *model.Report
+	hosts []*model.Report
 }
 
-func (o Observation) cluster(view *Report) cluster { return cluster{o, view, o.everyone()} }
+func (o Observation) cluster(view *model.Report) cluster { return cluster{o, view, o.everyone()} }
 
 // claimant finds the host that has a member's identity, or is copying the data
 // to take it. The disk is the identity; an address only locates it (rule 3).
-func (c cluster) claimant(m Member) (*Report, bool) {
-	var found *Report
+func (c cluster) claimant(m model.Member) (*model.Report, bool) {
+	var found *model.Report
 	for _, r := range c.hosts {
-		holds := r.Disk == Intact && r.ID == m.ID && r.Generation.ClusterID == c.view.Generation.ClusterID
+		holds := r.Disk == model.Intact && r.ID == m.ID && r.Generation.ClusterID == c.view.Generation.ClusterID
 		switch {
 		case !holds && r.Offer != m.ID:
 		case r.Address == m.Address: // of two copies of one disk, the one in place is the member
@@ -29,68 +33,68 @@ func (c cluster) claimant(m Member) (*Report, bool) {
 	return found, found != nil
 }
 
-func (c cluster) claimed(m Member) bool {
+func (c cluster) claimed(m model.Member) bool {
 	_, ok := c.claimant(m)
 	return ok
 }
 
-func (c cluster) ready(m Member) bool {
+func (c cluster) ready(m model.Member) bool {
 	host, ok := c.claimant(m)
 	return ok && host.Ready
 }
 
 // lost returns how a member's disk is known to be gone. Silence proves nothing
 // (rule 5): its host must answer, and nobody may claim its identity.
-func (c cluster) lost(m Member) (Disk, bool) {
+func (c cluster) lost(m model.Member) (model.Disk, bool) {
 	host := c.host(m.Address)
-	if c.claimed(m) || !host.answers() {
+	if c.claimed(m) || !host.Answers() {
 		return "", false
 	}
-	if c.view.kinshipOf(host.Report) == ancestor && !host.Report.Ready {
+	if relationOf(c.view, host.Report) == ancestor && !host.Report.Ready {
 		return "of an earlier generation", true
 	}
-	return host.Report.Disk, host.Report.Disk == Blank || host.Report.Disk == Damaged
+	return host.Report.Disk, host.Report.Disk == model.Blank || host.Report.Disk == model.Damaged
 }
 
-func (c cluster) isLost(m Member) bool {
+func (c cluster) isLost(m model.Member) bool {
 	_, lost := c.lost(m)
 	return lost
 }
 
 // agentless reports whether a member speaks Raft while no agent speaks for it:
 // it is a stock etcd, or its agent port is blocked.
-func (c cluster) agentless(m Member) bool {
+func (c cluster) agentless(m model.Member) bool {
 	return m.Linked && !c.claimed(m) && c.host(m.Address).Report == nil
 }
 
-func (c cluster) readyVotersBut(id ID) int {
-	return len(filter(c.view.voters(), func(m Member) bool { return m.ID != id && c.ready(m) }))
+func (c cluster) readyVotersBut(id model.ID) int {
+	return len(filter(c.view.Voters(), func(m model.Member) bool { return m.ID != id && c.ready(m) }))
 }
 
 // canSpare reports whether a quorum is left once a member is removed.
-func (c cluster) canSpare(m Member) bool {
+func (c cluster) canSpare(m model.Member) bool {
 	if m.Learner {
 		return true
 	}
-	working := filter(c.view.voters(), func(v Member) bool { return v.ID != m.ID && (c.ready(v) || c.agentless(v)) })
-	return len(working) >= quorum(len(c.view.voters())-1)
+	working := filter(c.view.Voters(), func(v model.Member) bool { return v.ID != m.ID && (c.ready(v) || c.agentless(v)) })
+	return len(working) >= quorum(len(c.view.Voters())-1)
 }
 
 // candidates returns the blank hosts that want a seat and have none. An old seat at
 // a host's address goes first: once the host has data, it no longer proves that seat lost.
-func (c cluster) candidates() []*Report {
-	candidates := filter(c.hosts, func(r *Report) bool {
-		used := c.view.lists(r.Offer) || c.view.removed(r.Offer) || c.view.retired(r.Offer)
-		seated := c.view.hasSeatAt(r.Address)
-		return r.Disk == Blank && r.Offer != 0 && r.Promise == nil && !used && !seated && !r.scaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
+func (c cluster) candidates() []*model.Report {
+	candidates := filter(c.hosts, func(r *model.Report) bool {
+		used := c.view.Lists(r.Offer) || c.view.HasRemoved(r.Offer) || c.view.HasRetired(r.Offer)
+		seated := c.view.HasMemberAt(r.Address)
+		return r.Disk == model.Blank && r.Offer != 0 && r.Promise == nil && !used && !seated && !r.ScaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates
 }
 
 // isSpare reports whether a blank host must wait for a seat to come free.
-func (c cluster) isSpare(host *Report) bool {
-	returning := slices.ContainsFunc(c.view.Members, func(m Member) bool {
+func (c cluster) isSpare(host *model.Report) bool {
+	returning := slices.ContainsFunc(c.view.Members, func(m model.Member) bool {
 		return m.ID == host.Offer || c.isLost(m) && m.Address == host.Address
 	})
 	return !returning && len(c.view.Members) >= c.Policy.MaxVoters

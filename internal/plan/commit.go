@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // A recovery has one commit point: the moment at which its decider installs the
@@ -14,46 +16,33 @@ import (
 // promisePatience is how long hosts stay stopped for one that has not promised.
 const promisePatience = 30 * time.Second
 
-func (a Attempt) decider() string {
-	if a.Recovery != nil && a.Recovery.Builder != "" {
-		return a.Recovery.Builder
-	}
-	return a.proposer()
-}
-
-// decidedBy goes by the offer, which a host keeps if its address changes.
-func (a Attempt) decidedBy(r *Report) bool {
-	seat, ok := first(a.Seats, func(s Seat) bool { return s.Address == a.decider() })
-	return ok && seat.ID == r.Offer
-}
-
 // deciderOf finds the decider wherever it is. If it has left the attempt, it returns the host at its address.
-func (o Observation) deciderOf(attempt Attempt) Peer {
-	if r, ok := first(o.everyone(), attempt.decidedBy); ok {
+func (o Observation) deciderOf(attempt model.Attempt) model.Peer {
+	if r, ok := first(o.everyone(), attempt.DecidedBy); ok {
 		return o.host(r.Address)
 	}
-	return o.host(attempt.decider())
+	return o.host(attempt.Decider())
 }
 
 // inProgress reports whether a recovery has a decider in sight, which will commit or abort it.
-func (o Observation) inProgress(attempt Attempt) bool {
+func (o Observation) inProgress(attempt model.Attempt) bool {
 	decider := o.deciderOf(attempt)
-	return attempt.Recovery != nil && decider.answers() && attempt.decidedBy(decider.Report) && attempt.promisedBy(decider.Report)
+	return attempt.Recovery != nil && decider.Answers() && attempt.DecidedBy(decider.Report) && attempt.PromisedBy(decider.Report)
 }
 
 // completeRecovery continues an attempt that no host in sight has built.
-func completeRecovery(o Observation, attempt Attempt) Decision {
-	if failure, ok := o.failure(func(f Failure) bool { return f.Attempt == attempt.Generation.ClusterID }); ok {
+func completeRecovery(o Observation, attempt model.Attempt) Decision {
+	if failure, ok := o.failure(func(f model.Failure) bool { return f.Attempt == attempt.Generation.ClusterID }); ok {
 		return do(Recovering, Withdraw{Failure: failure}, "%s", failure.Cause)
 	}
-	if attempt.decidedBy(o.Self) {
+	if attempt.DecidedBy(o.Self) {
 		return o.decide(attempt)
 	}
 	decider := o.deciderOf(attempt)
-	if decider.Report != nil && attempt.decidedBy(decider.Report) && attempt.boundTo(decider.Report) {
+	if decider.Report != nil && attempt.DecidedBy(decider.Report) && attempt.Binds(decider.Report) {
 		// Having seen the builder's promise, this host cannot take an older report of it for its leaving.
 		later := decider.Report.Promise.Attempt
-		if builder := o.deciderOf(later); attempt.Recovery.Builder == "" && later.Recovery.Builder != "" && builder.answers() && later.boundTo(builder.Report) {
+		if builder := o.deciderOf(later); attempt.Recovery.Builder == "" && later.Recovery.Builder != "" && builder.Answers() && later.Binds(builder.Report) {
 			return o.pledge(later, builder.Address+" has the best copy")
 		}
 		return wait(Recovering, "", "promised to %s; waiting for %s to write the first copy", attempt, decider.Address)
@@ -66,25 +55,25 @@ func completeRecovery(o Observation, attempt Attempt) Decision {
 }
 
 // abandoned says why nobody can have built an attempt whose decider is not seen to stand by it.
-func (o Observation) abandoned(attempt Attempt) string {
+func (o Observation) abandoned(attempt model.Attempt) string {
 	// Had it built the attempt, that would be the data that it holds.
-	if decider := o.host(attempt.decider()); decider.answers() && decider.Report.Disk == Intact && !attempt.boundTo(decider.Report) {
+	if decider := o.host(attempt.Decider()); decider.Answers() && decider.Report.Disk == model.Intact && !attempt.Binds(decider.Report) {
 		return decider.Address + " has left the attempt"
 	}
 	if why := o.deserted(attempt); why != "" {
 		return why
 	}
 	// A host that serves has not promised.
-	if r, ok := first(o.participants(), (*Report).Serves); ok && attempt.Recovery.Builder == "" {
-		return fmt.Sprintf("%s still serves, and %s no longer proposes it", r.Address, attempt.proposer())
+	if r, ok := first(o.participants(), (*model.Report).Serves); ok && attempt.Recovery.Builder == "" {
+		return fmt.Sprintf("%s still serves, and %s no longer proposes it", r.Address, attempt.Proposer())
 	}
 	return ""
 }
 
 // decide commits the attempt, aborts it, or passes it to the host with the best copy.
-func (o Observation) decide(attempt Attempt) Decision {
+func (o Observation) decide(attempt model.Attempt) Decision {
 	abort := func(why string) Decision {
-		failure := &Failure{Attempt: attempt.Generation.ClusterID, Order: attempt.OrderID(), Cause: why}
+		failure := &model.Failure{Attempt: attempt.Generation.ClusterID, Order: attempt.OrderID(), Cause: why}
 		return do(Recovering, Withdraw{Failure: failure}, "%s", why)
 	}
 	if why := o.reasonToAbort(attempt); why != "" {
@@ -101,7 +90,7 @@ func (o Observation) decide(attempt Attempt) Decision {
 	}
 
 	// Every etcd has stopped, so the reports are final.
-	hosts := each(attempt.Seats, func(s Seat) *Report { return o.host(s.Address).Report })
+	hosts := each(attempt.Seats, func(s model.Seat) *model.Report { return o.host(s.Address).Report })
 	if why := o.doubtAtCommit(attempt, hosts); why != "" {
 		return abort(why)
 	}
@@ -118,7 +107,7 @@ func (o Observation) decide(attempt Attempt) Decision {
 	return o.pledge(attempt, source.address+" has the best copy")
 }
 
-func (o Observation) reasonToAbort(attempt Attempt) string {
+func (o Observation) reasonToAbort(attempt model.Attempt) string {
 	if o.BuildError != "" {
 		return fmt.Sprintf("%s could not write the first copy: %s", o.Self.Address, o.BuildError)
 	}
@@ -127,7 +116,7 @@ func (o Observation) reasonToAbort(attempt Attempt) string {
 		if attempt.Recovery.Builder == "" && (o.Order == nil || o.Order.ID != order.ID) {
 			return "the operator's command is no longer waiting"
 		}
-		if why := order.breach(o); why != "" {
+		if why := breachOf(*order, o); why != "" {
 			return why
 		}
 	}
@@ -139,19 +128,19 @@ func (o Observation) reasonToAbort(attempt Attempt) string {
 		case o.moved(seat):
 			return "the host that promised at " + seat.Address + " has moved"
 		case r == nil:
-		case !attempt.seats(r):
+		case !attempt.Includes(r):
 			return seat.Address + " has left the attempt"
-		case r.Promise != nil && !attempt.boundTo(r) && !attempt.supersedes(r.Promise):
-			return "another recovery or restore has begun at " + r.Promise.Attempt.proposer()
+		case r.Promise != nil && !attempt.Binds(r) && !attempt.Supersedes(r.Promise):
+			return "another recovery or restore has begun at " + r.Promise.Attempt.Proposer()
 		}
 	}
 	return ""
 }
 
 // doubtAtCommit checks once more the terms of the order, or the evidence for going ahead without one.
-func (o Observation) doubtAtCommit(attempt Attempt, hosts []*Report) string {
+func (o Observation) doubtAtCommit(attempt model.Attempt, hosts []*model.Report) string {
 	if order := attempt.Recovery.Order; order != nil {
-		return cmp.Or(order.shortfall(o, hosts), o.lackOfRoom(*order, attempt.Voters(), 0))
+		return cmp.Or(shortfallOf(*order, o, hosts), o.lackOfRoom(*order, attempt.Voters(), 0))
 	}
 	l, proven := o.provenLoss()
 	if !proven {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -13,23 +15,6 @@ const (
 	// cutLogPatience is how long a member whose WAL ends early gets to catch up.
 	cutLogPatience = 10 * time.Second
 )
-
-// Audit is a member's hash of the live keys at a revision that the leader chose.
-type Audit struct {
-	ID       ID    `json:"id"`
-	Revision int64 `json:"revision"`
-	// Runs are the runs of etcd that take part. One that began later needs a new audit.
-	Runs []ID `json:"runs,omitempty"`
-	// Hash is empty while it is being computed, or if Failed.
-	Hash   string `json:"hash,omitempty"`
-	Failed bool   `json:"failed,omitempty"`
-	// Alarms is how many CORRUPT alarms stood when the audit was called.
-	Alarms int `json:"alarms,omitempty"`
-}
-
-func (a Audit) ended() bool { return a.Hash != "" || a.Failed }
-
-func (a Audit) covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
 
 // DamageIn returns the damage that a crash proves, if any. Only Raft's word that
 // the log went back does: a full disk or an I/O error can cause any other message.
@@ -43,41 +28,41 @@ func DamageIn(crash string) string {
 // audit returns this member's part in comparing keys, if it has one now.
 func (c cluster) audit() (Action, string) {
 	self := c.Self
-	fellows := filter(c.kin(self, fellow), (*Report).Serves)
-	if leader, ok := first(fellows, (*Report).leads); ok && leader.Audit.covers(self) && leader.Audit.ID != self.Audit.ID {
+	fellows := filter(c.kin(self, fellow), (*model.Report).Serves)
+	if leader, ok := first(fellows, (*model.Report).Leads); ok && leader.Audit.Covers(self) && leader.Audit.ID != self.Audit.ID {
 		audit := leader.Audit
 		audit.Hash, audit.Failed = "", false
 		return Hash{Audit: audit}, "the leader is comparing the members' keys"
 	}
 	// It takes three to tell which one is wrong.
-	if !self.leads() || len(fellows) < 2 || self.Audit.ID != 0 && !self.Audit.ended() {
+	if !self.Leads() || len(fellows) < 2 || self.Audit.ID != 0 && !self.Audit.Ended() {
 		return nil, ""
 	}
 	members := append(slices.Clip(fellows), self)
-	alarms := len(self.alarms(Corrupt))
+	alarms := len(self.AlarmsOf(model.Corrupt))
 	var why string
 	switch {
-	case !all(members, self.Audit.covers):
+	case !all(members, self.Audit.Covers):
 		why = "a member has started"
 	case alarms > self.Audit.Alarms:
 		why = "etcd has raised a CORRUPT alarm"
 	case c.SinceAudit >= auditEvery:
 		why = "it is an hour since the last time"
-	case c.SinceAudit >= time.Minute && slices.ContainsFunc(members, func(r *Report) bool { return r.Audit.Failed }):
+	case c.SinceAudit >= time.Minute && slices.ContainsFunc(members, func(r *model.Report) bool { return r.Audit.Failed }):
 		why = "the last time did not finish"
 	default:
 		return nil, ""
 	}
-	runs := each(members, func(r *Report) ID { return r.Run })
-	return Hash{Audit: Audit{ID: c.Fresh.Audit, Revision: self.Position.Revision, Runs: runs, Alarms: alarms}}, why
+	runs := each(members, func(r *model.Report) model.ID { return r.Run })
+	return Hash{Audit: model.Audit{ID: c.Fresh.Audit, Revision: self.Position.Revision, Runs: runs, Alarms: alarms}}, why
 }
 
 // ownDamage says what is wrong with this running member's data, if a quorum of
 // the others vouches for theirs. It also names a wait, if it is timing one.
 func (c cluster) ownDamage() (damage, timer string) {
 	self := c.Self
-	needed := quorum(len(self.voters()))
-	others := filter(c.kin(self, fellow), (*Report).Serves)
+	needed := quorum(len(self.Voters()))
+	others := filter(c.kin(self, fellow), (*model.Report).Serves)
 	if len(others) < needed {
 		return "", ""
 	}
@@ -88,9 +73,9 @@ func (c cluster) ownDamage() (damage, timer string) {
 		return damage, timer
 	}
 
-	audited := filter(others, func(r *Report) bool { return r.Audit.ID == self.Audit.ID && r.Audit.Hash != "" })
+	audited := filter(others, func(r *model.Report) bool { return r.Audit.ID == self.Audit.ID && r.Audit.Hash != "" })
 	for _, r := range audited {
-		agreeing := filter(audited, func(other *Report) bool { return other.Audit.Hash == r.Audit.Hash })
+		agreeing := filter(audited, func(other *model.Report) bool { return other.Audit.Hash == r.Audit.Hash })
 		if self.Audit.Hash == "" || len(agreeing) < needed {
 			continue
 		}
@@ -98,7 +83,7 @@ func (c cluster) ownDamage() (damage, timer string) {
 			return fmt.Sprintf("its keys at revision %d differ from those of %s", self.Audit.Revision, addresses(agreeing)), ""
 		}
 		// etcd's check sees old revisions too. It trusts the leader, so it counts only if it blames this member alone.
-		if alarms := self.alarms(Corrupt); self.Audit.Alarms > 0 && len(alarms) == 1 && alarms[0].Member == self.ID {
+		if alarms := self.AlarmsOf(model.Corrupt); self.Audit.Alarms > 0 && len(alarms) == 1 && alarms[0].Member == self.ID {
 			return "etcd's corruption check found that its history differs from the others'", ""
 		}
 	}
@@ -107,7 +92,7 @@ func (c cluster) ownDamage() (damage, timer string) {
 
 // clearCorruption disarms an alarm once the member that it blames is gone.
 func (c cluster) clearCorruption() (Action, string) {
-	if alarm, ok := first(c.Self.alarms(Corrupt), func(a Alarm) bool { return c.Self.removed(a.Member) }); ok && c.Self.leads() {
+	if alarm, ok := first(c.Self.AlarmsOf(model.Corrupt), func(a model.Alarm) bool { return c.Self.HasRemoved(a.Member) }); ok && c.Self.Leads() {
 		return Disarm{Alarm: alarm}, "the member that it blames has been replaced"
 	}
 	return nil, ""
@@ -123,7 +108,7 @@ func (c cluster) corrupted() Verdict {
 
 // auditWarnings tells of a difference that no majority settles.
 func (c cluster) auditWarnings() []string {
-	differing := filter(c.kin(c.view, fellow), func(r *Report) bool {
+	differing := filter(c.kin(c.view, fellow), func(r *model.Report) bool {
 		return r.Audit.ID == c.view.Audit.ID && r.Audit.Hash != "" && c.view.Audit.Hash != "" && r.Audit.Hash != c.view.Audit.Hash
 	})
 	if len(differing) == 0 {
@@ -137,11 +122,11 @@ func (c cluster) auditWarnings() []string {
 // seat, which proves that the others hold quorum without it (rule 4).
 func replaceDamaged(o Observation) Decision {
 	self := o.Self
-	if leader, ok := first(o.others(), (*Report).leads); ok && leader.Serves() {
-		k := self.kinshipOf(leader)
-		seated := slices.ContainsFunc(leader.Members, func(m Member) bool { return m.ID == self.ID || m.Address == self.Address })
+	if leader, ok := first(o.others(), (*model.Report).Leads); ok && leader.Serves() {
+		k := relationOf(self, leader)
+		seated := slices.ContainsFunc(leader.Members, func(m model.Member) bool { return m.ID == self.ID || m.Address == self.Address })
 		if k == descendant && o.outlivedItsFork(self) {
-			return pastTheFork(self, []*Report{leader})
+			return pastTheFork(self, []*model.Report{leader})
 		}
 		if !seated && k != stranger && k != ancestor {
 			return do(StateDamaged, SetAside{}, "it is damaged (%s), and the others hold quorum", self.Damage)

@@ -1,6 +1,10 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // Decision is the outcome of one look at the cluster.
 type Decision struct {
@@ -14,7 +18,7 @@ type Decision struct {
 	// Timer names a wait. It runs for as long as every decision names it.
 	Timer string
 	// Grant goes into this host's next report.
-	Grant ID
+	Grant model.ID
 }
 
 // Verdict is how things stand, in words for a person (rule 12).

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // found begins a first generation, but only on unanimity (rule 1).
@@ -13,19 +15,19 @@ func found(o Observation) Decision {
 	}
 	self := o.Self
 	if proposer := self.Roster[0]; proposer != self.Address {
-		if attempt, ok := first(o.proposals(), func(a Attempt) bool { return a.Recovery == nil }); ok {
-			return do(Waiting, Pledge{Promise: Promise{Attempt: attempt, Offer: self.Offer}}, "%s proposes it, and every host is blank", proposer)
+		if attempt, ok := first(o.proposals(), func(a model.Attempt) bool { return a.Recovery == nil }); ok {
+			return do(Waiting, Pledge{Promise: model.Promise{Attempt: attempt, Offer: self.Offer}}, "%s proposes it, and every host is blank", proposer)
 		}
 		return wait(Waiting, "if this lasts, read the status of "+proposer, "every host is blank; waiting for %s to propose a cluster", proposer)
 	}
 
-	hosts := each(self.Roster, func(address string) *Report { return o.host(address).Report })
-	if bound := filter(hosts, func(r *Report) bool { return r.Promise != nil }); len(bound) > 0 {
+	hosts := each(self.Roster, func(address string) *model.Report { return o.host(address).Report })
+	if bound := filter(hosts, func(r *model.Report) bool { return r.Promise != nil }); len(bound) > 0 {
 		return wait(Waiting, "", "waiting for %s to leave an earlier attempt", addresses(bound))
 	}
-	generation := Generation{Lineage: o.Fresh.Lineage, Number: 1, ClusterID: o.Fresh.ClusterID}
-	generation.Token = cmp.Or(each(hosts, func(r *Report) string { return r.Token })...)
-	promise := Promise{Attempt: propose(generation, hosts, o.Policy.MaxVoters), Offer: self.Offer}
+	generation := model.Generation{Lineage: o.Fresh.Lineage, Number: 1, ClusterID: o.Fresh.ClusterID}
+	generation.Token = cmp.Or(each(hosts, func(r *model.Report) string { return r.Token })...)
+	promise := model.Promise{Attempt: propose(generation, hosts, o.Policy.MaxVoters), Offer: self.Offer}
 	return do(Waiting, Pledge{Promise: promise}, "every host is blank and has the same roster")
 }
 
@@ -34,11 +36,11 @@ func (o Observation) objectionToFounding() (Decision, bool) {
 	var silent, vanished []string
 	for _, p := range o.Peers {
 		switch {
-		case p.answers():
+		case p.Answers():
 		case slices.Contains(self.Roster, p.Address):
-			silent = append(silent, p.silence())
+			silent = append(silent, p.Silence())
 		case p.HeldData:
-			vanished = append(vanished, p.silence())
+			vanished = append(vanished, p.Silence())
 		}
 	}
 
@@ -84,7 +86,7 @@ func (o Observation) dissent() []string {
 		switch r := o.host(address).Report; {
 		case r == nil:
 			dissent = append(dissent, address+" has not been called yet")
-		case r.Disk != Blank:
+		case r.Disk != model.Blank:
 			dissent = append(dissent, fmt.Sprintf("%s is %s", address, r.Disk))
 		case r.JoinOnly:
 			dissent = append(dissent, address+" only joins")
@@ -96,16 +98,16 @@ func (o Observation) dissent() []string {
 }
 
 // completeFounding continues an attempt that no host has built yet.
-func completeFounding(o Observation, attempt Attempt) Decision {
-	proposes := attempt.proposer() == o.Self.Address && attempt.seats(o.Self)
+func completeFounding(o Observation, attempt model.Attempt) Decision {
+	proposes := attempt.Proposer() == o.Self.Address && attempt.Includes(o.Self)
 	// Once a witness has the lineage, no other attempt can succeed.
 	if proposes && slices.ContainsFunc(o.Witnesses, func(w Witness) bool { return w.attests(attempt.Generation) }) {
 		return build(o, attempt)
 	}
-	if o.Self.RosterProblem == "" && !slices.Equal(each(attempt.Seats, func(s Seat) string { return s.Address }), o.Self.Roster) {
+	if o.Self.RosterProblem == "" && !slices.Equal(each(attempt.Seats, func(s model.Seat) string { return s.Address }), o.Self.Roster) {
 		return do(Waiting, Withdraw{}, "the roster has changed since this host promised")
 	}
-	if holder, ok := first(o.others(), (*Report).HoldsData); ok {
+	if holder, ok := first(o.others(), (*model.Report).HoldsData); ok {
 		return do(Waiting, Withdraw{}, "%s already holds a cluster", holder.Address)
 	}
 	if w, ok := o.testimony(); ok && w.contradicts(attempt.Generation) {
@@ -119,13 +121,13 @@ func completeFounding(o Observation, attempt Attempt) Decision {
 			"promised to %s; waiting for %s to promise too", attempt, list(undecided))
 	}
 	if !proposes {
-		return wait(Waiting, "", "waiting for %s to write the first copy", attempt.proposer())
+		return wait(Waiting, "", "waiting for %s to write the first copy", attempt.Proposer())
 	}
 	return build(o, attempt)
 }
 
 // build writes the witnesses first, so that no cluster serves without them.
-func build(o Observation, attempt Attempt) Decision {
+func build(o Observation, attempt model.Attempt) Decision {
 	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.contradicts(attempt.Generation) }); ok {
 		return do(Waiting, Withdraw{}, "%s records another cluster", w.Name)
 	}

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // joinOrFound decides for a blank host.
 func joinOrFound(o Observation) Decision {
@@ -12,10 +16,10 @@ func joinOrFound(o Observation) Decision {
 	if rivals := o.runningRivals(view); len(rivals) > 0 {
 		return Decision{Verdict: conflict(view, rivals)}
 	}
-	if view.retired(offer) {
+	if view.HasRetired(offer) {
 		return do(StateRetired, Retire{}, "an operator removed this host")
 	}
-	if view.removed(offer) {
+	if view.HasRemoved(offer) {
 		return do(Joining, Withdraw{}, "its seat was removed before it had copied the data")
 	}
 	if source, ok := o.sourceAmong(o.others()); ok {
@@ -41,27 +45,27 @@ func joinOrFound(o Observation) Decision {
 }
 
 // copyFrom does not fill a disk with a copy that cannot fit.
-func (o Observation) copyFrom(state State, source *Report, why string) Decision {
-	if lack := o.Self.lacks(source.databaseSize()); lack != "" {
+func (o Observation) copyFrom(state State, source *model.Report, why string) Decision {
+	if lack := lacksRoom(o.Self, source.DatabaseSize()); lack != "" {
 		return wait(state, "make room there; it then goes on by itself", "%s %s", o.Self.Address, lack)
 	}
 	return do(state, Copy{From: source, As: o.Self.Offer}, "%s", why)
 }
 
 // sourceAmong finds a running member that has applied the seat which this host offered.
-func (o Observation) sourceAmong(hosts []*Report) (*Report, bool) {
-	sources := filter(hosts, func(r *Report) bool {
-		return r.Running && r.lists(o.Self.Offer) && o.host(r.Address).Reachable
+func (o Observation) sourceAmong(hosts []*model.Report) (*model.Report, bool) {
+	sources := filter(hosts, func(r *model.Report) bool {
+		return r.Running && r.Lists(o.Self.Offer) && o.host(r.Address).Reachable
 	})
-	if leader, ok := first(sources, (*Report).leads); ok {
+	if leader, ok := first(sources, (*model.Report).Leads); ok {
 		return leader, true
 	}
-	return first(sources, func(*Report) bool { return true })
+	return first(sources, func(*model.Report) bool { return true })
 }
 
 // bestView picks the peer that knows most about the cluster's membership.
-func (o Observation) bestView() (*Report, bool) {
-	holders := filter(o.others(), (*Report).HoldsData)
+func (o Observation) bestView() (*model.Report, bool) {
+	holders := filter(o.others(), (*model.Report).HoldsData)
 	if len(holders) == 0 {
 		return nil, false
 	}
@@ -69,16 +73,16 @@ func (o Observation) bestView() (*Report, bool) {
 }
 
 // mostAuthoritative picks among views. Removals only accumulate, so more of them is newer.
-func mostAuthoritative(views []*Report) *Report {
-	rank := func(r *Report) []uint64 {
+func mostAuthoritative(views []*model.Report) *model.Report {
+	rank := func(r *model.Report) []uint64 {
 		return []uint64{
-			r.Generation.Number, bit(r.leads()), bit(r.Ready), bit(r.Disk == Intact),
-			uint64(len(r.Removed)), uint64(len(r.Members)), uint64(len(r.voters())), bit(r.Running),
+			r.Generation.Number, bit(r.Leads()), bit(r.Ready), bit(r.Disk == model.Intact),
+			uint64(len(r.Removed)), uint64(len(r.Members)), uint64(len(r.Voters())), bit(r.Running),
 		}
 	}
-	return slices.MaxFunc(views, func(a, b *Report) int { return slices.Compare(rank(a), rank(b)) })
+	return slices.MaxFunc(views, func(a, b *model.Report) int { return slices.Compare(rank(a), rank(b)) })
 }
 
-func (o Observation) runningRivals(view *Report) []*Report {
-	return filter(o.rivals(view), func(r *Report) bool { return r.Running })
+func (o Observation) runningRivals(view *model.Report) []*model.Report {
+	return filter(o.rivals(view), func(r *model.Report) bool { return r.Running })
 }

@@ -2,10 +2,12 @@ package plan
 
 import (
 	"cmp"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-func (o Observation) lineageToContinue(order *Order) string {
-	holders := filter(o.everyone(), func(r *Report) bool { return r.Disk == Intact })
+func (o Observation) lineageToContinue(order *model.Order) string {
+	holders := filter(o.everyone(), func(r *model.Report) bool { return r.Disk == model.Intact })
 	if order != nil && order.History != nil {
 		return cmp.Or(order.History.Generation.Lineage, o.Fresh.Lineage)
 	}
@@ -21,15 +23,15 @@ func (o Observation) lineageToContinue(order *Order) string {
 	if w, ok := o.testimony(); ok {
 		return w.Generation.Lineage
 	}
-	if damaged, ok := first(o.everyone(), func(r *Report) bool { return r.Generation.known() }); ok {
+	if damaged, ok := first(o.everyone(), func(r *model.Report) bool { return r.Generation.Known() }); ok {
 		return damaged.Generation.Lineage
 	}
 	return o.Fresh.Lineage
 }
 
 // knownGenerations returns every generation that a disk, a backup or a witness names.
-func (o Observation) knownGenerations() []Generation {
-	var generations []Generation
+func (o Observation) knownGenerations() []model.Generation {
+	var generations []model.Generation
 	for _, r := range o.everyone() {
 		generations = append(generations, r.Generation)
 		for _, head := range r.Backups {
@@ -57,8 +59,8 @@ func (o Observation) highestGeneration() (highest uint64) {
 }
 
 // identify fills in a generation whose record was lost, if anyone else has it.
-func (o Observation) identify(g Generation) Generation {
-	if known, ok := first(o.knownGenerations(), func(other Generation) bool { return other.known() && other.ClusterID == g.ClusterID }); ok && !g.known() {
+func (o Observation) identify(g model.Generation) model.Generation {
+	if known, ok := first(o.knownGenerations(), func(other model.Generation) bool { return other.Known() && other.ClusterID == g.ClusterID }); ok && !g.Known() {
 		return known
 	}
 	return g

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func filter[T any](items []T, keep func(T) bool) []T {
@@ -36,15 +38,15 @@ func each[T, U any](items []T, convert func(T) U) []U {
 
 func list(items []string) string { return strings.Join(items, ", ") }
 
-func addresses(reports []*Report) string {
-	return list(each(reports, func(r *Report) string { return r.Address }))
+func addresses(reports []*model.Report) string {
+	return list(each(reports, func(r *model.Report) string { return r.Address }))
 }
 
-func memberAddresses(members []Member) string {
-	return list(each(members, func(m Member) string { return m.Address }))
+func memberAddresses(members []model.Member) string {
+	return list(each(members, func(m model.Member) string { return m.Address }))
 }
 
-func byAddress(a, b *Report) int { return strings.Compare(a.Address, b.Address) }
+func byAddress(a, b *model.Report) int { return strings.Compare(a.Address, b.Address) }
 
 // bit lets a condition take part in a ranking.
 func bit(b bool) uint64 {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // loss is proof that waiting will not bring a quorum back: every voter has
@@ -17,7 +19,7 @@ type loss struct {
 const adviseRecover = "if their volumes are not mounted, mount them; otherwise run `autoetcd recover`"
 
 func (o Observation) provenLoss() (loss, bool) {
-	if !o.Surveyed || slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.Ready }) {
+	if !o.Surveyed || slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.Ready }) {
 		return loss{}, false
 	}
 	prove := o.lossOfEveryDisk
@@ -37,8 +39,8 @@ func (o Observation) provenLoss() (loss, bool) {
 }
 
 // survivors leaves out removed members, whose data may be weeks old.
-func (o Observation) survivors() []*Report {
-	return filter(o.everyone(), func(r *Report) bool { return r.Disk == Intact && !o.knownRemoved(r, r.ID) })
+func (o Observation) survivors() []*model.Report {
+	return filter(o.everyone(), func(r *model.Report) bool { return r.Disk == model.Intact && !o.knownRemoved(r, r.ID) })
 }
 
 func (o Observation) lossOfQuorum() (loss, bool) {
@@ -48,20 +50,20 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 	}
 	// Survivors may disagree about the membership, so whoever any of them counts must answer.
 	for _, survivor := range append(o.kin(c.view, fellow), c.view) {
-		for _, m := range survivor.voters() {
+		for _, m := range survivor.Voters() {
 			if !c.claimed(m) && !c.isLost(m) && !o.knownRemoved(c.view, m.ID) {
 				return loss{}, false
 			}
 		}
 	}
-	voters := c.view.voters()
-	lost := filter(voters, func(m Member) bool { return c.isLost(m) || o.knownRemoved(c.view, m.ID) })
+	voters := c.view.Voters()
+	lost := filter(voters, func(m model.Member) bool { return c.isLost(m) || o.knownRemoved(c.view, m.ID) })
 	l := loss{what: fmt.Sprintf("a quorum is %d of %d voters, but %s", quorum(len(voters)), len(voters), c.describe(lost))}
 	l.objection = c.doubtOfSurvivors()
-	if m, ok := first(voters, func(m Member) bool { host, ok := c.claimant(m); return ok && host.Address != m.Address }); ok {
+	if m, ok := first(voters, func(m model.Member) bool { host, ok := c.claimant(m); return ok && host.Address != m.Address }); ok {
 		l.objection = "the voter at " + m.Address + " answers at another address"
 	}
-	if r, ok := first(o.survivors(), func(r *Report) bool { return r.Vanished }); ok {
+	if r, ok := first(o.survivors(), func(r *model.Report) bool { return r.Vanished }); ok {
 		l.objection = r.Address + " runs on deleted files, which stopping it would lose"
 		l.advice = adviseSnapshot
 	}
@@ -81,10 +83,10 @@ func (c cluster) doubtOfSurvivors() string {
 		return r.Address + " holds an earlier generation whose log goes past the fork"
 	}
 	source, _ := bestCopy(c.copiesOfOneLineage(c.hosts))
-	if r, ok := first(c.survivors(), func(r *Report) bool { return !source.contains(c.headOf(r)) }); ok {
+	if r, ok := first(c.survivors(), func(r *model.Report) bool { return !source.Contains(c.headOf(r)) }); ok {
 		return fmt.Sprintf("the best copy, of %s, lacks the last writes of %s; `autoetcd recover --keep` keeps those", source.Generation, r.Address)
 	}
-	return c.doubtOfBackup(source, func(address string) bool { return !c.view.hasSeatAt(address) })
+	return c.doubtOfBackup(source, func(address string) bool { return !c.view.HasMemberAt(address) })
 }
 
 // doubtOfBackup checks that the store shows no other writer. If the backup is the
@@ -148,13 +150,13 @@ func (o Observation) unheard() string {
 }
 
 func (o Observation) objectionToRecovery() string {
-	if r, ok := first(o.everyone(), func(r *Report) bool { return r.Disk == Damaged }); ok {
+	if r, ok := first(o.everyone(), func(r *model.Report) bool { return r.Disk == model.Damaged }); ok {
 		return "the damaged disk of " + r.Address + " may hold later writes"
 	}
-	if r, ok := first(o.everyone(), func(r *Report) bool { return r.Vanished }); ok {
+	if r, ok := first(o.everyone(), func(r *model.Report) bool { return r.Vanished }); ok {
 		return r.Address + " runs on deleted files, which stopping it would lose"
 	}
-	if r, ok := first(o.participants(), func(r *Report) bool { return r.ManualRecovery }); ok {
+	if r, ok := first(o.participants(), func(r *model.Report) bool { return r.ManualRecovery }); ok {
 		if r.CalledAs == "etcd" {
 			return r.Address + " is called as etcd, for which --recover-after is 0 unless it is given"
 		}
@@ -165,7 +167,7 @@ func (o Observation) objectionToRecovery() string {
 
 // silent describes those of the addresses that do not answer.
 func (o Observation) silent(addresses []string) []string {
-	return each(filter(each(addresses, o.host), func(p Peer) bool { return !p.answers() }), Peer.silence)
+	return each(filter(each(addresses, o.host), func(p model.Peer) bool { return !p.Answers() }), model.Peer.Silence)
 }
 
 func (l loss) verdict(o Observation) Verdict {
@@ -177,7 +179,7 @@ func (l loss) verdict(o Observation) Verdict {
 		Reason: fmt.Sprintf("%s; it is rebuilt once that has lasted %s", l.what, o.Policy.RecoverAfter),
 		Advice: "if their volumes are not mounted, mount them now; `autoetcd recover` skips the wait",
 	}
-	if failure, ok := o.failure(func(f Failure) bool { return f.Order == 0 }); ok {
+	if failure, ok := o.failure(func(f model.Failure) bool { return f.Order == 0 }); ok {
 		v.Reason += "; the last try failed, as " + failure.Cause
 		v.Advice = "mend that, or choose another source with `autoetcd recover --keep` or `autoetcd restore`"
 	}

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Repairing addresses takes two steps, because recording them needs a quorum
@@ -41,7 +43,7 @@ func (c cluster) followMoves() *Decision {
 // unclaimedSpelling lets members swap addresses. etcd refuses a URL that another
 // member still has on record, but it compares text, so until the other has moved
 // this one goes by the same URL with a zero before the port.
-func (c cluster) unclaimedSpelling(m Member, urls []string) []string {
+func (c cluster) unclaimedSpelling(m model.Member, urls []string) []string {
 	for _, other := range c.view.Members {
 		taken := func(url string) bool { return slices.Contains(other.PeerURLs, url) }
 		if other.ID != m.ID && slices.ContainsFunc(urls, taken) {

@@ -3,14 +3,16 @@ package plan
 import (
 	"slices"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Observation is all that one host knows at one moment.
 type Observation struct {
-	Self *Report
+	Self *model.Report
 	// Peers are the other hosts that this one calls, sorted by address: its
 	// roster, its cluster's members, and whoever it has heard from or of.
-	Peers     []Peer
+	Peers     []model.Peer
 	Witnesses []Witness
 	Policy    Policy
 
@@ -22,9 +24,9 @@ type Observation struct {
 	// Silences are the members that give no sign, by agent or by Raft.
 	Silences Silences
 	// Routes are the members that Raft reaches at other URLs than the recorded.
-	Routes map[ID][]string
+	Routes map[model.ID][]string
 	// Asked are the retirements that operators have requested at this host.
-	Asked []ID
+	Asked []model.ID
 
 	Adoption Adoption
 	// LogIsCut means that the WAL ended before the database did when etcd
@@ -38,7 +40,7 @@ type Observation struct {
 
 	// Order is the request of an operator who is waiting at this host, and Proposed
 	// means that this host has promised itself to it, which it does only once.
-	Order    *Order
+	Order    *model.Order
 	Proposed bool
 	// BuildError is why this host could not write the first copy of the attempt that it has promised.
 	BuildError string
@@ -49,19 +51,6 @@ type Observation struct {
 	Elapsed time.Duration
 	// Fresh is random, for decisions that need a new identity.
 	Fresh Fresh
-}
-
-// Peer is another host, as seen from this one.
-type Peer struct {
-	Address string
-	// Report is nil unless the host has been heard just now.
-	Report *Report
-	// Reachable means that it answers our calls, rather than only making its own.
-	Reachable bool
-	// Problem is why it does not.
-	Problem string
-	// HeldData means that it had data when last heard, however long ago.
-	HeldData bool
 }
 
 // Policy is what the operator's flags allow.
@@ -76,8 +65,8 @@ type Policy struct {
 // Fresh holds unused random identities.
 type Fresh struct {
 	Lineage   string
-	ClusterID ID
-	Audit     ID
+	ClusterID model.ID
+	Audit     model.ID
 }
 
 func (o Observation) waited(timer string) time.Duration {
@@ -88,8 +77,8 @@ func (o Observation) waited(timer string) time.Duration {
 }
 
 // everyone returns this host's report, then those of the peers that are heard, sorted by address.
-func (o Observation) everyone() []*Report {
-	reports := append(make([]*Report, 0, 1+len(o.Peers)), o.Self)
+func (o Observation) everyone() []*model.Report {
+	reports := append(make([]*model.Report, 0, 1+len(o.Peers)), o.Self)
 	for _, p := range o.Peers {
 		if p.Report != nil {
 			reports = append(reports, p.Report)
@@ -98,26 +87,15 @@ func (o Observation) everyone() []*Report {
 	return reports
 }
 
-func (o Observation) others() []*Report { return o.everyone()[1:] }
+func (o Observation) others() []*model.Report { return o.everyone()[1:] }
 
 // host returns what is known of an address, which may be this host's own.
-func (o Observation) host(address string) Peer {
+func (o Observation) host(address string) model.Peer {
 	if address == o.Self.Address {
-		return Peer{Address: address, Report: o.Self, Reachable: true}
+		return model.Peer{Address: address, Report: o.Self, Reachable: true}
 	}
-	if i := slices.IndexFunc(o.Peers, func(p Peer) bool { return p.Address == address }); i >= 0 {
+	if i := slices.IndexFunc(o.Peers, func(p model.Peer) bool { return p.Address == address }); i >= 0 {
 		return o.Peers[i]
 	}
-	return Peer{Address: address}
-}
-
-// answers reports whether the host is heard and can be called.
-func (p Peer) answers() bool { return p.Report != nil && p.Reachable }
-
-// silence names a host that does not answer, with the cause if there is one.
-func (p Peer) silence() string {
-	if p.Problem == "" {
-		return p.Address
-	}
-	return p.Address + " (" + p.Problem + ")"
+	return model.Peer{Address: address}
 }

@@ -6,9 +6,11 @@
 // "Rule N" refers to the safety rules in docs/architecture.md.
 package plan
 
+import "github.com/autoetcd/autoetcd/internal/model"
+
 // Next returns the step that this host should take now, or why it waits.
 func Next(o Observation) Decision {
-	if o.Self.Disk == Retired {
+	if o.Self.Disk == model.Retired {
 		return stayRetired()
 	}
 	if decision, ok := o.enterRecovery(); ok {
@@ -27,11 +29,11 @@ func carryOn(o Observation) Decision {
 		decision := serve(o)
 		decision.Grant = o.cluster(self).grant()
 		return decision
-	case self.scaledAway():
+	case self.ScaledAway():
 		return awaitExit(o)
-	case self.Disk == Intact:
+	case self.Disk == model.Intact:
 		return resume(o)
-	case self.Disk == Damaged:
+	case self.Disk == model.Damaged:
 		return replaceDamaged(o)
 	default:
 		return joinOrFound(o)

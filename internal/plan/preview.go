@@ -4,33 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// Request is what an operator has typed: `recover`, or with a Snapshot, `restore`.
-type Request struct {
-	// Keep is the name or address of a host whose history wins; empty for the newest.
-	Keep     string    `json:"keep,omitempty"`
-	Snapshot *Snapshot `json:"snapshot,omitempty"`
-	// AllowEmpty and AllowAuthOff are the flags of those names.
-	AllowEmpty   bool `json:"allow_empty,omitempty"`
-	AllowAuthOff bool `json:"allow_auth_off,omitempty"`
-}
-
-// Preview is what an order would do, for the operator to agree to.
-type Preview struct {
-	Order Order `json:"order"`
-	// Holdings say who holds what, and Effects what will happen and what may be lost.
-	Holdings []string `json:"holdings"`
-	Effects  []string `json:"effects"`
-}
-
 // PrepareOrder checks an operator's request, and says what it would do.
-func PrepareOrder(o Observation, request Request) (Preview, error) {
+func PrepareOrder(o Observation, request model.Request) (model.Preview, error) {
 	hosts := o.participants()
-	if !slices.ContainsFunc(hosts, func(r *Report) bool { return r.Address == o.Self.Address }) {
-		return Preview{}, fmt.Errorf("%s is out of the cluster; ask another host with --member", o.Self.Address)
+	if !slices.ContainsFunc(hosts, func(r *model.Report) bool { return r.Address == o.Self.Address }) {
+		return model.Preview{}, fmt.Errorf("%s is out of the cluster; ask another host with --member", o.Self.Address)
 	}
-	order := Order{ID: o.Fresh.ClusterID, Shown: each(hosts, holdingOf), Above: o.highestGeneration(), Snapshot: request.Snapshot}
+	order := model.Order{ID: o.Fresh.ClusterID, Shown: each(hosts, holdingOf), Above: o.highestGeneration(), Snapshot: request.Snapshot}
 	holdings := each(hosts, describeHolding)
 	for _, head := range o.backups() {
 		holdings = append(holdings, fmt.Sprintf("the backup holds %s, up to revision %d", head.Generation, head.Position.Revision))
@@ -38,11 +22,11 @@ func PrepareOrder(o Observation, request Request) (Preview, error) {
 	if request.Snapshot == nil {
 		var err error
 		if order.History, err = o.historyToKeep(request, hosts, holdings); err != nil {
-			return Preview{}, err
+			return model.Preview{}, err
 		}
 	}
-	if order.turnsAuthOff() && !request.AllowAuthOff {
-		return Preview{}, errors.New("auth is on, and it is off in the data that would be served, so that anyone could read and write; " +
+	if turnsAuthOff(order) && !request.AllowAuthOff {
+		return model.Preview{}, errors.New("auth is on, and it is off in the data that would be served, so that anyone could read and write; " +
 			"choose a later point, or pass --allow-auth-off")
 	}
 	// The host that takes the order holds the upload, too, until it has written the first copy.
@@ -51,17 +35,17 @@ func PrepareOrder(o Observation, request Request) (Preview, error) {
 		upload = request.Snapshot.Size
 	}
 	if why := o.obstacleTo(order, hosts, upload); why != "" {
-		return Preview{}, errors.New(why)
+		return model.Preview{}, errors.New(why)
 	}
-	return Preview{Order: order, Holdings: holdings, Effects: o.effects(order, hosts)}, nil
+	return model.Preview{Order: order, Holdings: holdings, Effects: o.effects(order, hosts)}, nil
 }
 
 // historyToKeep returns nil if the cluster is to begin empty.
-func (o Observation) historyToKeep(request Request, hosts []*Report, holdings []string) (*History, error) {
+func (o Observation) historyToKeep(request model.Request, hosts []*model.Report, holdings []string) (*model.History, error) {
 	copies := o.copiesOfOneLineage(hosts)
 	if request.Keep != "" {
 		kept, ok := hostNamed(hosts, request.Keep)
-		if !ok || kept.Disk != Intact {
+		if !ok || kept.Disk != model.Intact {
 			return nil, fmt.Errorf("--keep %q must name exactly one host that answers and has intact data: %s", request.Keep, list(holdings))
 		}
 		copies = filter(copies, func(c dataCopy) bool { return c.origin == FromDisk && sameHistory(kept, o.host(c.address).Report) })
@@ -73,7 +57,7 @@ func (o Observation) historyToKeep(request Request, hosts []*Report, holdings []
 	if !ok {
 		return nil, o.refuseEmpty(request, hosts)
 	}
-	history := &History{Generation: source.Generation, Backup: request.Keep == "", Least: source.Position}
+	history := &model.History{Generation: source.Generation, Backup: request.Keep == "", Least: source.Position}
 	for _, c := range copies {
 		if c.origin != FromDisk || c.Generation.ClusterID != source.Generation.ClusterID {
 			continue
@@ -86,42 +70,46 @@ func (o Observation) historyToKeep(request Request, hosts []*Report, holdings []
 	return history, nil
 }
 
-func sameHistory(a, b *Report) bool { return a.Address == b.Address || a.kinshipOf(b) == fellow }
+func sameHistory(a, b *model.Report) bool {
+	return a.Address == b.Address || relationOf(a, b) == fellow
+}
 
-func hostNamed(hosts []*Report, name string) (*Report, bool) {
-	if exact, ok := first(hosts, func(r *Report) bool { return r.Address == name }); ok {
+func hostNamed(hosts []*model.Report, name string) (*model.Report, bool) {
+	if exact, ok := first(hosts, func(r *model.Report) bool { return r.Address == name }); ok {
 		return exact, true
 	}
-	named := filter(hosts, func(r *Report) bool { return Member{Name: r.Name, Address: r.Address, ID: r.ID}.goesBy(name) })
+	named := filter(hosts, func(r *model.Report) bool {
+		return model.Member{Name: r.Name, Address: r.Address, ID: r.ID}.GoesBy(name)
+	})
 	if len(named) != 1 {
 		return nil, false
 	}
 	return named[0], true
 }
 
-func (o Observation) refuseRecovery(request Request, holdings []string) error {
+func (o Observation) refuseRecovery(request model.Request, holdings []string) error {
 	survivors := o.survivors()
 	switch {
-	case slices.ContainsFunc(survivors, func(r *Report) bool { return len(o.rivals(r)) > 0 }),
+	case slices.ContainsFunc(survivors, func(r *model.Report) bool { return len(o.rivals(r)) > 0 }),
 		len(survivors) > 0 && slices.ContainsFunc(o.everyone(), o.outlivedItsFork):
 		if request.Keep == "" {
 			return fmt.Errorf("the hosts hold different histories, so say which to keep with --keep ADDRESS: %s", list(holdings))
 		}
-	case slices.ContainsFunc(survivors, func(r *Report) bool { return r.Serves() && o.successorInBackup(r) == nil }):
+	case slices.ContainsFunc(survivors, func(r *model.Report) bool { return r.Serves() && o.successorInBackup(r) == nil }):
 		return errors.New("the cluster has quorum, so there is nothing to recover; to drop a dead voter, use `autoetcd member remove`")
-	case o.highestGeneration() == 0 && !slices.ContainsFunc(o.everyone(), (*Report).HoldsData):
+	case o.highestGeneration() == 0 && !slices.ContainsFunc(o.everyone(), (*model.Report).HoldsData):
 		return errors.New("no host, backup or witness in reach knows of a cluster, so there is nothing to recover; `autoetcd status` says what it waits for")
 	}
 	return nil
 }
 
 // refuseEmpty lets a cluster begin empty only where it is known that no copy is left.
-func (o Observation) refuseEmpty(request Request, hosts []*Report) error {
+func (o Observation) refuseEmpty(request model.Request, hosts []*model.Report) error {
 	unknown := o.silent(o.expectedBy(hosts))
 	for _, w := range filter(o.Witnesses, Witness.silent) {
 		unknown = append(unknown, fmt.Sprintf("%s (%s)", w.Name, w.Problem))
 	}
-	for _, r := range filter(hosts, (*Report).HoldsData) {
+	for _, r := range filter(hosts, (*model.Report).HoldsData) {
 		unknown = append(unknown, "the damaged disk of "+r.Address)
 	}
 	if len(unknown) == 0 || request.AllowEmpty {
@@ -132,32 +120,32 @@ func (o Observation) refuseEmpty(request Request, hosts []*Report) error {
 }
 
 // expectedBy returns every address in this host's roster, in a membership or among the backup's voters.
-func (o Observation) expectedBy(hosts []*Report) []string {
+func (o Observation) expectedBy(hosts []*model.Report) []string {
 	backup, _ := o.newestBackup()
 	expected := slices.Concat(o.Self.Roster, backup.Voters)
 	for _, r := range hosts {
-		expected = append(expected, each(r.Members, func(m Member) string { return m.Address })...)
+		expected = append(expected, each(r.Members, func(m model.Member) string { return m.Address })...)
 	}
 	slices.Sort(expected)
 	return slices.Compact(expected)
 }
 
 // turnsAuthOff is false for a backup that is newer than every disk, whose auth is the cluster's last.
-func (order Order) turnsAuthOff() bool {
-	on := filter(order.Shown, func(h Holding) bool { return h.Auth })
+func turnsAuthOff(order model.Order) bool {
+	on := filter(order.Shown, func(h model.Holding) bool { return h.Auth })
 	switch {
 	case len(on) == 0:
 		return false
 	case order.Snapshot != nil:
 		return !order.Snapshot.Auth
 	case order.History != nil:
-		return len(order.History.Disks) > 0 && !slices.ContainsFunc(on, func(h Holding) bool { return slices.Contains(order.History.Disks, h.Address) })
+		return len(order.History.Disks) > 0 && !slices.ContainsFunc(on, func(h model.Holding) bool { return slices.Contains(order.History.Disks, h.Address) })
 	}
 	return true
 }
 
-func describeHolding(r *Report) string {
-	if r.Disk != Intact {
+func describeHolding(r *model.Report) string {
+	if r.Disk != model.Intact {
 		return fmt.Sprintf("%s is %s", r.Address, r.Disk)
 	}
 	holding := fmt.Sprintf("%s holds %s, up to revision %d (term %d, log index %d)", r.Address, r.Generation, r.Position.Revision, r.Position.Term, r.Position.Index)
@@ -167,7 +155,7 @@ func describeHolding(r *Report) string {
 	return holding
 }
 
-func (o Observation) effects(order Order, hosts []*Report) []string {
+func (o Observation) effects(order model.Order, hosts []*model.Report) []string {
 	effects := []string{fmt.Sprintf("generation %d begins on %s, with a new cluster ID and a revision 10^9 higher; the present data is set aside", max(1, order.Above)+1, addresses(hosts))}
 	switch history := order.History; {
 	case order.Snapshot != nil:
@@ -178,10 +166,10 @@ func (o Observation) effects(order Order, hosts []*Report) []string {
 	default:
 		effects = append(effects, "no copy of the data is in reach: the cluster begins EMPTY, and all its keys are lost")
 	}
-	if order.turnsAuthOff() && order.Snapshot == nil { // restore lists every change to auth
+	if turnsAuthOff(order) && order.Snapshot == nil { // restore lists every change to auth
 		effects = append(effects, "auth is turned OFF")
 	}
-	for _, r := range filter(hosts, func(r *Report) bool { return r.Vanished }) {
+	for _, r := range filter(hosts, func(r *model.Report) bool { return r.Vanished }) {
 		effects = append(effects, r.Address+" runs on deleted files: it cannot start on them again even if the order is refused, so its database is set aside first")
 	}
 	if silent := o.silent(o.expectedBy(hosts)); len(silent) > 0 {
@@ -194,19 +182,19 @@ func (o Observation) effects(order Order, hosts []*Report) []string {
 }
 
 // lossesBeside names each copy in reach that may have writes which the history lacks.
-func (o Observation) lossesBeside(history History, hosts []*Report) (losses []string) {
-	kept := Head{Generation: history.Generation, Position: history.Least}
+func (o Observation) lossesBeside(history model.History, hosts []*model.Report) (losses []string) {
+	kept := model.Head{Generation: history.Generation, Position: history.Least}
 	for _, r := range hosts {
-		held := Head{Generation: r.Generation, Position: r.Position}
+		held := model.Head{Generation: r.Generation, Position: r.Position}
 		sibling := held.Generation.ClusterID == kept.Generation.ClusterID
 		switch {
-		case r.Disk == Damaged:
+		case r.Disk == model.Damaged:
 			losses = append(losses, fmt.Sprintf("the writes that only the damaged disk of %s has are lost", r.Address))
-		case r.Disk == Intact && !slices.Contains(history.Disks, r.Address) && (sibling || !kept.contains(held)):
+		case r.Disk == model.Intact && !slices.Contains(history.Disks, r.Address) && (sibling || !kept.Contains(held)):
 			losses = append(losses, fmt.Sprintf("the writes that only %s has are lost", r.Address))
 		}
 	}
-	for _, head := range filter(o.backups(), func(head Head) bool { return !kept.contains(head) }) {
+	for _, head := range filter(o.backups(), func(head model.Head) bool { return !kept.Contains(head) }) {
 		losses = append(losses, fmt.Sprintf("the writes that only the backup of %s has are left in the store", head.Generation))
 	}
 	return losses

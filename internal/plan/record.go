@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // missingFromRecord brings this host's record up to what its fellows know (rule 4).
 func (c cluster) missingFromRecord() (record Record, why string, ok bool) {
@@ -19,14 +23,14 @@ func (c cluster) missingFromRecord() (record Record, why string, ok bool) {
 
 // recordedGeneration gives a reason if the generation differs from this host's.
 // Where nobody has a record, the leader starts a lineage for the data.
-func (c cluster) recordedGeneration() (g Generation, why string) {
+func (c cluster) recordedGeneration() (g model.Generation, why string) {
 	self := c.Self
 	fellows := c.kin(self, fellow)
-	informed := filter(fellows, func(r *Report) bool { return r.Generation.known() })
-	if leader, ok := first(informed, (*Report).leads); ok && leader.Generation.Lineage != self.Generation.Lineage {
+	informed := filter(fellows, func(r *model.Report) bool { return r.Generation.Known() })
+	if leader, ok := first(informed, (*model.Report).Leads); ok && leader.Generation.Lineage != self.Generation.Lineage {
 		return leader.Generation, "the leader supplied the lineage"
 	}
-	if self.Generation.known() {
+	if self.Generation.Known() {
 		return self.Generation, ""
 	}
 	if len(informed) > 0 {
@@ -37,18 +41,18 @@ func (c cluster) recordedGeneration() (g Generation, why string) {
 			return *w.Generation, w.Name + " supplied the lineage"
 		}
 	}
-	if known := c.identify(self.Generation); known.known() {
+	if known := c.identify(self.Generation); known.Known() {
 		return known, "the backup supplied the lineage"
 	}
-	if !self.leads() || len(fellows)+1 < len(self.Members) || slices.ContainsFunc(c.Witnesses, Witness.silent) {
+	if !self.Leads() || len(fellows)+1 < len(self.Members) || slices.ContainsFunc(c.Witnesses, Witness.silent) {
 		return self.Generation, ""
 	}
-	return Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage, Number: 1, Token: self.Token},
+	return model.Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage, Number: 1, Token: self.Token},
 		"no member has a record of this data's lineage, so it starts one"
 }
 
 // retirements returns every retired ID that this host or a fellow knows of.
-func (o Observation) retirements() []ID {
+func (o Observation) retirements() []model.ID {
 	retired := slices.Concat(o.Self.Retired, o.Asked)
 	for _, r := range o.kin(o.Self, fellow) {
 		retired = append(retired, r.Retired...)

@@ -4,42 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
-
-// Recovery makes an attempt continue earlier data, rather than found a cluster.
-type Recovery struct {
-	Proposer string `json:"proposer"`
-	// Builder is empty unless the proposer has passed the decision to the host with the best copy.
-	Builder string `json:"builder,omitempty"`
-	// Order is nil if nobody asked.
-	Order *Order `json:"order,omitempty"`
-	// Supersedes are the cluster IDs of attempts that were stuck or unasked, and are given up for this one.
-	Supersedes []ID `json:"supersedes,omitempty"`
-}
-
-// OrderID is zero unless an operator asked for the attempt.
-func (a Attempt) OrderID() ID {
-	if a.Recovery == nil || a.Recovery.Order == nil {
-		return 0
-	}
-	return a.Recovery.Order.ID
-}
-
-func (a Attempt) supersedes(p *Promise) bool {
-	return a.Recovery != nil && slices.Contains(a.Recovery.Supersedes, p.Attempt.Generation.ClusterID)
-}
 
 // enterRecovery returns this host's next step into a recovery, if one is due.
 func (o Observation) enterRecovery() (Decision, bool) {
 	self := o.Self
 	if o.Order != nil {
-		if _, refused := o.failure(func(f Failure) bool { return f.Order == o.Order.ID }); !refused && !o.Proposed {
+		if _, refused := o.failure(func(f model.Failure) bool { return f.Order == o.Order.ID }); !refused && !o.Proposed {
 			return o.takeOrder(*o.Order), true
 		}
 	}
 	proposals := filter(o.proposals(), o.mayFollow)
-	if attempt, ok := first(proposals, func(a Attempt) bool { return a.OrderID() != 0 }); ok {
-		return o.pledge(attempt, "an operator asked at "+attempt.proposer()), true
+	if attempt, ok := first(proposals, func(a model.Attempt) bool { return a.OrderID() != 0 }); ok {
+		return o.pledge(attempt, "an operator asked at "+attempt.Proposer()), true
 	}
 
 	// Unasked, each host sees the proof for itself.
@@ -51,7 +30,7 @@ func (o Observation) enterRecovery() (Decision, bool) {
 		return o.pledge(proposals[0], l.what), true
 	}
 	hosts := o.participants()
-	free := all(hosts, func(r *Report) bool { return r.Promise == nil })
+	free := all(hosts, func(r *model.Report) bool { return r.Promise == nil })
 	if free && len(hosts) > 0 && hosts[0].Address == self.Address && o.waited(o.lossTimer()) >= o.Policy.RecoverAfter {
 		decision := o.pledge(o.proposeRecovery(hosts, nil), fmt.Sprintf("%s; that has lasted %s", l.what, o.Policy.RecoverAfter))
 		decision.Timer = o.lossTimer()
@@ -61,11 +40,11 @@ func (o Observation) enterRecovery() (Decision, bool) {
 }
 
 // takeOrder checks the terms of an order before anything stops, and proposes it.
-func (o Observation) takeOrder(order Order) Decision {
-	hosts := filter(o.participants(), func(r *Report) bool { return slices.Contains(order.addresses(), r.Address) })
-	why := cmp.Or(order.breach(o), order.shortfall(o, hosts), o.obstacleTo(order, hosts, 0))
+func (o Observation) takeOrder(order model.Order) Decision {
+	hosts := filter(o.participants(), func(r *model.Report) bool { return slices.Contains(order.Addresses(), r.Address) })
+	why := cmp.Or(breachOf(order, o), shortfallOf(order, o, hosts), o.obstacleTo(order, hosts, 0))
 	if len(hosts) != len(order.Shown) || !slices.Contains(hosts, o.Self) {
-		why = fmt.Sprintf("it is for %s, of which only [%s] still answer to %s", list(order.addresses()), addresses(hosts), o.Self.Address)
+		why = fmt.Sprintf("it is for %s, of which only [%s] still answer to %s", list(order.Addresses()), addresses(hosts), o.Self.Address)
 	}
 	if why == "" {
 		step := o.pledge(o.proposeRecovery(hosts, &order), "an operator asked")
@@ -74,12 +53,12 @@ func (o Observation) takeOrder(order Order) Decision {
 		}
 		why = step.Reason + "; " + step.Advice
 	}
-	return do(Recovering, Refuse{Failure: Failure{Order: order.ID, Cause: why}}, "%s", why)
+	return do(Recovering, Refuse{Failure: model.Failure{Order: order.ID, Cause: why}}, "%s", why)
 }
 
 // obstacleTo says what keeps the hosts from carrying out an order; empty if nothing.
 // upload is the room that this host needs beyond a copy of the data.
-func (o Observation) obstacleTo(order Order, hosts []*Report, upload int64) string {
+func (o Observation) obstacleTo(order model.Order, hosts []*model.Report, upload int64) string {
 	for _, r := range hosts {
 		if r.Promise != nil && o.inProgress(r.Promise.Attempt) && (r.Promise.Attempt.OrderID() != 0 || r == o.Self && !o.mayGiveUp(r.Promise.Attempt)) {
 			return "another recovery or restore is under way; follow it with `autoetcd status --watch`"
@@ -92,39 +71,39 @@ func (o Observation) obstacleTo(order Order, hosts []*Report, upload int64) stri
 }
 
 // olderRelease names a host that would choose a builder by itself, so that there could be two.
-func olderRelease(hosts []*Report) string {
-	if r, ok := first(hosts, func(r *Report) bool { return r.CalledAs == "" }); ok {
+func olderRelease(hosts []*model.Report) string {
+	if r, ok := first(hosts, func(r *model.Report) bool { return r.CalledAs == "" }); ok {
 		return r.Address + " runs an older release of autoetcd"
 	}
 	return ""
 }
 
 // mayFollow reports whether this host may promise itself to another host's recovery.
-func (o Observation) mayFollow(attempt Attempt) bool {
-	if attempt.Recovery == nil || o.leftOutOf(attempt) != nil || olderRelease([]*Report{o.host(attempt.proposer()).Report}) != "" {
+func (o Observation) mayFollow(attempt model.Attempt) bool {
+	if attempt.Recovery == nil || o.leftOutOf(attempt) != nil || olderRelease([]*model.Report{o.host(attempt.Proposer()).Report}) != "" {
 		return false
 	}
-	if order := attempt.Recovery.Order; order != nil && order.changeAt(o.Self) != "" {
+	if order := attempt.Recovery.Order; order != nil && changeAt(*order, o.Self) != "" {
 		return false
 	}
 	own := o.Self.Promise
-	return attempt.Recovery.Builder == "" && (own == nil || attempt.supersedes(own) && o.mayGiveUp(own.Attempt))
+	return attempt.Recovery.Builder == "" && (own == nil || attempt.Supersedes(own) && o.mayGiveUp(own.Attempt))
 }
 
 // mayGiveUp is false while another host in sight may be committing the attempt.
-func (o Observation) mayGiveUp(attempt Attempt) bool {
-	return attempt.decidedBy(o.Self) || !o.inProgress(attempt)
+func (o Observation) mayGiveUp(attempt model.Attempt) bool {
+	return attempt.DecidedBy(o.Self) || !o.inProgress(attempt)
 }
 
 // leftOutOf returns a host that serves clients and has no seat, beside which an attempt must not succeed.
-func (o Observation) leftOutOf(attempt Attempt) *Report {
-	r, _ := first(o.participants(), func(r *Report) bool { return r.Serves() && !attempt.seats(r) })
+func (o Observation) leftOutOf(attempt model.Attempt) *model.Report {
+	r, _ := first(o.participants(), func(r *model.Report) bool { return r.Serves() && !attempt.Includes(r) })
 	return r
 }
 
 // lossTimer starts again whenever the backup grows, for then a cluster is alive somewhere.
 func (o Observation) lossTimer() string {
-	return fmt.Sprint("loss at ", each(o.backups(), func(h Head) Position { return h.Position }))
+	return fmt.Sprint("loss at ", each(o.backups(), func(h model.Head) model.Position { return h.Position }))
 }
 
 // awaitRecovery adds the wait of rule 6 to what a host does anyway. It keeps
@@ -144,28 +123,28 @@ func (o Observation) awaitRecovery(decision Decision) Decision {
 }
 
 // participants returns the hosts that can take part, sorted by address.
-func (o Observation) participants() []*Report {
-	hosts := filter(o.everyone(), func(r *Report) bool {
-		return r.Disk != Retired && !r.scaledAway() && o.host(r.Address).Reachable && o.mayHaveData(r)
+func (o Observation) participants() []*model.Report {
+	hosts := filter(o.everyone(), func(r *model.Report) bool {
+		return r.Disk != model.Retired && !r.ScaledAway() && o.host(r.Address).Reachable && o.mayHaveData(r)
 	})
 	slices.SortFunc(hosts, byAddress)
 	return hosts
 }
 
 // pledge stops etcd first, so that this host's report tells where its log ends for good.
-func (o Observation) pledge(attempt Attempt, why string) Decision {
+func (o Observation) pledge(attempt model.Attempt, why string) Decision {
 	if o.Self.Running {
 		return do(Recovering, Stop{KeepCopy: o.Self.Vanished}, "%s", why)
 	}
 	if step, ok := o.prepareStock(); ok {
 		return step
 	}
-	return do(Recovering, Pledge{Promise: Promise{Attempt: attempt, Offer: o.Self.Offer}}, "%s", why)
+	return do(Recovering, Pledge{Promise: model.Promise{Attempt: attempt, Offer: o.Self.Offer}}, "%s", why)
 }
 
-func (o Observation) proposeRecovery(hosts []*Report, order *Order) Attempt {
-	generation := Generation{ClusterID: o.Fresh.ClusterID, Lineage: o.lineageToContinue(order), Number: max(1, o.highestGeneration()) + 1}
-	recovery := &Recovery{Proposer: o.Self.Address, Order: order}
+func (o Observation) proposeRecovery(hosts []*model.Report, order *model.Order) model.Attempt {
+	generation := model.Generation{ClusterID: o.Fresh.ClusterID, Lineage: o.lineageToContinue(order), Number: max(1, o.highestGeneration()) + 1}
+	recovery := &model.Recovery{Proposer: o.Self.Address, Order: order}
 	for _, r := range hosts {
 		if r.Promise != nil && !slices.Contains(recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID) {
 			recovery.Supersedes = append(recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID)
@@ -174,10 +153,12 @@ func (o Observation) proposeRecovery(hosts []*Report, order *Order) Attempt {
 
 	// The likely source comes first, and then the hosts that have had data.
 	source := o.sourceOf(recovery, hosts)
-	rank := func(r *Report) []uint64 { return []uint64{bit(r.Address == source.address), bit(r.Disk == Intact)} }
-	hosts = slices.SortedStableFunc(slices.Values(hosts), func(a, b *Report) int { return slices.Compare(rank(b), rank(a)) })
+	rank := func(r *model.Report) []uint64 {
+		return []uint64{bit(r.Address == source.address), bit(r.Disk == model.Intact)}
+	}
+	hosts = slices.SortedStableFunc(slices.Values(hosts), func(a, b *model.Report) int { return slices.Compare(rank(b), rank(a)) })
 	attempt := propose(generation, hosts, o.Policy.MaxVoters)
-	slices.SortFunc(attempt.Seats, func(a, b Seat) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortFunc(attempt.Seats, func(a, b model.Seat) int { return cmp.Compare(a.Address, b.Address) })
 	attempt.Recovery = recovery
 	return attempt
 }

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // resume decides for a host whose disk is intact and whose etcd is stopped.
 func resume(o Observation) Decision {
@@ -20,7 +24,7 @@ func resume(o Observation) Decision {
 	if successor := o.successorInBackup(self); successor != nil {
 		return Decision{Verdict: behindBackup(self, successor)}
 	}
-	if o.AwaitsBackup && !slices.ContainsFunc(o.kin(self, fellow), (*Report).Serves) {
+	if o.AwaitsBackup && !slices.ContainsFunc(o.kin(self, fellow), (*model.Report).Serves) {
 		return wait(Waiting, "", "asking the backup store whether it holds a later generation")
 	}
 	if rivals := o.rivals(self); len(rivals) > 0 && !o.rosterSharesHistory() {
@@ -36,15 +40,15 @@ func resume(o Observation) Decision {
 // is the member, or else the one at the recorded address. A disk with no twin has moved.
 func (o Observation) twin() (Decision, bool) {
 	self := o.Self
-	recorded, _ := self.member(self.ID)
+	recorded, _ := self.Member(self.ID)
 	moved := recorded.Address != self.Address
-	if twins := filter(o.kin(self, stranger), func(r *Report) bool {
-		return r.ID == self.ID && r.Generation.ClusterID == self.Generation.ClusterID && r.Disk == Intact && (r.Running || moved)
+	if twins := filter(o.kin(self, stranger), func(r *model.Report) bool {
+		return r.ID == self.ID && r.Generation.ClusterID == self.Generation.ClusterID && r.Disk == model.Intact && (r.Running || moved)
 	}); len(twins) > 0 {
-		return Decision{Verdict: conflict(self, append(twins, filter(o.rivals(self), func(r *Report) bool { return !slices.Contains(twins, r) })...))}, true
+		return Decision{Verdict: conflict(self, append(twins, filter(o.rivals(self), func(r *model.Report) bool { return !slices.Contains(twins, r) })...))}, true
 	}
-	witness, ok := first(o.kin(self, fellow), func(r *Report) bool {
-		m, _ := r.member(self.ID)
+	witness, ok := first(o.kin(self, fellow), func(r *model.Report) bool {
+		m, _ := r.Member(self.ID)
 		return m.Linked && m.Address != self.Address
 	})
 	if !ok {
@@ -57,17 +61,17 @@ func (o Observation) twin() (Decision, bool) {
 // rosterSharesHistory lets a cluster restart although one stray host holds
 // other data. The stray, which has no such majority, stays out.
 func (o Observation) rosterSharesHistory() bool {
-	fellows := filter(o.kin(o.Self, fellow), func(r *Report) bool { return slices.Contains(o.Self.Roster, r.Address) })
+	fellows := filter(o.kin(o.Self, fellow), func(r *model.Report) bool { return slices.Contains(o.Self.Roster, r.Address) })
 	return len(fellows) > 0 && len(fellows)+1 >= quorum(len(o.Self.Roster))
 }
 
 // yieldToDescendant decides for data that a later generation has replaced (rule 7).
-func yieldToDescendant(o Observation, heirs []*Report) Decision {
-	heir, serving := first(heirs, (*Report).Serves)
+func yieldToDescendant(o Observation, heirs []*model.Report) Decision {
+	heir, serving := first(heirs, (*model.Report).Serves)
 	if !serving {
 		heir = heirs[0]
 	}
-	fork, _ := heir.Generation.forkFrom(o.Self.Generation)
+	fork, _ := heir.Generation.ForkFrom(o.Self.Generation)
 	if o.outlivedItsFork(o.Self) {
 		return pastTheFork(o.Self, heirs)
 	}
@@ -78,25 +82,25 @@ func yieldToDescendant(o Observation, heirs []*Report) Decision {
 	return do(Joining, SetAside{}, "generation %d has replaced it, and it holds nothing beyond the fork at revision %d", heir.Generation.Number, fork.Position.Revision)
 }
 
-func pastTheFork(self *Report, heirs []*Report) Decision {
+func pastTheFork(self *model.Report, heirs []*model.Report) Decision {
 	verdict := conflict(self, heirs)
 	verdict.Reason += "; the log on this host goes past the fork"
 	return Decision{Verdict: verdict}
 }
 
 // outlivedItsFork reports whether a host's log goes past the point at which a later generation left it.
-func (o Observation) outlivedItsFork(r *Report) bool {
-	return slices.ContainsFunc(o.kin(r, descendant), func(heir *Report) bool {
-		fork, _ := heir.Generation.forkFrom(r.Generation)
-		return fork.outlivedAt(r.Position)
+func (o Observation) outlivedItsFork(r *model.Report) bool {
+	return slices.ContainsFunc(o.kin(r, descendant), func(heir *model.Report) bool {
+		fork, _ := heir.Generation.ForkFrom(r.Generation)
+		return fork.OutlivedAt(r.Position)
 	})
 }
 
 func (o Observation) wasRemoved() bool { return o.knownRemoved(o.Self, o.Self.ID) }
 
 // knownRemoved reports whether any host of view's generation has applied a member's removal.
-func (o Observation) knownRemoved(view *Report, id ID) bool {
-	return view.removed(id) || slices.ContainsFunc(o.everyone(), func(r *Report) bool { return r.removed(id) && view.kinshipOf(r) == fellow })
+func (o Observation) knownRemoved(view *model.Report, id model.ID) bool {
+	return view.HasRemoved(id) || slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.HasRemoved(id) && relationOf(view, r) == fellow })
 }
 
 // rejoin decides for a member that has been removed. Only the leader is sure to
@@ -106,7 +110,7 @@ func rejoin(o Observation) Decision {
 	if slices.Contains(o.retirements(), self.ID) {
 		return do(StateRetired, Retire{}, "an operator removed this host")
 	}
-	if _, ok := first(o.kin(self, fellow), func(r *Report) bool { return r.leads() && r.removed(self.ID) }); ok {
+	if _, ok := first(o.kin(self, fellow), func(r *model.Report) bool { return r.Leads() && r.HasRemoved(self.ID) }); ok {
 		return do(Joining, SetAside{}, "member %s was removed from the cluster", self.ID)
 	}
 	return wait(Joining, "bring the other members back, or name one of them in this host's roster",

@@ -1,37 +1,18 @@
 package plan
 
 import (
-	"slices"
 	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
-
-// RosterKind says what it means for a host to be missing from a roster (rule 5).
-type RosterKind string
-
-const (
-	// Listed hosts only ever add: being left out means nothing.
-	Listed RosterKind = ""
-	// Ordinals are a StatefulSet's: it has been scaled below the host.
-	Ordinals RosterKind = "ordinals"
-	// Nodes are those that a DaemonSet selects: the host's Node is gone.
-	Nodes RosterKind = "nodes"
-)
-
-// excludes never holds for a roster that is out of date, nor for an empty one:
-// scaling to zero removes nobody.
-func (r *Report) excludes(kind RosterKind, address string) bool {
-	return r.RosterKind == kind && r.RosterProblem == "" && len(r.Roster) > 0 && !slices.Contains(r.Roster, address)
-}
-
-func (r *Report) scaledAway() bool { return r.excludes(Ordinals, r.Address) }
 
 // scaledAway takes a member's own word if it can, since a pod that is told to
 // stop reads its StatefulSet afresh.
-func (c cluster) scaledAway(m Member) bool {
+func (c cluster) scaledAway(m model.Member) bool {
 	if host, ok := c.claimant(m); ok {
-		return host.scaledAway()
+		return host.ScaledAway()
 	}
-	return c.view.excludes(Ordinals, m.Address) && domain(m.Address) == domain(c.view.Roster[0])
+	return c.view.Excludes(model.Ordinals, m.Address) && domain(m.Address) == domain(c.view.Roster[0])
 }
 
 func domain(address string) string {
@@ -45,7 +26,7 @@ func (c cluster) removeScaledAway() *Decision {
 	if len(leavers) == 0 {
 		return nil
 	}
-	m, ok := first(leavers, func(m Member) bool { return m.ID != c.view.Leader && c.canSpare(m) })
+	m, ok := first(leavers, func(m model.Member) bool { return m.ID != c.view.Leader && c.canSpare(m) })
 	if !ok {
 		m = leavers[0]
 	}
@@ -55,7 +36,7 @@ func (c cluster) removeScaledAway() *Decision {
 // MayExit reports whether a host that was told to stop can go. One that was
 // scaled away stays until its removal has committed, which may need its vote.
 func MayExit(o Observation) bool {
-	return !o.Self.scaledAway() || !o.Self.Running || o.wasRemoved()
+	return !o.Self.ScaledAway() || !o.Self.Running || o.wasRemoved()
 }
 
 func awaitExit(o Observation) Decision {

@@ -32,7 +32,7 @@ func serve(o Observation) Decision {
 	if damage != "" {
 		return do(StateDamaged, Condemn{}, "%s", damage)
 	}
-	if step := c.nextChange(); step != nil && step.Action != nil && self.leads() {
+	if step := c.nextChange(); step != nil && step.Action != nil && self.Leads() {
 		return *step
 	}
 	for _, upkeep := range []func() (Action, string){c.clearCorruption, c.freeSpace, c.audit, c.takeTurns} {
@@ -40,7 +40,7 @@ func serve(o Observation) Decision {
 			return c.meanwhile(action, why)
 		}
 	}
-	if w, ok := first(o.Witnesses, Witness.empty); ok && self.Serves() && self.Generation.known() {
+	if w, ok := first(o.Witnesses, Witness.empty); ok && self.Serves() && self.Generation.Known() {
 		return c.meanwhile(Testify{Witness: w.Name, Generation: self.Generation}, "it is empty")
 	}
 	return Decision{Verdict: c.verdict(), Timer: timer}

@@ -3,10 +3,12 @@ package plan
 import (
 	"slices"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Silences holds when each silent member was first missed.
-type Silences map[ID]time.Time
+type Silences map[model.ID]time.Time
 
 // Update returns the silences as of an observation. They count only while this
 // host is ready: when it is the one that is cut off, they mean nothing (rule 5).
@@ -28,14 +30,14 @@ func (s Silences) Update(o Observation) (now Silences) {
 }
 
 // hears counts the leader's word too, or a follower that alone misses a member would remove it on being elected.
-func (o Observation) hears(id ID) bool {
-	return slices.ContainsFunc(o.others(), func(r *Report) bool {
-		m, _ := r.member(id)
+func (o Observation) hears(id model.ID) bool {
+	return slices.ContainsFunc(o.others(), func(r *model.Report) bool {
+		m, _ := r.Member(id)
 		return r.ID == id || r.Offer == id || r.ID == o.Self.Leader && m.Linked
 	})
 }
 
-func (o Observation) silentFor(m Member, limit time.Duration) bool {
+func (o Observation) silentFor(m model.Member, limit time.Duration) bool {
 	since, silent := o.Silences[m.ID]
 	return silent && o.Now.Sub(since) >= limit
 }

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-)
 
-// RevisionJump is how far a new generation's revision lies above every earlier
-// one, so that no cache mistakes the new history for the old.
-const RevisionJump = 1_000_000_000
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // Origin is where a generation's first data comes from.
 type Origin string
@@ -23,15 +21,15 @@ const (
 
 // dataCopy is data that one host could start a generation from.
 type dataCopy struct {
-	Head
+	model.Head
 	address string
 	origin  Origin
 }
 
 // copiesOn lists the intact disks, and then the backups.
-func (o Observation) copiesOn(hosts []*Report) (copies []dataCopy) {
+func (o Observation) copiesOn(hosts []*model.Report) (copies []dataCopy) {
 	for _, r := range hosts {
-		if r.Disk == Intact {
+		if r.Disk == model.Intact {
 			copies = append(copies, dataCopy{o.headOf(r), r.Address, FromDisk})
 		}
 	}
@@ -44,13 +42,13 @@ func (o Observation) copiesOn(hosts []*Report) (copies []dataCopy) {
 }
 
 // copiesOfOneLineage leaves out the backups of other clusters.
-func (o Observation) copiesOfOneLineage(hosts []*Report) []dataCopy {
+func (o Observation) copiesOfOneLineage(hosts []*model.Report) []dataCopy {
 	lineage := o.lineageToContinue(nil)
 	return filter(o.copiesOn(hosts), func(c dataCopy) bool { return c.origin == FromDisk || c.Generation.Lineage == lineage })
 }
 
-func (o Observation) headOf(r *Report) Head {
-	return Head{Generation: o.identify(r.Generation), Position: r.Position}
+func (o Observation) headOf(r *model.Report) model.Head {
+	return model.Head{Generation: o.identify(r.Generation), Position: r.Position}
 }
 
 // bestCopy prefers the first of equals.
@@ -58,19 +56,19 @@ func bestCopy(copies []dataCopy) (dataCopy, bool) {
 	if len(copies) == 0 {
 		return dataCopy{}, false
 	}
-	return slices.MaxFunc(copies, func(a, b dataCopy) int { return a.compare(b.Head) }), true
+	return slices.MaxFunc(copies, func(a, b dataCopy) int { return a.Compare(b.Head) }), true
 }
 
 // sourceOf picks the copy that a recovery starts from.
-func (o Observation) sourceOf(recovery *Recovery, hosts []*Report) dataCopy {
+func (o Observation) sourceOf(recovery *model.Recovery, hosts []*model.Report) dataCopy {
 	var copies []dataCopy
 	switch order := recovery.Order; {
 	case order == nil:
 		copies = o.copiesOfOneLineage(hosts)
 	case order.History != nil:
-		copies = order.History.copies(o, hosts)
+		copies = copiesOf(*order.History, o, hosts)
 	case order.Snapshot != nil:
-		return dataCopy{Head{Position: Position{Revision: order.Snapshot.Revision}}, recovery.Proposer, FromSnapshot}
+		return dataCopy{model.Head{Position: model.Position{Revision: order.Snapshot.Revision}}, recovery.Proposer, FromSnapshot}
 	}
 	source, ok := bestCopy(copies)
 	if !ok {
@@ -78,22 +76,22 @@ func (o Observation) sourceOf(recovery *Recovery, hosts []*Report) dataCopy {
 	}
 	// Of equal copies, this host's spares passing the decision on.
 	if own, ok := first(copies, func(c dataCopy) bool {
-		return c.address == o.Self.Address && c.origin == source.origin && c.Generation.ClusterID == source.Generation.ClusterID && c.compare(source.Head) == 0
+		return c.address == o.Self.Address && c.origin == source.origin && c.Generation.ClusterID == source.Generation.ClusterID && c.Compare(source.Head) == 0
 	}); ok {
 		return own
 	}
 	return source
 }
 
-func (o Observation) buildFrom(source dataCopy, attempt Attempt, hosts []*Report) Build {
-	held := each(filter(hosts, (*Report).HoldsData), o.headOf)
+func (o Observation) buildFrom(source dataCopy, attempt model.Attempt, hosts []*model.Report) Build {
+	held := each(filter(hosts, (*model.Report).HoldsData), o.headOf)
 	for _, r := range hosts {
-		held = append(held, filter(r.Backups, func(h Head) bool { return h.Generation.Lineage == attempt.Generation.Lineage })...)
+		held = append(held, filter(r.Backups, func(h model.Head) bool { return h.Generation.Lineage == attempt.Generation.Lineage })...)
 	}
-	slices.SortStableFunc(held, func(a, b Head) int { return b.compare(a) })
+	slices.SortStableFunc(held, func(a, b model.Head) int { return b.Compare(a) })
 
-	build := Build{Generation: attempt.Generation, Voters: attempt.votersWith(source.address), Origin: source.origin, Source: source.Head}
-	build.Highest = int64(attempt.Generation.Number-2) * RevisionJump
+	build := Build{Generation: attempt.Generation, Voters: votersWith(attempt, source.address), Origin: source.origin, Source: source.Head}
+	build.Highest = int64(attempt.Generation.Number-2) * model.RevisionJump
 	for _, head := range held {
 		build.Highest = max(build.Highest, head.Position.Revision)
 	}
@@ -116,9 +114,9 @@ func (o Observation) buildFrom(source dataCopy, attempt Attempt, hosts []*Report
 }
 
 // votersWith gives the builder a voter's place, if it was to be a spare.
-func (a Attempt) votersWith(builder string) []Member {
+func votersWith(a model.Attempt, builder string) []model.Member {
 	voters := a.Voters()
-	if seat, ok := first(a.Seats, func(s Seat) bool { return s.Address == builder && s.Spare }); ok {
+	if seat, ok := first(a.Seats, func(s model.Seat) bool { return s.Address == builder && s.Spare }); ok {
 		voters[len(voters)-1] = seat.Member
 	}
 	return voters
@@ -126,25 +124,25 @@ func (a Attempt) votersWith(builder string) []Member {
 
 // forks makes an ancestor of all that the hosts hold, the losers of a conflict too,
 // so that their absent members give way when they return, unless they hold more.
-func forks(parent Head, held []Head, superseded []ID) []Fork {
-	var others []Fork
+func forks(parent model.Head, held []model.Head, superseded []model.ID) []model.Fork {
+	var others []model.Fork
 	for _, head := range held {
-		others = append(append(others, Fork{ClusterID: head.Generation.ClusterID, Position: head.Position}), head.Generation.Forks...)
+		others = append(append(others, model.Fork{ClusterID: head.Generation.ClusterID, Position: head.Position}), head.Generation.Forks...)
 	}
 	for _, id := range superseded {
-		others = append(others, Fork{ClusterID: id, Position: firstPosition})
+		others = append(others, model.Fork{ClusterID: id, Position: firstPosition})
 	}
-	forks := []Fork{{ClusterID: parent.Generation.ClusterID, Position: parent.Position}}
+	forks := []model.Fork{{ClusterID: parent.Generation.ClusterID, Position: parent.Position}}
 	for _, fork := range others {
 		// An ancestor that has been left twice counts from the later point.
-		switch i := slices.IndexFunc(forks, func(f Fork) bool { return f.ClusterID == fork.ClusterID }); {
+		switch i := slices.IndexFunc(forks, func(f model.Fork) bool { return f.ClusterID == fork.ClusterID }); {
 		case i < 0:
 			forks = append(forks, fork)
-		case i > 0 && forks[i].Position.before(fork.Position):
+		case i > 0 && forks[i].Position.Before(fork.Position):
 			forks[i] = fork
 		}
 	}
-	return filter(forks, func(f Fork) bool { return f.ClusterID != 0 })
+	return filter(forks, func(f model.Fork) bool { return f.ClusterID != 0 })
 }
 
 func (b Build) reason() string {

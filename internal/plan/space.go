@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -13,47 +15,14 @@ const (
 	largestRequest = 2 * mebibyte
 )
 
-// Space is a running member's database against its quota and its disk, in bytes.
-type Space struct {
-	Size  int64 `json:"size"`
-	InUse int64 `json:"in_use"`
-	// Quota is negative if there is none.
-	Quota int64 `json:"quota"`
-	Free  int64 `json:"free"`
-	// Compacted is the revision of the last compaction, and Kept what was in use after it.
-	Compacted int64 `json:"compacted,omitempty"`
-	Kept      int64 `json:"kept,omitempty"`
-	// Rested is false for a while after a defrag. Failure is why the last one failed, lately.
-	Rested  bool   `json:"rested,omitempty"`
-	Failure string `json:"failure,omitempty"`
-}
-
-// Alarm is one of etcd's alarms, and the member that it names.
-type Alarm struct {
-	Kind   string `json:"kind"`
-	Member ID     `json:"member"`
-}
-
-// The kinds of alarm.
-const (
-	NoSpace = "NOSPACE"
-	Corrupt = "CORRUPT"
-)
-
-func (r *Report) alarms(kind string) []Alarm {
-	return filter(r.Alarms, func(a Alarm) bool { return a.Kind == kind })
-}
-
-func (r *Report) outOfSpace() bool { return len(r.alarms(NoSpace)) > 0 }
-
-// roomy reports whether a database of this size leaves room to write.
-func (s Space) roomy(size int64) bool {
+// underQuota reports whether a database of this size leaves room to write.
+func underQuota(s model.Space, size int64) bool {
 	return s.Quota <= 0 || size <= s.Quota-max(s.Quota/10, min(largestRequest, s.Quota/4))
 }
 
-func (s Space) wantsDefrag() bool {
+func wantsDefrag(s model.Space) bool {
 	waste := s.Size - s.InUse
-	if !s.roomy(s.Size) && (waste >= s.Quota/10 || s.roomy(s.InUse) && waste >= s.Quota/100) {
+	if !underQuota(s, s.Size) && (waste >= s.Quota/10 || underQuota(s, s.InUse) && waste >= s.Quota/100) {
 		return true
 	}
 	least := int64(worthwhileWaste)
@@ -64,7 +33,7 @@ func (s Space) wantsDefrag() bool {
 }
 
 // obstacleToDefrag is empty if there is none on the member itself.
-func (s Space) obstacleToDefrag() string {
+func obstacleToDefrag(s model.Space) string {
 	// A defrag writes a second copy, and the WAL must be able to grow meanwhile.
 	if s.Free < s.InUse+s.InUse/5+64*mebibyte {
 		return "its disk has too little free space for a second copy of the database; make room there"
@@ -75,26 +44,26 @@ func (s Space) obstacleToDefrag() string {
 	return ""
 }
 
-// pressed reports whether history should go before its time. It must have grown
+// nearQuota reports whether history should go before its time. It must have grown
 // since the last compaction: if live data is what fills it, another frees nothing.
-func (s Space) pressed() bool {
+func nearQuota(s model.Space) bool {
 	return s.Quota > 0 && s.InUse >= s.Quota/10*7 && s.InUse-s.Kept >= (s.Quota-s.Kept)/4
 }
 
 // freeSpace returns the leader's next step to keep the cluster under its quota.
 func (c cluster) freeSpace() (Action, string) {
 	self := c.Self
-	members := filter(append(c.kin(self, fellow), self), func(r *Report) bool { return r.Running && r.Space.Size > 0 })
+	members := filter(append(c.kin(self, fellow), self), func(r *model.Report) bool { return r.Running && r.Space.Size > 0 })
 	history := self.Position.Revision - max(1, self.Space.Compacted)
 	// Members that are still compacting have not shown what the last one freed.
-	current := filter(members, func(r *Report) bool { return r.Space.Compacted >= self.Space.Compacted })
+	current := filter(members, func(r *model.Report) bool { return r.Space.Compacted >= self.Space.Compacted })
 
-	switch full, pressed := first(current, func(r *Report) bool { return r.Space.pressed() }); {
-	case !self.leads():
-	case self.outOfSpace() && all(members, func(r *Report) bool { return r.Space.roomy(r.Space.Size) }):
-		return Disarm{Alarm: self.alarms(NoSpace)[0]}, "every member has room again"
+	switch full, pressed := first(current, func(r *model.Report) bool { return nearQuota(r.Space) }); {
+	case !self.Leads():
+	case self.OutOfSpace() && all(members, func(r *model.Report) bool { return underQuota(r.Space, r.Space.Size) }):
+		return Disarm{Alarm: self.AlarmsOf(model.NoSpace)[0]}, "every member has room again"
 	case c.keepsHistory():
-	case self.outOfSpace() && history > 0:
+	case self.OutOfSpace() && history > 0:
 		return Compact{Revision: self.Position.Revision}, "the quota is used up, so all history has to go"
 	case pressed && history > 1:
 		return Compact{Revision: self.Position.Revision - history/2}, full.Address + " is near its quota, so the older half of the history goes"
@@ -104,13 +73,13 @@ func (c cluster) freeSpace() (Action, string) {
 
 // keepsHistory reports whether a member allows no compaction beyond the retention that its user set.
 func (c cluster) keepsHistory() bool {
-	return slices.ContainsFunc(append(c.kin(c.view, fellow), c.view), func(r *Report) bool { return r.KeepsHistory })
+	return slices.ContainsFunc(append(c.kin(c.view, fellow), c.view), func(r *model.Report) bool { return r.KeepsHistory })
 }
 
 func (c cluster) outOfSpace() Verdict {
 	members := append(c.kin(c.view, fellow), c.view)
-	full := filter(members, func(r *Report) bool {
-		return r.Running && !r.Space.roomy(r.Space.InUse) && r.Position.Revision <= max(1, r.Space.Compacted)
+	full := filter(members, func(r *model.Report) bool {
+		return r.Running && !underQuota(r.Space, r.Space.InUse) && r.Position.Revision <= max(1, r.Space.Compacted)
 	})
 	if len(full) > 0 {
 		slices.SortFunc(full, byAddress)
@@ -139,14 +108,14 @@ func (c cluster) spaceWarnings() []string {
 			continue
 		}
 		space := host.Space
-		if space.Kept > 0 && !space.roomy(space.Kept+space.Quota/10) {
+		if space.Kept > 0 && !underQuota(space, space.Kept+space.Quota/10) {
 			warnings = append(warnings, m.Address+" is near its quota even after compaction; delete keys, or raise --quota-backend-bytes")
 		}
-		obstacle := space.obstacleToDefrag()
-		if missing := filter(c.view.Members, func(m Member) bool { return !c.ready(m) && !c.pausing(m) }); len(missing) > 0 && !c.view.outOfSpace() {
+		obstacle := obstacleToDefrag(space)
+		if missing := filter(c.view.Members, func(m model.Member) bool { return !c.ready(m) && !c.pausing(m) }); len(missing) > 0 && !c.view.OutOfSpace() {
 			obstacle = "it waits until every voter is ready, and " + c.describe(missing)
 		}
-		if space.wantsDefrag() && obstacle != "" {
+		if wantsDefrag(space) && obstacle != "" {
 			warnings = append(warnings, fmt.Sprintf("the defrag of %s is skipped: %s", m.Address, obstacle))
 		}
 	}

@@ -3,11 +3,13 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Summary is the cluster at a glance.
 type Summary struct {
-	Generation Generation
+	Generation model.Generation
 	Hosts      []Standing
 	// CanLose is how many more voters can fail before quorum does.
 	CanLose  int
@@ -16,14 +18,14 @@ type Summary struct {
 
 // Standing is how one host stands in the cluster.
 type Standing struct {
-	Member
+	model.Member
 	// Role is leader, voter, learner or spare.
 	Role    string
 	Healthy bool
 	// Note says why it is not healthy.
 	Note       string
 	ClientURLs []string
-	Space      Space
+	Space      model.Space
 	Version    string
 	Revision   int64
 	// Lag is how many log entries it is behind the member that has most; nil if unknown.
@@ -44,10 +46,10 @@ func Summarize(o Observation) Summary {
 		s.Hosts = append(s.Hosts, c.standing(m))
 	}
 	for _, host := range filter(c.candidates(), c.isSpare) {
-		spare := Member{Name: host.Name, Address: host.Address}
+		spare := model.Member{Name: host.Name, Address: host.Address}
 		s.Hosts = append(s.Hosts, Standing{Member: spare, Role: "spare", Healthy: true, ClientURLs: host.ClientURLs, Version: host.Version})
 	}
-	s.CanLose = max(0, c.readyVotersBut(0)-quorum(len(c.view.voters())))
+	s.CanLose = max(0, c.readyVotersBut(0)-quorum(len(c.view.Voters())))
 	return s
 }
 
@@ -56,13 +58,13 @@ func (o Observation) visibleCluster() (cluster, bool) {
 		return o.cluster(o.Self), true
 	}
 	view, ok := o.bestView()
-	if o.Self.Disk == Intact && (!ok || o.Self.kinshipOf(view) == stranger || !view.Running) {
+	if o.Self.Disk == model.Intact && (!ok || relationOf(o.Self, view) == stranger || !view.Running) {
 		return o.cluster(o.Self), true
 	}
 	return o.cluster(view), ok
 }
 
-func (c cluster) standing(m Member) Standing {
+func (c cluster) standing(m model.Member) Standing {
 	s := Standing{Member: m, Role: "voter", Note: c.ailment(m)}
 	s.Healthy = s.Note == ""
 	if host, ok := c.claimant(m); ok {
@@ -80,7 +82,7 @@ func (c cluster) standing(m Member) Standing {
 	return s
 }
 
-func (c cluster) lag(host *Report) uint64 {
+func (c cluster) lag(host *model.Report) uint64 {
 	foremost := host.Position.Index
 	for _, r := range c.kin(host, fellow) {
 		foremost = max(foremost, r.Position.Index)
@@ -96,13 +98,13 @@ func (c cluster) warnings() []string {
 	if shipper, ok := Shipper(c.Observation); ok {
 		warnings = append(warnings, shipper.Shipping.Warnings...)
 	}
-	if len(c.view.voters()) == 2 {
+	if len(c.view.Voters()) == 2 {
 		warnings = append(warnings, "two voters tolerate no loss; add a third host")
 	}
 	for _, address := range c.Self.Roster {
-		seated := c.view.hasSeatAt(address)
-		if host := c.host(address); !seated && !host.answers() {
-			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.silence()))
+		seated := c.view.HasMemberAt(address)
+		if host := c.host(address); !seated && !host.Answers() {
+			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.Silence()))
 		}
 	}
 	return warnings

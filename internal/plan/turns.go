@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Planned work takes turns (rule 9). The leader grants one in its report; the
@@ -15,53 +17,53 @@ type chore struct {
 	why    string
 }
 
-func (r *Report) chore() (chore, bool) {
+func maintenanceDue(r *model.Report) (chore, bool) {
 	if r.Running && r.Trust.Reload {
 		return chore{Stop{}, "it reads its CAs only when it starts, and they have changed"}, true
 	}
-	if r.Running && r.Space.wantsDefrag() && r.Space.obstacleToDefrag() == "" {
+	if r.Running && wantsDefrag(r.Space) && obstacleToDefrag(r.Space) == "" {
 		why := fmt.Sprintf("only %d of its %d MiB are in use", r.Space.InUse/mebibyte, r.Space.Size/mebibyte)
-		return chore{Defragment{SendClientsAway: len(r.voters()) > 1}, why}, true
+		return chore{Defragment{SendClientsAway: len(r.Voters()) > 1}, why}, true
 	}
 	return chore{}, false
 }
 
-func (r *Report) hasChore() bool {
-	_, ok := r.chore()
+func needsMaintenance(r *model.Report) bool {
+	_, ok := maintenanceDue(r)
 	return ok
 }
 
 // calm means that no repair is due, and that every member is a ready voter. Under
 // NOSPACE a defrag is itself a repair, and a missing member does not hold it up.
 func (c cluster) calm() bool {
-	whole := all(c.view.Members, func(m Member) bool { return !m.Learner && c.ready(m) })
-	return c.nextChange() == nil && (whole || c.view.outOfSpace() && !c.Self.Trust.Reload)
+	whole := all(c.view.Members, func(m model.Member) bool { return !m.Learner && c.ready(m) })
+	return c.nextChange() == nil && (whole || c.view.OutOfSpace() && !c.Self.Trust.Reload)
 }
 
-func (c cluster) pausing(m Member) bool {
+func (c cluster) pausing(m model.Member) bool {
 	host, ok := c.claimant(m)
 	return ok && host.HasTurn
 }
 
 // grant returns the member whose turn it is, or zero.
-func (c cluster) grant() ID {
+func (c cluster) grant() model.ID {
 	self := c.Self
-	if !self.leads() {
+	if !self.Leads() {
 		return 0
 	}
 	hosts := append(c.kin(self, fellow), self) // the leader goes last
-	if holder, ok := first(hosts, func(r *Report) bool { return r.ID == self.Grant }); ok && (holder.HasTurn || holder.hasChore()) {
+	if holder, ok := first(hosts, func(r *model.Report) bool { return r.ID == self.Grant }); ok && (holder.HasTurn || needsMaintenance(holder)) {
 		return self.Grant
 	}
 	// A member that follows this leader can no longer take a turn that the last one granted.
-	if !c.calm() || !all(hosts, func(r *Report) bool { return !r.HasTurn && (r.Leader == self.ID || !self.lists(r.ID)) }) {
+	if !c.calm() || !all(hosts, func(r *model.Report) bool { return !r.HasTurn && (r.Leader == self.ID || !self.Lists(r.ID)) }) {
 		return 0
 	}
 	// A member that has yet to see what the last compaction freed may be about to want a turn before the leader.
-	if slices.ContainsFunc(hosts, func(r *Report) bool { return r.Ready && r.Space.Compacted < self.Space.Compacted }) {
+	if slices.ContainsFunc(hosts, func(r *model.Report) bool { return r.Ready && r.Space.Compacted < self.Space.Compacted }) {
 		hosts = hosts[:len(hosts)-1]
 	}
-	if next, ok := first(hosts, (*Report).hasChore); ok {
+	if next, ok := first(hosts, needsMaintenance); ok {
 		return next.ID
 	}
 	return 0
@@ -70,13 +72,13 @@ func (c cluster) grant() ID {
 // takeTurns returns this host's next step of planned work, if it has one.
 func (c cluster) takeTurns() (Action, string) {
 	self := c.Self
-	work, due := self.chore()
+	work, due := maintenanceDue(self)
 	fellows := c.kin(self, fellow)
-	safe := c.calm() && !slices.ContainsFunc(fellows, func(r *Report) bool { return r.HasTurn })
+	safe := c.calm() && !slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.HasTurn })
 
 	switch {
 	case !self.HasTurn:
-		granted := slices.ContainsFunc(append(fellows, self), func(r *Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
+		granted := slices.ContainsFunc(append(fellows, self), func(r *model.Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
 		if due && granted && safe && !Needed(c.Observation) {
 			return TakeTurn{}, "planned work is due, and the cluster can spare this member"
 		}
@@ -86,7 +88,7 @@ func (c cluster) takeTurns() (Action, string) {
 	case !safe:
 		return EndTurn{}, "the cluster cannot spare this member now"
 	default:
-		if heir, ok := c.heir(); ok && self.leads() {
+		if heir, ok := c.heir(); ok && self.Leads() {
 			return HandOver{To: heir}, "the leader is about to pause"
 		}
 		return work.action, work.why
@@ -97,21 +99,21 @@ func (c cluster) takeTurns() (Action, string) {
 // Needed reports whether this member may be the only one that clients are
 // connected to, because all the others have only just restarted.
 func Needed(o Observation) bool {
-	others := filter(o.kin(o.Self, fellow), (*Report).Serves)
-	return o.Self.Serves() && len(others) >= quorum(len(o.Self.voters())) && all(others, func(r *Report) bool { return r.Young })
+	others := filter(o.kin(o.Self, fellow), (*model.Report).Serves)
+	return o.Self.Serves() && len(others) >= quorum(len(o.Self.Voters())) && all(others, func(r *model.Report) bool { return r.Young })
 }
 
 // Heir returns the voter that a leader which is stopping should hand over to.
-func Heir(o Observation) (Member, bool) {
+func Heir(o Observation) (model.Member, bool) {
 	heir, ok := o.cluster(o.Self).heir()
 	return heir, ok && o.Self.Running && o.Self.Leader == o.Self.ID
 }
 
 // heir picks a ready voter to lead next, if possible one that is staying.
-func (c cluster) heir() (Member, bool) {
-	heirs := filter(c.view.voters(), func(m Member) bool { return m.ID != c.view.Leader && c.ready(m) })
-	if heir, ok := first(heirs, func(m Member) bool { return !c.scaledAway(m) && !c.view.retired(m.ID) }); ok {
+func (c cluster) heir() (model.Member, bool) {
+	heirs := filter(c.view.Voters(), func(m model.Member) bool { return m.ID != c.view.Leader && c.ready(m) })
+	if heir, ok := first(heirs, func(m model.Member) bool { return !c.scaledAway(m) && !c.view.HasRetired(m.ID) }); ok {
 		return heir, true
 	}
-	return first(heirs, func(Member) bool { return true })
+	return first(heirs, func(model.Member) bool { return true })
 }

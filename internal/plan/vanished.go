@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // An etcd whose files have been deleted or hidden is a copy of the data for as long
 // as it runs, so it stops only on evidence that others hold all that it has (rule 14).
@@ -14,7 +18,7 @@ func (c cluster) serveWithoutFiles() Decision {
 	if c.wasRemoved() {
 		return do(Joining, Stop{}, "member %s was removed from the cluster", self.ID)
 	}
-	if heir, ok := first(heirs, (*Report).Serves); ok && !self.Ready && !c.outlivedItsFork(self) {
+	if heir, ok := first(heirs, (*model.Report).Serves); ok && !self.Ready && !c.outlivedItsFork(self) {
 		return do(Joining, Stop{KeepCopy: true}, "%s serves a newer generation", heir.Address)
 	}
 	if len(heirs) > 0 {
@@ -23,7 +27,7 @@ func (c cluster) serveWithoutFiles() Decision {
 	if route, ok := c.missingRoute(); ok {
 		return c.meanwhile(route, "it answers there, not at "+route.Member.Address)
 	}
-	if step := c.nextChange(); step != nil && step.Action != nil && self.leads() {
+	if step := c.nextChange(); step != nil && step.Action != nil && self.Leads() {
 		return *step
 	}
 	if !self.Ready {
@@ -32,7 +36,7 @@ func (c cluster) serveWithoutFiles() Decision {
 	return Decision{Verdict: c.verdict()}
 }
 
-func (c cluster) vanished(m Member) bool {
+func (c cluster) vanished(m model.Member) bool {
 	host, ok := c.claimant(m)
 	return ok && host.Vanished
 }
@@ -43,9 +47,9 @@ func (c cluster) removeVanished() *Decision {
 	if len(vanished) == 0 {
 		return nil
 	}
-	voters := c.view.voters()
-	durable := filter(voters, func(m Member) bool { return c.ready(m) && !c.vanished(m) })
-	if i := slices.IndexFunc(vanished, func(m Member) bool { return m.Learner || len(durable) >= quorum(len(voters)-1) }); i >= 0 {
+	voters := c.view.Voters()
+	durable := filter(voters, func(m model.Member) bool { return c.ready(m) && !c.vanished(m) })
+	if i := slices.IndexFunc(vanished, func(m model.Member) bool { return m.Learner || len(durable) >= quorum(len(voters)-1) }); i >= 0 {
 		return c.remove(vanished[i], "its files have been deleted or hidden, and the others hold quorum")
 	}
 	return new(wait(Degraded, "bring the other voters back, if they are off; otherwise "+adviseSnapshot,

@@ -1,6 +1,10 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // verdict says how the cluster stands, as seen from a host that is part of it.
 func (c cluster) verdict() Verdict {
@@ -10,8 +14,8 @@ func (c cluster) verdict() Verdict {
 	if successor := c.successorInBackup(c.view); successor != nil {
 		return behindBackup(c.view, successor)
 	}
-	leader, led := first(c.kin(c.view, fellow), (*Report).leads)
-	if c.view.HasTurn && !c.view.Ready && (led || all(c.view.voters(), c.claimed)) {
+	leader, led := first(c.kin(c.view, fellow), (*model.Report).Leads)
+	if c.view.HasTurn && !c.view.Ready && (led || all(c.view.Voters(), c.claimed)) {
 		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
 	}
 	if !c.view.Serves() {
@@ -27,13 +31,13 @@ func (c cluster) verdict() Verdict {
 	if step := c.nextChange(); step != nil {
 		return step.Verdict
 	}
-	if len(c.view.alarms(Corrupt)) > 0 {
+	if len(c.view.AlarmsOf(model.Corrupt)) > 0 {
 		return c.corrupted()
 	}
-	if c.view.outOfSpace() {
+	if c.view.OutOfSpace() {
 		return c.outOfSpace()
 	}
-	if ailing := filter(c.view.Members, func(m Member) bool { return m.Learner || !c.ready(m) }); len(ailing) > 0 {
+	if ailing := filter(c.view.Members, func(m model.Member) bool { return m.Learner || !c.ready(m) }); len(ailing) > 0 {
 		return c.degraded(ailing)
 	}
 	if n := len(c.view.Members); n > 1 {
@@ -42,9 +46,9 @@ func (c cluster) verdict() Verdict {
 	return Verdict{State: Healthy, Reason: "the only voter is ready"}
 }
 
-func (c cluster) degraded(ailing []Member) Verdict {
+func (c cluster) degraded(ailing []model.Member) Verdict {
 	v := Verdict{State: Degraded, Reason: c.describe(ailing)}
-	if m, ok := first(ailing, func(m Member) bool { return !c.claimed(m) }); ok {
+	if m, ok := first(ailing, func(m model.Member) bool { return !c.claimed(m) }); ok {
 		v.Advice = fmt.Sprintf("start autoetcd on %s; if it is gone for good, run `autoetcd member remove %s`", m.Address, c.handle(m))
 		if c.Policy.ReplaceAfter > 0 && len(c.candidates()) > 0 {
 			v.Advice += fmt.Sprintf("; a spare takes its seat after %s of silence", c.Policy.ReplaceAfter)
@@ -55,9 +59,9 @@ func (c cluster) degraded(ailing []Member) Verdict {
 
 // withoutQuorum explains why no leader serves.
 func (c cluster) withoutQuorum() Verdict {
-	voters := c.view.voters()
+	voters := c.view.Voters()
 	needed := quorum(len(voters))
-	absent := filter(voters, func(m Member) bool {
+	absent := filter(voters, func(m model.Member) bool {
 		host, ok := c.claimant(m)
 		return !ok || !host.Running
 	})
@@ -79,19 +83,19 @@ func (c cluster) withoutQuorum() Verdict {
 	return v
 }
 
-func (c cluster) describe(members []Member) string {
-	return list(each(members, func(m Member) string { return m.Address + " " + c.ailment(m) }))
+func (c cluster) describe(members []model.Member) string {
+	return list(each(members, func(m model.Member) string { return m.Address + " " + c.ailment(m) }))
 }
 
 // ailment says what keeps a member from being a ready voter; empty if nothing.
-func (c cluster) ailment(m Member) string {
+func (c cluster) ailment(m model.Member) string {
 	if c.knownRemoved(c.view, m.ID) {
 		return "has been removed"
 	}
 	if host, ok := c.claimant(m); ok {
 		switch {
-		case host.ID != m.ID && host.lacks(c.view.databaseSize()) != "":
-			return host.lacks(c.view.databaseSize())
+		case host.ID != m.ID && lacksRoom(host, c.view.DatabaseSize()) != "":
+			return lacksRoom(host, c.view.DatabaseSize())
 		case host.Trouble != "" && !host.Ready:
 			return host.Trouble
 		case host.Vanished:
@@ -113,7 +117,7 @@ func (c cluster) ailment(m Member) string {
 		return "is " + string(disk)
 	}
 	switch host := c.host(m.Address); {
-	case host.answers():
+	case host.Answers():
 		return "holds other data"
 	case c.agentless(m):
 		return "runs etcd, but no agent answers there"

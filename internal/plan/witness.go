@@ -1,6 +1,10 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
 
 // Witness is a create-only record of the lineage, away from the disks. It is
 // what tells a wiped cluster from a first boot.
@@ -9,18 +13,18 @@ type Witness struct {
 	// Problem is why it has not answered; empty if it has.
 	Problem string
 	// Generation is nil if the witness is empty.
-	Generation *Generation
+	Generation *model.Generation
 }
 
 func (w Witness) silent() bool { return w.Problem != "" }
 
 func (w Witness) empty() bool { return !w.silent() && w.Generation == nil }
 
-func (w Witness) attests(g Generation) bool {
+func (w Witness) attests(g model.Generation) bool {
 	return w.Generation != nil && w.Generation.Lineage == g.Lineage
 }
 
-func (w Witness) contradicts(g Generation) bool { return w.Generation != nil && !w.attests(g) }
+func (w Witness) contradicts(g model.Generation) bool { return w.Generation != nil && !w.attests(g) }
 
 func (o Observation) awaitWitness() (Decision, bool) {
 	w, ok := first(o.Witnesses, Witness.silent)
@@ -49,13 +53,13 @@ func (o Observation) witnessObjects() (Decision, bool) {
 	return o.awaitWitness()
 }
 
-func (o Observation) witnessWarnings(g Generation) []string {
+func (o Observation) witnessWarnings(g model.Generation) []string {
 	var warnings []string
 	for _, w := range o.Witnesses {
 		switch {
 		case w.silent():
 			warnings = append(warnings, fmt.Sprintf("%s does not answer: %s", w.Name, w.Problem))
-		case g.known() && w.contradicts(g):
+		case g.Known() && w.contradicts(g):
 			warnings = append(warnings, fmt.Sprintf("%s records another cluster, %s, than this one, %s; if that one is gone for good, empty the witness",
 				w.Name, w.Generation.Lineage, g.Lineage))
 		}

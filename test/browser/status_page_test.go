@@ -20,6 +20,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -124,7 +125,7 @@ func (b statusTab) keepsFocusAndSelection(member *stagedMember) {
 		next := *member.status.Load()
 		next.Reason = fmt.Sprintf("10.0.0.3:2380 has come %d%% of the way", 50+i)
 		next.Warnings = nil
-		next.Decisions = append(slices.Clone(next.Decisions), status.Decision{Time: next.Time.Add(time.Duration(i)), Action: "wait"})
+		next.Decisions = append(slices.Clone(next.Decisions), model.Decision{Time: next.Time.Add(time.Duration(i)), Action: "wait"})
 		member.status.Store(&next)
 		b.sees("#reason", next.Reason)
 		b.await(fmt.Sprintf(`String(getSelection()) === %q && document.activeElement.matches("#decisions button")`, selected.text))
@@ -223,9 +224,9 @@ func healingStatus() *status.Status {
 		s.Members = append(s.Members, m)
 	}
 	for minutes := 16; minutes >= 10; minutes-- {
-		s.Decisions = append(s.Decisions, status.Decision{Address: s.Address, Time: now.Add(-time.Duration(minutes) * time.Minute), Action: "defragment", Reason: "most of the file is free"})
+		s.Decisions = append(s.Decisions, model.Decision{Address: s.Address, Time: now.Add(-time.Duration(minutes) * time.Minute), Action: "defragment", Reason: "most of the file is free"})
 	}
 	s.Decisions[6].Error = markup
-	s.Decisions = append(s.Decisions, status.Decision{Address: s.Address, Time: now.Add(-5 * time.Second), Action: "add 10.0.0.3:2380 as learner", Reason: "it is in the roster"})
+	s.Decisions = append(s.Decisions, model.Decision{Address: s.Address, Time: now.Add(-5 * time.Second), Action: "add 10.0.0.3:2380 as learner", Reason: "it is in the roster"})
 	return s
 }

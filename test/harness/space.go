@@ -9,6 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // SmallQuota is a flag under which what MakeWaste leaves is worth a defrag.
@@ -48,7 +49,7 @@ func (c *Cluster) AwaitDefrag(hosts ...*Host) {
 }
 
 // Decided returns the first of a host's own decisions whose action begins with these words.
-func Decided(s status.Status, action string) (first status.Decision, ok bool) {
+func Decided(s status.Status, action string) (first model.Decision, ok bool) {
 	for _, d := range s.Decisions {
 		if d.Address == s.Address && strings.HasPrefix(d.Action, action) && (!ok || d.Time.Before(first.Time)) {
 			first, ok = d, true

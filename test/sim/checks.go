@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -30,7 +31,7 @@ func (w *World) checkCommit(leader *host) {
 	g.committed = leader.disk.last
 }
 
-func (w *World) checkNewID(h *host, id plan.ID) {
+func (w *World) checkNewID(h *host, id model.ID) {
 	if w.truth.usedIDs[id] {
 		violated("2", "a new disk on %s took the old ID %s", h.name, id)
 	}
@@ -38,15 +39,15 @@ func (w *World) checkNewID(h *host, id plan.ID) {
 }
 
 // checkSeatIsFree finds a host that is seated twice. Its old seat could never again be shown to be lost.
-func (w *World) checkSeatIsFree(leader *host, m plan.Member) {
-	if slices.ContainsFunc(leader.disk.applied.members, func(old plan.Member) bool { return old.Address == m.Address }) {
+func (w *World) checkSeatIsFree(leader *host, m model.Member) {
+	if slices.ContainsFunc(leader.disk.applied.members, func(old model.Member) bool { return old.Address == m.Address }) {
 		violated("2", "%s adds %s while it still has a seat", leader.name, m.Address)
 	}
 }
 
 // checkQuorumKept follows an action that was decided on fresh answers. On stale
 // ones, a voter that has just failed is no different from one that is about to.
-func (w *World) checkQuorumKept(h *host, action plan.Action, cluster plan.ID) {
+func (w *World) checkQuorumKept(h *host, action plan.Action, cluster model.ID) {
 	if w.catchUp(); w.hasLeader(cluster) {
 		return
 	}
@@ -84,12 +85,12 @@ func (w *World) checkTurn(h *host) {
 	}
 }
 
-func (w *World) checkRemoval(leader *host, m plan.Member) {
+func (w *World) checkRemoval(leader *host, m model.Member) {
 	holder := w.find(func(h *host) bool {
-		return h.up && (h.disk.id == m.ID && h.disk.state == plan.Intact || h.offer == m.ID)
+		return h.up && (h.disk.id == m.ID && h.disk.state == model.Intact || h.offer == m.ID)
 	})
 	unlisted := len(leader.roster) > 0 && !slices.Contains(leader.roster, m.Address)
-	scaledAway := w.rosterKind == plan.Ordinals && (unlisted || holder != nil && !slices.Contains(holder.roster, holder.address))
+	scaledAway := w.rosterKind == model.Ordinals && (unlisted || holder != nil && !slices.Contains(holder.roster, holder.address))
 	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || leader.stale() {
 		return
 	}
@@ -99,14 +100,14 @@ func (w *World) checkRemoval(leader *host, m plan.Member) {
 	if holder != nil && (leader.hears(holder) || leader.linked(holder)) {
 		violated("5", "%s removed %s, whose disk is in sight", leader.name, m.Name)
 	}
-	if occupant := w.at(m.Address); occupant != nil && leader.hears(occupant) && occupant.disk.state != plan.Intact {
+	if occupant := w.at(m.Address); occupant != nil && leader.hears(occupant) && occupant.disk.state != model.Intact {
 		return
 	} else if occupant != nil && leader.hears(occupant) && occupant.clusterID() != leader.clusterID() {
 		return
 	}
 	silence := w.now.Sub(w.truth.followedAt[seat{leader.clusterID(), m.ID}])
-	spare := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Blank })
-	if w.policy.ReplaceAfter == 0 || silence < w.policy.ReplaceAfter || !spare && (w.rosterKind != plan.Nodes || !unlisted) {
+	spare := w.any(func(h *host) bool { return h.up && h.disk.state == model.Blank })
+	if w.policy.ReplaceAfter == 0 || silence < w.policy.ReplaceAfter || !spare && (w.rosterKind != model.Nodes || !unlisted) {
 		violated("5", "%s removed %s for %s of silence", leader.name, m.Name, silence)
 	}
 }
@@ -136,7 +137,7 @@ func (w *World) checkStart(h *host) {
 
 // checkGivingUp comes before a disk is set aside, or replaced by one with these writes.
 func (w *World) checkGivingUp(h *host, kept writeSet) {
-	if h.disk.state != plan.Intact || h.stale() {
+	if h.disk.state != model.Intact || h.stale() {
 		return
 	}
 	kept |= w.heldBeside(h)
@@ -153,7 +154,7 @@ func (w *World) checkGivingUp(h *host, kept writeSet) {
 
 func (w *World) heldBeside(h *host) (held writeSet) {
 	for _, other := range w.hosts {
-		if other != h && other.disk.state == plan.Intact && !other.disk.left {
+		if other != h && other.disk.state == model.Intact && !other.disk.left {
 			held |= other.disk.last.writes
 		}
 	}
@@ -188,7 +189,7 @@ func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
 	}
 }
 
-func (w *World) checkFounding(h *host, g *generation, founded plan.Generation) {
+func (w *World) checkFounding(h *host, g *generation, founded model.Generation) {
 	if g.roster&^g.pledged != 0 {
 		violated("1", "%s founded without the promise of %s", h.name, w.addresses.sorted(g.roster&^g.pledged))
 	}
@@ -199,10 +200,10 @@ func (w *World) checkFounding(h *host, g *generation, founded plan.Generation) {
 
 func (w *World) checkUnaskedRecovery(h *host, g *generation, kept writeSet) {
 	for _, other := range w.hosts {
-		if other.disk.holdsData() && other.disk.state == plan.Damaged && other.disk.promise != nil && !h.stale() {
+		if other.disk.holdsData() && other.disk.state == model.Damaged && other.disk.promise != nil && !h.stale() {
 			violated("14", "%s rebuilt unasked beside the damaged disk of %s", h.name, other.name)
 		}
-		if !other.disk.holdsData() || other.disk.state != plan.Intact || w.familyOf(other.clusterID()) != g.family {
+		if !other.disk.holdsData() || other.disk.state != model.Intact || w.familyOf(other.clusterID()) != g.family {
 			continue
 		}
 		switch {
@@ -226,7 +227,9 @@ func (w *World) checkUnaskedRecovery(h *host, g *generation, kept writeSet) {
 
 // forgive allows two clusters where an operator has begun a generation without some of the data's hosts.
 func (w *World) forgive(g *generation) {
-	if w.any(func(h *host) bool { return (h.disk.state == plan.Intact || h.disk.promise != nil) && !g.pledged.has(h) }) {
+	if w.any(func(h *host) bool {
+		return (h.disk.state == model.Intact || h.disk.promise != nil) && !g.pledged.has(h)
+	}) {
 		g.family.forced = true
 	}
 }

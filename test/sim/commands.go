@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -110,12 +111,12 @@ var hostChanges = map[string]func(*World, *host){
 	"shred":   atRest(func(d *disk) { d.damage(); d.id, d.last, d.applied = 0, noEntry, noEntry }),
 	"cut-log": atRest(func(d *disk) { d.cutLog = true }),
 	"lose-record": atRest(func(d *disk) {
-		d.generation, d.retired, d.left = plan.Generation{ClusterID: d.generation.ClusterID}, nil, false
+		d.generation, d.retired, d.left = model.Generation{ClusterID: d.generation.ClusterID}, nil, false
 	}),
 	"delete-files": (*World).deleteFiles,
 	"unmount":      (*World).unmount,
 	"mount":        (*World).mount,
-	"corrupt":      func(_ *World, h *host) { h.disk.corrupt = h.disk.state == plan.Intact },
+	"corrupt":      func(_ *World, h *host) { h.disk.corrupt = h.disk.state == model.Intact },
 	"fill-disk":    func(_ *World, h *host) { h.disk.space.Free = 0 },
 
 	"confirm": func(w *World, h *host) { w.confirm(h) },
@@ -161,7 +162,7 @@ var worldChanges = map[string]func(*World, []string){
 	"peers":  (*World).listEverywhere,
 	// kubernetes KIND A B C is a workload's roster, as every host sees it.
 	"kubernetes": func(w *World, args []string) {
-		w.rosterKind, w.rosterProblem = plan.RosterKind(args[0]), ""
+		w.rosterKind, w.rosterProblem = model.RosterKind(args[0]), ""
 		w.list(args[1:])
 		w.listEverywhere(args[1:])
 	},
@@ -175,7 +176,7 @@ var worldChanges = map[string]func(*World, []string){
 	// room HOST DATABASE FITS ASIDE gives a host's disk these MiB.
 	"room": func(w *World, args []string) {
 		mib := func(i int) int64 { return int64(number(args[i])) << 20 }
-		w.host(args[0]).room = &plan.Room{Database: mib(1), Fits: mib(2), WALFree: mib(2) + 64<<20, Aside: mib(3)}
+		w.host(args[0]).room = &model.Room{Database: mib(1), Fits: mib(2), WALFree: mib(2) + 64<<20, Aside: mib(3)}
 	},
 	// block HOST ADDRESS... keeps a host from dialling those, and so loses their answers.
 	"block": func(w *World, args []string) { w.host(args[0]).blocked |= w.addresses.of(args[1:]...) },
@@ -202,7 +203,7 @@ var worldChanges = map[string]func(*World, []string){
 	"space": func(w *World, args []string) {
 		mib := func(i int) int64 { return int64(number(args[i])) << 20 }
 		for _, h := range w.hosts {
-			h.disk.space, h.disk.live = plan.Space{Size: mib(0), InUse: mib(1), Quota: 1000 << 20, Free: 1 << 40, Rested: true}, mib(2)
+			h.disk.space, h.disk.live = model.Space{Size: mib(0), InUse: mib(1), Quota: 1000 << 20, Free: 1 << 40, Rested: true}, mib(2)
 		}
 	},
 	// alarm KIND HOST raises one of etcd's alarms.
@@ -210,7 +211,7 @@ var worldChanges = map[string]func(*World, []string){
 		w.catchUp()
 		h := w.host(args[1])
 		leader := w.find(func(other *host) bool { return other.leads && other.clusterID() == h.clusterID() })
-		leader.propose(func(e *entry) { e.alarms = []plan.Alarm{{Kind: args[0], Member: h.disk.id}} })
+		leader.propose(func(e *entry) { e.alarms = []model.Alarm{{Kind: args[0], Member: h.disk.id}} })
 	},
 
 	// retire TARGET HOST is `autoetcd member remove TARGET --member HOST`.

@@ -1,6 +1,6 @@
 package sim
 
-import "github.com/autoetcd/autoetcd/internal/plan"
+import "github.com/autoetcd/autoetcd/internal/model"
 
 // atRest makes a fault that strikes a disk while its host is down. The host then starts.
 func atRest(fault func(*disk)) func(*World, *host) {
@@ -14,8 +14,8 @@ func atRest(fault func(*disk)) func(*World, *host) {
 }
 
 func (d *disk) damage() {
-	if d.state == plan.Intact {
-		d.state = plan.Damaged
+	if d.state == model.Intact {
+		d.state = model.Damaged
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -18,7 +19,7 @@ func (w *World) carryOut(h *host, action plan.Action) (failure string) {
 	switch a := action.(type) {
 	case plan.Start:
 		w.checkStart(h)
-		h.engine = engine{running: true, loaded: h.trusted(), run: w.nonce(), routes: map[plan.ID][]string{}}
+		h.engine = engine{running: true, loaded: h.trusted(), run: w.nonce(), routes: map[model.ID][]string{}}
 	case plan.Stop:
 		w.stopEtcd(h)
 	case plan.SetAside:
@@ -50,7 +51,7 @@ func (w *World) carryOut(h *host, action plan.Action) (failure string) {
 		return w.testify(h, a.Generation)
 	case plan.Condemn:
 		w.stopEtcd(h)
-		h.disk.state = plan.Damaged
+		h.disk.state = model.Damaged
 		w.drawOffer(h)
 	case plan.Reroute:
 		h.routes[a.Member.ID] = a.PeerURLs
@@ -70,7 +71,7 @@ func (w *World) stopEtcd(h *host) {
 	h.stopEtcd()
 }
 
-func (w *World) testify(h *host, generation plan.Generation) (failure string) {
+func (w *World) testify(h *host, generation model.Generation) (failure string) {
 	s := w.storeOf(h)
 	if s.Problem != "" {
 		return s.Problem
@@ -96,7 +97,7 @@ func (w *World) build(h *host, build plan.Build) {
 
 func (w *World) sourceOf(h *host, build plan.Build) (source *entry, failure string) {
 	switch s := w.storeOf(h); {
-	case build.Origin == plan.FromDisk && h.disk.state != plan.Intact:
+	case build.Origin == plan.FromDisk && h.disk.state != model.Intact:
 		return noEntry, "its data does not open"
 	case build.Origin == plan.FromDisk:
 		return h.disk.last, w.badBuild
@@ -120,10 +121,10 @@ func (w *World) copy(h *host, a plan.Copy) (failure string) {
 	return ""
 }
 
-func (w *World) install(h *host, id plan.ID, generation plan.Generation, log *entry) {
+func (w *World) install(h *host, id model.ID, generation model.Generation, log *entry) {
 	w.checkNewID(h, id)
 	w.checkGivingUp(h, log.writes)
-	h.disk = disk{state: plan.Intact, id: id, generation: generation, term: log.term, last: log, applied: log}
+	h.disk = disk{state: model.Intact, id: id, generation: generation, term: log.term, last: log, applied: log}
 	w.drawOffer(h)
 }
 
@@ -186,21 +187,21 @@ func (w *World) elect(heir *host) {
 	}
 }
 
-func without(members []plan.Member, id plan.ID) []plan.Member {
-	return slices.DeleteFunc(slices.Clone(members), func(m plan.Member) bool { return m.ID == id })
+func without(members []model.Member, id model.ID) []model.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m model.Member) bool { return m.ID == id })
 }
 
-func (h *host) seat(m plan.Member) {
+func (h *host) seat(m model.Member) {
 	h.propose(func(e *entry) {
 		m.Linked, e.members = false, without(e.members, m.ID)
-		if slices.ContainsFunc(e.members, func(other plan.Member) bool { return slices.Equal(other.PeerURLs, m.PeerURLs) }) {
+		if slices.ContainsFunc(e.members, func(other model.Member) bool { return slices.Equal(other.PeerURLs, m.PeerURLs) }) {
 			violated("3", "etcd would refuse %s for %s: the URL is taken", m.PeerURLs, m.Name)
 		}
 		e.members = append(e.members, m)
-		slices.SortStableFunc(e.members, func(a, b plan.Member) int { return strings.Compare(a.Address, b.Address) })
+		slices.SortStableFunc(e.members, func(a, b model.Member) int { return strings.Compare(a.Address, b.Address) })
 	})
 }
 
-func (h *host) unseat(id plan.ID) {
+func (h *host) unseat(id model.ID) {
 	h.propose(func(e *entry) { e.members, e.removed = without(e.members, id), append(slices.Clip(e.removed), id) })
 }

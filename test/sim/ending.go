@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -52,7 +53,7 @@ func (w *World) stopFaults() {
 			w.boot(h)
 		}
 	}
-	if w.rosterKind == plan.Listed {
+	if w.rosterKind == model.Listed {
 		var addresses []string
 		for _, h := range w.hosts {
 			addresses = append(addresses, h.address)
@@ -139,7 +140,7 @@ func (w *World) complaints() string {
 
 // needsPerson reports whether one of the causes in docs/recovery.md holds, and the hosts' states are true to it.
 func (w *World) needsPerson() bool {
-	histories := map[plan.ID]bool{}
+	histories := map[model.ID]bool{}
 	for _, h := range w.hosts {
 		if h.up && h.disk.holdsData() {
 			histories[h.clusterID()] = true
@@ -162,8 +163,8 @@ func (w *World) needsPerson() bool {
 	case w.any(func(h *host) bool { return h.leads }):
 		return w.any(func(h *host) bool { return h.leads && w.truth.askedOut[h.disk.id] && len(h.disk.applied.members) == 1 })
 	}
-	forked := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact && w.familyOf(h.clusterID()).forced })
-	damaged := w.any(func(h *host) bool { return h.up && h.disk.state == plan.Damaged })
+	forked := w.any(func(h *host) bool { return h.up && h.disk.state == model.Intact && w.familyOf(h.clusterID()).forced })
+	damaged := w.any(func(h *host) bool { return h.up && h.disk.state == model.Damaged })
 	return w.policy.RecoverAfter == 0 || forked || damaged || w.storeHasBranches() || w.voterHasMoved() || w.witnessesSeveral() || !w.hasSource()
 }
 
@@ -175,8 +176,8 @@ func (w *World) awaitsTheGone() bool {
 			continue
 		}
 		for _, m := range h.disk.applied.members {
-			if holder := w.find(func(other *host) bool { return other.up && other.disk.id == m.ID && other.disk.state == plan.Intact }); holder == nil {
-				if occupant := w.at(m.Address); occupant == nil || occupant.disk.state == plan.Intact && !w.hasLeader(h.clusterID()) || occupant.clusterID() == h.clusterID() && occupant.disk.state == plan.Intact {
+			if holder := w.find(func(other *host) bool { return other.up && other.disk.id == m.ID && other.disk.state == model.Intact }); holder == nil {
+				if occupant := w.at(m.Address); occupant == nil || occupant.disk.state == model.Intact && !w.hasLeader(h.clusterID()) || occupant.clusterID() == h.clusterID() && occupant.disk.state == model.Intact {
 					return true
 				}
 			}
@@ -198,14 +199,14 @@ func (w *World) awaitsTheGone() bool {
 
 // storeHasBranches reports whether a backup has a write that the newest copy lacks.
 func (w *World) storeHasBranches() bool {
-	var newest plan.Generation
-	var backups []plan.Head
+	var newest model.Generation
+	var backups []model.Head
 	for _, h := range w.hosts {
 		if !h.up {
 			continue
 		}
 		backups = append(backups, w.askStore(h).heads...)
-		if h.disk.state == plan.Intact && h.disk.generation.Number > newest.Number {
+		if h.disk.state == model.Intact && h.disk.generation.Number > newest.Number {
 			newest = h.disk.generation
 		}
 	}
@@ -214,8 +215,8 @@ func (w *World) storeHasBranches() bool {
 			newest = head.Generation
 		}
 	}
-	return slices.ContainsFunc(backups, func(head plan.Head) bool {
-		return head.Generation.ClusterID != newest.ClusterID && !slices.ContainsFunc(newest.Forks, func(f plan.Fork) bool {
+	return slices.ContainsFunc(backups, func(head model.Head) bool {
+		return head.Generation.ClusterID != newest.ClusterID && !slices.ContainsFunc(newest.Forks, func(f model.Fork) bool {
 			return f.ClusterID == head.Generation.ClusterID && f.Position.Index >= head.Position.Index && f.Position.Term >= head.Position.Term
 		})
 	})
@@ -245,8 +246,8 @@ func (w *World) witnessesSeveral() bool {
 			lineages[head.Generation.Lineage] = true
 		}
 	}
-	if w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact && h.disk.generation.Lineage != "" }) ||
-		!w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact }) {
+	if w.any(func(h *host) bool { return h.up && h.disk.state == model.Intact && h.disk.generation.Lineage != "" }) ||
+		!w.any(func(h *host) bool { return h.up && h.disk.state == model.Intact }) {
 		delete(lineages, "") // otherwise the survivors have lost every record, and may be anyone's
 	}
 	return len(lineages) > 1
@@ -256,13 +257,13 @@ func (w *World) witnessesSeveral() bool {
 func (w *World) hasSource() bool {
 	survivor := w.any(func(h *host) bool {
 		replaced := w.any(func(heir *host) bool {
-			return heir.up && slices.ContainsFunc(heir.disk.generation.Forks, func(f plan.Fork) bool { return f.ClusterID == h.clusterID() })
+			return heir.up && slices.ContainsFunc(heir.disk.generation.Forks, func(f model.Fork) bool { return f.ClusterID == h.clusterID() })
 		})
-		return h.up && h.disk.state == plan.Intact && !replaced && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
+		return h.up && h.disk.state == model.Intact && !replaced && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
 	})
 	backup := w.any(func(h *host) bool { return h.up && len(w.askStore(h).heads) > 0 })
 	past := w.any(func(h *host) bool {
 		return h.up && (h.disk.holdsData() || w.storeOf(h) != nil && w.storeOf(h).Generation != nil)
 	})
-	return survivor || backup && !w.any(func(h *host) bool { return h.up && h.disk.state == plan.Intact }) || !past
+	return survivor || backup && !w.any(func(h *host) bool { return h.up && h.disk.state == model.Intact }) || !past
 }

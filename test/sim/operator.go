@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -33,7 +34,7 @@ func (w *World) retire(h *host, target string) bool {
 }
 
 // prompt shows an operator what a command would do. The answer is still to come.
-func (w *World) prompt(h *host, request plan.Request) bool {
+func (w *World) prompt(h *host, request model.Request) bool {
 	o, answers := w.ask(h)
 	if !answers {
 		return false
@@ -66,7 +67,7 @@ func (w *World) confirm(h *host) bool {
 	return true
 }
 
-func (w *World) order(h *host, request plan.Request) bool {
+func (w *World) order(h *host, request model.Request) bool {
 	earlier := h.prompts
 	h.prompts = nil
 	defer func() { h.prompts = earlier }()
@@ -75,8 +76,8 @@ func (w *World) order(h *host, request plan.Request) bool {
 
 // followOrder is the operator's command, as it waits for the outcome.
 func (w *World) followOrder(h *host, o plan.Observation, impatient bool) {
-	if h.order != nil && (h.order.Settled(o) || impatient && !h.order.UnderWay(o)) {
-		outcome := h.order.Outcome(o)
+	if h.order != nil && (plan.Settled(*h.order, o) || impatient && !plan.UnderWay(*h.order, o)) {
+		outcome := plan.OutcomeOf(*h.order, o)
 		w.say("%s", strings.TrimSuffix("the order at "+h.name+" is "+string(outcome.Result)+": "+outcome.Why, ": "))
 		w.checkOutcome(h.order.ID, outcome)
 		h.order = nil
@@ -84,7 +85,7 @@ func (w *World) followOrder(h *host, o plan.Observation, impatient bool) {
 }
 
 // request reads [KEEP] [--allow-empty].
-func request(args []string) (r plan.Request) {
+func request(args []string) (r model.Request) {
 	for _, arg := range args {
 		if arg == "--allow-empty" {
 			r.AllowEmpty = true
@@ -95,7 +96,7 @@ func request(args []string) (r plan.Request) {
 	return r
 }
 
-var restoreRequest = plan.Request{Snapshot: &plan.Snapshot{Revision: 7, Size: 30 << 20}}
+var restoreRequest = model.Request{Snapshot: &model.Snapshot{Revision: 7, Size: 30 << 20}}
 
 var removalAdvice = regexp.MustCompile("`autoetcd member remove (\\w+)`")
 
@@ -111,8 +112,8 @@ func (w *World) followAdvice() bool {
 		switch removal := removalAdvice.FindStringSubmatch(advice); {
 		case strings.Contains(advice, "`autoetcd recover"):
 			// Where it needs --keep or --allow-empty, its refusal says so.
-			if w.order(h, plan.Request{}) || w.any(func(kept *host) bool { return kept.up && w.order(h, plan.Request{Keep: kept.address}) }) ||
-				w.order(h, plan.Request{AllowEmpty: true}) {
+			if w.order(h, model.Request{}) || w.any(func(kept *host) bool { return kept.up && w.order(h, model.Request{Keep: kept.address}) }) ||
+				w.order(h, model.Request{AllowEmpty: true}) {
 				return true
 			}
 		case strings.Contains(advice, "restart autoetcd here"):

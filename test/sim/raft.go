@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // entry is a Raft log up to one entry, with the state that applying it gives. It never changes.
 type entry struct {
 	previous    *entry
 	term, index uint64
-	members     []plan.Member
-	removed     []plan.ID
-	alarms      []plan.Alarm
+	members     []model.Member
+	removed     []model.ID
+	alarms      []model.Alarm
 	writes      writeSet
 }
 
@@ -22,21 +22,21 @@ type writeSet uint64
 
 var noEntry = &entry{}
 
-func (e *entry) member(id plan.ID) (plan.Member, bool) {
+func (e *entry) member(id model.ID) (model.Member, bool) {
 	for i := range e.members {
 		if e.members[i].ID == id {
 			return e.members[i], true
 		}
 	}
-	return plan.Member{}, false
+	return model.Member{}, false
 }
 
-func (e *entry) lists(id plan.ID) bool {
+func (e *entry) lists(id model.ID) bool {
 	_, ok := e.member(id)
 	return ok
 }
 
-func (e *entry) votes(id plan.ID) bool {
+func (e *entry) votes(id model.ID) bool {
 	m, ok := e.member(id)
 	return ok && !m.Learner
 }
@@ -163,6 +163,6 @@ func (h *host) ready() bool { return h.leader != nil && !h.disk.cutLog }
 
 func (h *host) serves() bool { return h.ready() && h.disk.applied.votes(h.disk.id) }
 
-func (w *World) hasLeader(cluster plan.ID) bool {
+func (w *World) hasLeader(cluster model.ID) bool {
 	return w.any(func(h *host) bool { return h.leads && h.clusterID() == cluster })
 }

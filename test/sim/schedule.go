@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Outcome is how one schedule went.
@@ -105,7 +105,7 @@ func (s *schedule) setUp(audits bool) {
 		s.do("own-store", everyone)
 	}
 	s.do("hosts", everyone)
-	if kind := pick(s, plan.Listed, plan.Listed, plan.Ordinals, plan.Nodes); kind != plan.Listed {
+	if kind := pick(s, model.Listed, model.Listed, model.Ordinals, model.Nodes); kind != model.Listed {
 		s.do("kubernetes", string(kind), strings.Join(founders, " "))
 	} else {
 		s.do("hosts", strings.Join(founders, " "))
@@ -234,7 +234,7 @@ func (s *schedule) addresses() (addresses []string) {
 
 // move gives hosts new addresses, or each other's. Only a list has addresses apart from names.
 func (s *schedule) move() {
-	if s.world.rosterKind != plan.Listed {
+	if s.world.rosterKind != model.Listed {
 		s.changeRoster()
 		return
 	}
@@ -250,15 +250,15 @@ func (s *schedule) move() {
 
 func (s *schedule) changeRoster() {
 	switch kind := s.world.rosterKind; {
-	case kind == plan.Listed && s.oneIn(2):
+	case kind == model.Listed && s.oneIn(2):
 		s.do("roster", s.one(), strings.Join(s.subset(s.addresses()), " "))
-	case kind == plan.Listed:
+	case kind == model.Listed:
 		s.do("peers", strings.Join(s.subset(s.addresses()), " "))
 	case s.oneIn(5):
 		s.do("api-down")
 	default:
 		wanted := s.names[:1+s.IntN(len(s.names))]
-		if kind == plan.Nodes {
+		if kind == model.Nodes {
 			wanted = s.subset(s.names)
 		}
 		s.do("kubernetes", string(kind), strings.Join(wanted, " "))

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -11,14 +12,14 @@ type store struct {
 	plan.Witness
 	backsUp bool
 	// heads has the end of each generation's backup, and logs what each of them holds.
-	heads []plan.Head
+	heads []model.Head
 	logs  []*entry
 }
 
 // storeAnswer is what a host has heard from its store.
 type storeAnswer struct {
 	witnesses []plan.Witness
-	heads     []plan.Head
+	heads     []model.Head
 }
 
 func (w *World) storeOf(h *host) *store {
@@ -38,8 +39,8 @@ func (s *store) answer() storeAnswer {
 	return storeAnswer{[]plan.Witness{s.Witness}, s.heads}
 }
 
-func (s *store) headOf(cluster plan.ID) int {
-	return slices.IndexFunc(s.heads, func(head plan.Head) bool { return head.Generation.ClusterID == cluster })
+func (s *store) headOf(cluster model.ID) int {
+	return slices.IndexFunc(s.heads, func(head model.Head) bool { return head.Generation.ClusterID == cluster })
 }
 
 // ship backs up what a ready voter has applied, unless the store is down.
@@ -53,12 +54,12 @@ func (w *World) ship(h *host) {
 	}
 	i := s.headOf(generation.ClusterID)
 	if i < 0 {
-		i, s.heads, s.logs = len(s.heads), append(s.heads, plan.Head{}), append(s.logs, nil)
+		i, s.heads, s.logs = len(s.heads), append(s.heads, model.Head{}), append(s.logs, nil)
 	}
 	if s.logs[i] == applied || s.logs[i] != nil && applied.behind(s.logs[i]) {
 		return
 	}
-	head := plan.Head{Generation: generation, Position: plan.Position{Term: applied.term, Index: applied.index}, Time: w.now}
+	head := model.Head{Generation: generation, Position: model.Position{Term: applied.term, Index: applied.index}, Time: w.now}
 	for _, m := range applied.members {
 		if !m.Learner {
 			head.Voters = append(head.Voters, m.Address)

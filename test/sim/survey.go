@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -11,7 +12,7 @@ type survey struct {
 	// listed are the addresses that it calls, and held those that had data when last heard.
 	listed, reached, held addressSet
 	// stalePeers and staleStore stand in for fresh answers until time passes.
-	stalePeers map[string]plan.Peer
+	stalePeers map[string]model.Peer
 	staleStore *storeAnswer
 }
 
@@ -62,21 +63,21 @@ func (h *host) hears(other *host) bool {
 	return h.reached.has(other) || other.up && other.reached.has(h) && other.calls(h)
 }
 
-func (d *disk) holdsData() bool { return !d.left && d.state != plan.Blank }
+func (d *disk) holdsData() bool { return !d.left && d.state != model.Blank }
 
 // forget drops the silent hosts that nobody lists. A blank host remembers those that had data.
 func (h *host) forget() {
-	if h.disk.state != plan.Blank {
+	if h.disk.state != model.Blank {
 		h.held &= h.reached
 	}
 	h.listed = h.reached | h.held
 }
 
-func (w *World) peer(h *host, address string) plan.Peer {
+func (w *World) peer(h *host, address string) model.Peer {
 	if stale, ok := h.stalePeers[address]; ok {
 		return stale
 	}
-	p := plan.Peer{Address: address, HeldData: h.held&w.addresses.of(address) != 0}
+	p := model.Peer{Address: address, HeldData: h.held&w.addresses.of(address) != 0}
 	if other := w.at(address); other != nil && h.hears(other) {
 		p.Report, p.Reachable = w.report(other), h.reached.has(other)
 	}
@@ -93,7 +94,7 @@ func (w *World) goStale(h *host, addresses ...string) {
 		addresses, h.staleStore = w.addresses.sorted(h.listed), new(w.askStore(h))
 	}
 	if h.stalePeers == nil {
-		h.stalePeers = map[string]plan.Peer{}
+		h.stalePeers = map[string]model.Peer{}
 	}
 	for _, address := range addresses {
 		h.stalePeers[address] = w.peer(h, address)
@@ -117,17 +118,17 @@ func (h *host) trusted() []string {
 	return h.editions
 }
 
-func (w *World) report(h *host) *plan.Report {
+func (w *World) report(h *host) *model.Report {
 	if h.report != nil {
 		return h.report
 	}
 	d := &h.disk
-	r := &plan.Report{
+	r := &model.Report{
 		Address: h.address, Name: h.name, PeerURLs: urlsOf(h.address), JoinOnly: h.joinOnly,
 		Roster: h.roster, RosterKind: w.rosterKind, RosterProblem: w.rosterProblem,
 		Disk: d.state, ID: d.id, Offer: h.offer, Generation: d.generation, Promise: d.promise,
 		Members: d.applied.members, Removed: d.applied.removed, Retired: d.retired,
-		Position: plan.Position{Term: d.last.term, Index: d.last.index},
+		Position: model.Position{Term: d.last.term, Index: d.last.index},
 		Failure:  h.failure, Backups: w.askStore(h).heads, Grant: h.grant, HasTurn: h.hasTurn,
 		Token: h.token, Room: h.room, Auth: h.auth && d.holdsData(), CalledAs: "run", ManualRecovery: w.policy.RecoverAfter == 0,
 	}
@@ -136,12 +137,12 @@ func (w *World) report(h *host) *plan.Report {
 	}
 	switch {
 	case d.left:
-		r.Disk = plan.Retired
-	case d.state == plan.Damaged:
+		r.Disk = model.Retired
+	case d.state == model.Damaged:
 		r.Damage = "bad WAL"
 	}
 	if len(h.editions) > 0 {
-		trust := plan.Trust{Editions: h.editions, Issuer: h.editions[0], Floor: d.trustFloor, OldClients: h.oldClients}
+		trust := model.Trust{Editions: h.editions, Issuer: h.editions[0], Floor: d.trustFloor, OldClients: h.oldClients}
 		r.Trust = trust.WithLoaded(h.loaded, h.trusted())
 	}
 	if h.running {
@@ -151,7 +152,7 @@ func (w *World) report(h *host) *plan.Report {
 	return r
 }
 
-func (w *World) reportEngine(h *host, r *plan.Report) {
+func (w *World) reportEngine(h *host, r *model.Report) {
 	r.Running, r.Run, r.Space, r.Alarms, r.Audit = true, h.run, h.disk.space, h.disk.applied.alarms, h.audit
 	r.Vanished = h.vanished
 	if w.noAudits {
@@ -176,10 +177,10 @@ func (w *World) observe(h *host) plan.Observation {
 		Routes: h.routes, Asked: h.asked, Order: h.order, Proposed: h.proposed, BuildError: h.buildError,
 		LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
 		Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
-		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + plan.ID(len(w.truth.generations)), Audit: w.nonce()},
+		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + model.ID(len(w.truth.generations)), Audit: w.nonce()},
 	}
 	addresses := w.addresses.sorted(h.listed &^ h.place)
-	o.Peers = make([]plan.Peer, len(addresses))
+	o.Peers = make([]model.Peer, len(addresses))
 	for i, address := range addresses {
 		o.Peers[i] = w.peer(h, address)
 	}

@@ -4,21 +4,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // terms are what an operator was told, read from the words of the prompt.
 type terms struct {
 	effects string
 	// shown are the hosts that were listed, with the cluster whose data each held.
-	shown map[*host]plan.ID
+	shown map[*host]model.ID
 	// kept are the writes that were in reach, on copies that were not named as lost.
 	kept           writeSet
 	built, refused bool
 }
 
-func (w *World) noteTerms(preview plan.Preview) {
-	t := &terms{effects: strings.Join(preview.Effects, "\n"), shown: map[*host]plan.ID{}}
+func (w *World) noteTerms(preview model.Preview) {
+	t := &terms{effects: strings.Join(preview.Effects, "\n"), shown: map[*host]model.ID{}}
 	for _, holding := range preview.Order.Shown {
 		if h := w.at(holding.Address); h != nil {
 			t.shown[h] = h.clusterID()
@@ -38,7 +38,7 @@ func (w *World) divide(t *terms) (kept, named writeSet) {
 		case h.clusterID() != cluster:
 		case all || t.says("only "+h.address+" has are lost") || t.says("the damaged disk of "+h.address+" has"):
 			named |= h.disk.last.writes
-		case h.disk.state == plan.Intact:
+		case h.disk.state == model.Intact:
 			kept |= h.disk.last.writes
 		}
 		s := w.storeOf(h)
@@ -57,7 +57,7 @@ func (w *World) checkOrder(h *host, t *terms, first *entry) {
 		violated("13", "%s carried out an order that had ended", h.name)
 	}
 	for other, cluster := range t.shown {
-		if other.clusterID() != cluster && other.disk.state == plan.Intact && other.disk.promise != nil {
+		if other.clusterID() != cluster && other.disk.state == model.Intact && other.disk.promise != nil {
 			violated("13", "%s replaced data on %s that the operator was not shown", h.name, other.name)
 		}
 	}
@@ -69,9 +69,9 @@ func (w *World) checkOrder(h *host, t *terms, first *entry) {
 	w.truth.owed &^= named &^ first.writes
 }
 
-func (w *World) checkOutcome(order plan.ID, outcome plan.Outcome) {
+func (w *World) checkOutcome(order model.ID, outcome model.Outcome) {
 	t := w.truth.orders[order]
-	if t.refused = outcome.Result == plan.Refused; t.refused && t.built || outcome.Result == plan.Done && !t.built {
+	if t.refused = outcome.Result == model.Refused; t.refused && t.built || outcome.Result == model.Done && !t.built {
 		violated("13", "an order is called %s, which it is not", outcome.Result)
 	}
 	w.Tally["order "+string(outcome.Result)]++
@@ -79,7 +79,7 @@ func (w *World) checkOutcome(order plan.ID, outcome plan.Outcome) {
 
 // forgiveVanished lets an etcd stop on deleted files, for an order whose prompt named that.
 func (w *World) forgiveVanished(h *host) {
-	named := func(order plan.ID) bool {
+	named := func(order model.ID) bool {
 		return order != 0 && w.truth.orders[order].says(h.address+" runs on deleted files")
 	}
 	if slices.ContainsFunc(w.hosts, func(other *host) bool {

@@ -4,18 +4,18 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // truth is what has really happened. The checks go by it, and never by a host's word.
 type truth struct {
-	generations map[plan.ID]*generation
+	generations map[model.ID]*generation
 	// families are by lineage. A lost record can give one family several.
 	families map[string]*family
 	// usedIDs are the Raft identities that some disk has had.
-	usedIDs  map[plan.ID]bool
-	askedOut map[plan.ID]bool
-	orders   map[plan.ID]*terms
+	usedIDs  map[model.ID]bool
+	askedOut map[model.ID]bool
+	orders   map[model.ID]*terms
 	// followedAt is when a member was seated, or last ended a wait with a leader.
 	followedAt map[seat]time.Time
 
@@ -25,7 +25,7 @@ type truth struct {
 }
 
 // seat names its cluster too, since an offer that was promised twice is seated in two.
-type seat struct{ cluster, member plan.ID }
+type seat struct{ cluster, member model.ID }
 
 // generation is an attempt, and once it is built, a Raft history.
 type generation struct {
@@ -51,13 +51,13 @@ type family struct {
 
 func newTruth() truth {
 	return truth{
-		generations: map[plan.ID]*generation{}, families: map[string]*family{},
-		usedIDs: map[plan.ID]bool{}, askedOut: map[plan.ID]bool{}, followedAt: map[seat]time.Time{},
-		orders: map[plan.ID]*terms{},
+		generations: map[model.ID]*generation{}, families: map[string]*family{},
+		usedIDs: map[model.ID]bool{}, askedOut: map[model.ID]bool{}, followedAt: map[seat]time.Time{},
+		orders: map[model.ID]*terms{},
 	}
 }
 
-func (w *World) familyOf(cluster plan.ID) *family {
+func (w *World) familyOf(cluster model.ID) *family {
 	if g := w.truth.generations[cluster]; g != nil {
 		return g.family
 	}
@@ -73,7 +73,7 @@ func (w *World) notePledge(h *host) {
 	}
 	g.pledged |= h.place
 	g.named |= h.place
-	if attempt.Recovery == nil && h.disk.state != plan.Blank {
+	if attempt.Recovery == nil && h.disk.state != model.Blank {
 		violated("1", "%s promised to a founding, but is %s", h.name, h.disk.state)
 	}
 	for _, f := range []*family{w.familyOf(h.clusterID()), w.truth.families[attempt.Generation.Lineage]} {

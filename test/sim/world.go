@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -20,7 +21,7 @@ type World struct {
 	policy    plan.Policy
 	// store is the witness or backup store that all hosts share, if any.
 	store         *store
-	rosterKind    plan.RosterKind
+	rosterKind    model.RosterKind
 	rosterProblem string
 	// badBuild, if set, makes each recovery fail.
 	badBuild           string
@@ -29,7 +30,7 @@ type World struct {
 	now time.Time
 	// version rises at each change. What follows from the world is kept until then.
 	version, caughtUp int
-	lastID, lastNonce plan.ID
+	lastID, lastNonce model.ID
 	lineage           string
 	truth             truth
 
@@ -46,9 +47,9 @@ type host struct {
 	joinOnly           bool
 	token              string
 	calledAsEtcd, auth bool
-	room               *plan.Room
+	room               *model.Room
 	// prompts are the orders whose operators have yet to answer.
-	prompts []*plan.Order
+	prompts []*model.Order
 	disk    disk
 	// unmounted is the volume that should be in the disk's place.
 	unmounted  *disk
@@ -63,13 +64,13 @@ type host struct {
 // process is what a host loses when autoetcd ends.
 type process struct {
 	up, frozen bool
-	offer      plan.ID
-	asked      []plan.ID
-	order      *plan.Order
+	offer      model.ID
+	asked      []model.ID
+	order      *model.Order
 	proposed   bool
-	failure    *plan.Failure
+	failure    *model.Failure
 	buildError string
-	grant      plan.ID
+	grant      model.ID
 	hasTurn    bool
 	timer      string
 	timerSince time.Time
@@ -77,7 +78,7 @@ type process struct {
 	survey
 	engine
 
-	report    *plan.Report
+	report    *model.Report
 	decision  plan.Decision
 	decidedAt int
 }
@@ -91,23 +92,23 @@ type engine struct {
 	// lagging members store entries at once, but learn late that they are committed.
 	lagging   bool
 	leader    *host
-	run       plan.ID
-	routes    map[plan.ID][]string
+	run       model.ID
+	routes    map[model.ID][]string
 	loaded    []string
-	audit     plan.Audit
+	audit     model.Audit
 	auditedAt time.Time
 }
 
 type disk struct {
-	state plan.Disk
+	state model.Disk
 	// left marks the disk as retired, whatever it holds.
 	left       bool
-	id         plan.ID
-	generation plan.Generation
-	promise    *plan.Promise
-	retired    []plan.ID
+	id         model.ID
+	generation model.Generation
+	promise    *model.Promise
+	retired    []model.ID
 	trustFloor string
-	space      plan.Space
+	space      model.Space
 	// live is what a compaction cannot free.
 	live            int64
 	corrupt, cutLog bool
@@ -116,7 +117,7 @@ type disk struct {
 	last, applied *entry
 }
 
-func blankDisk() disk { return disk{state: plan.Blank, last: noEntry, applied: noEntry} }
+func blankDisk() disk { return disk{state: model.Blank, last: noEntry, applied: noEntry} }
 
 // NewWorld returns a world without hosts. A script makes one by naming it.
 func NewWorld() *World {
@@ -157,17 +158,17 @@ func (w *World) any(match func(*host) bool) bool { return w.find(match) != nil }
 
 func (h *host) awake() bool { return h.up && !h.frozen }
 
-func (h *host) clusterID() plan.ID { return h.disk.generation.ClusterID }
+func (h *host) clusterID() model.ID { return h.disk.generation.ClusterID }
 
 // newID skips those that read like a host's name.
-func (w *World) newID() plan.ID {
+func (w *World) newID() model.ID {
 	for w.lastID++; w.lastID.String()[0] > '9'; {
 		w.lastID++
 	}
 	return w.lastID
 }
 
-func (w *World) nonce() plan.ID {
+func (w *World) nonce() model.ID {
 	w.lastNonce++
 	return w.lastNonce
 }

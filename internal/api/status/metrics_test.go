@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // everyMetric has a value for each.
@@ -99,16 +101,16 @@ func TestMetricsSurviveOddNames(t *testing.T) {
 
 func TestAnActionFailsOnlyWhileThisHostRetriesIt(t *testing.T) {
 	const retrying = "cannot defrag: disk full"
-	failed := Decision{Address: "here", Action: "defrag", Error: "disk full"}
+	failed := model.Decision{Address: "here", Action: "defrag", Error: "disk full"}
 	for name, c := range map[string]struct {
 		reason    string
-		decisions []Decision
+		decisions []model.Decision
 		want      string
 	}{
-		"retried":              {retrying, []Decision{failed, {Address: "there"}}, "1"},
-		"no longer due":        {"all 3 voters are ready", []Decision{failed}, "0"},
-		"followed by another":  {retrying, []Decision{failed, {Address: "here"}}, "0"},
-		"on another host":      {retrying, []Decision{{Address: "there", Error: "disk full"}}, "0"},
+		"retried":              {retrying, []model.Decision{failed, {Address: "there"}}, "1"},
+		"no longer due":        {"all 3 voters are ready", []model.Decision{failed}, "0"},
+		"followed by another":  {retrying, []model.Decision{failed, {Address: "here"}}, "0"},
+		"on another host":      {retrying, []model.Decision{{Address: "there", Error: "disk full"}}, "0"},
 		"nothing yet was done": {"", nil, "0"},
 	} {
 		t.Run(name, func(t *testing.T) {

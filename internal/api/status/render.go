@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const shownDecisions = 8
@@ -234,11 +236,11 @@ func (v *view) setAside(copies []SetAside) {
 	}
 }
 
-func (v *view) decisions(decisions []Decision) {
+func (v *view) decisions(decisions []model.Decision) {
 	if len(decisions) > 0 {
 		v.heading("Latest decisions")
 	}
-	decisions = slices.SortedStableFunc(slices.Values(decisions), func(a, b Decision) int { return a.Time.Compare(b.Time) })
+	decisions = slices.SortedStableFunc(slices.Values(decisions), func(a, b model.Decision) int { return a.Time.Compare(b.Time) })
 	for _, d := range decisions[max(len(decisions)-shownDecisions, 0):] {
 		spans := []span{plain("  %s  %s: %s", stamp(d.Time), d.Address, d.Action)}
 		if d.Reason != "" {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -22,7 +24,7 @@ var outage = Status{
 		{Name: "d", Address: "192.0.2.40", Role: Spare, Healthy: true, ClientURLs: []string{}},
 	},
 	SetAside:  []SetAside{{Path: "/data/aside/1", Reason: "torn WAL", Time: noon, Bytes: 64 << 20}},
-	Decisions: []Decision{{Address: "192.0.2.1", Time: noon, Action: "promote c", Reason: "caught up", Error: "timed out"}},
+	Decisions: []model.Decision{{Address: "192.0.2.1", Time: noon, Action: "promote c", Reason: "caught up", Error: "timed out"}},
 	Certificates: []Certificate{
 		{Name: "member certificate", Expires: noon.Add(20 * time.Hour), Renews: true},
 		{Name: "CA", Expires: noon.AddDate(9, 0, 0)},
@@ -90,7 +92,7 @@ func TestVerdict(t *testing.T) {
 func TestOnlyTheLatestDecisionsAreShown(t *testing.T) {
 	var s Status
 	for age := range 20 {
-		s.Decisions = append(s.Decisions, Decision{Time: noon.Add(-time.Duration(age) * time.Hour), Action: fmt.Sprint("step-", age)})
+		s.Decisions = append(s.Decisions, model.Decision{Time: noon.Add(-time.Duration(age) * time.Hour), Action: fmt.Sprint("step-", age)})
 	}
 	if got := render(s, false); strings.Count(got, "step-") != shownDecisions || !strings.HasSuffix(got, "step-0\n") {
 		t.Errorf("got:\n%s", got)

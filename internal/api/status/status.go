@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Version is the version of the /status document. Adding a field keeps it.
@@ -58,7 +60,7 @@ type Status struct {
 	// Roster is the addresses that this host has been told of.
 	Roster []string `json:"roster,omitempty"`
 	// Decisions are those of every host that has been heard, oldest first.
-	Decisions []Decision `json:"decisions"`
+	Decisions []model.Decision `json:"decisions"`
 	// Certificates are this host's; none without TLS.
 	Certificates []Certificate `json:"certificates"`
 	// Time is this host's clock as it answered.
@@ -109,15 +111,6 @@ type SetAside struct {
 	Reason string    `json:"reason"`
 	Time   time.Time `json:"time"`
 	Bytes  int64     `json:"bytes"`
-}
-
-// Decision is something that a host did, and why.
-type Decision struct {
-	Address string    `json:"address"`
-	Time    time.Time `json:"time"`
-	Action  string    `json:"action"`
-	Reason  string    `json:"reason"`
-	Error   string    `json:"error"`
 }
 
 // Source answers for a member. Its methods are called concurrently, and must

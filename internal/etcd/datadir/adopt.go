@@ -8,27 +8,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // workingRoom is what etcd needs beside the copy: two segments of its WAL.
 const workingRoom = 128 << 20
 
-// Stock is what matters about a directory that stock etcd wrote. It is empty
-// once the data has a lineage, which takes an agent on every member.
-type Stock struct {
-	plan.Stock
-	// Members and Removed are as last committed, which the database may not say.
-	Members []plan.Member
-	Removed []plan.ID
-	// Room is the free space that Adopt needs.
-	Room int64
-}
-
 // inspectStock is called for an intact directory, once its record has been read.
-func (d *Dir) inspectStock(contents Contents) (Stock, error) {
+func (d *Dir) inspectStock(contents model.Contents) (model.StockDisk, error) {
 	if contents.Record.Generation.Lineage != "" {
-		return Stock{}, nil
+		return model.StockDisk{}, nil
 	}
 	pending := contents.Record.Cluster == ""
 	// The copy is made once the v2 store has been found empty. After that, the
@@ -37,11 +26,11 @@ func (d *Dir) inspectStock(contents Contents) (Stock, error) {
 	stock, err := d.describeStock(pending, uncopied)
 	switch {
 	case isAccessError(err) && !errors.Is(err, fs.ErrNotExist):
-		return Stock{}, err
+		return model.StockDisk{}, err
 	case err != nil && pending:
-		return Stock{Stock: plan.Stock{Pending: true, Problem: err.Error()}}, nil
+		return model.StockDisk{Stock: model.Stock{Pending: true, Problem: err.Error()}}, nil
 	case err != nil:
-		return Stock{}, nil // etcd 3.7 has been at work here, and is the judge
+		return model.StockDisk{}, nil // etcd 3.7 has been at work here, and is the judge
 	}
 	if uncopied {
 		walDir, err := d.findWAL()
@@ -51,27 +40,27 @@ func (d *Dir) inspectStock(contents Contents) (Stock, error) {
 	return stock, nil
 }
 
-func (d *Dir) describeStock(pending, uncopied bool) (Stock, error) {
+func (d *Dir) describeStock(pending, uncopied bool) (model.StockDisk, error) {
 	data, err := d.readStock(!pending)
 	if err != nil {
-		return Stock{}, err
+		return model.StockDisk{}, err
 	}
 	committed, err := data.seats.after(data.between(data.applied, data.commit))
 	if err != nil {
-		return Stock{}, err
+		return model.StockDisk{}, err
 	}
 	proposed, err := committed.after(data.between(data.commit, data.lastIndex))
 	if err != nil {
-		return Stock{}, err
+		return model.StockDisk{}, err
 	}
-	stock := Stock{Members: committed.list(), Removed: committed.removed}
+	stock := model.StockDisk{Members: committed.list(), Removed: committed.removed}
 	stock.Pending, stock.Version, stock.Seats = pending, data.version, committed.list()
 	for _, m := range proposed.list() {
-		if !slices.ContainsFunc(stock.Members, func(known plan.Member) bool { return known.ID == m.ID }) {
+		if !slices.ContainsFunc(stock.Members, func(known model.Member) bool { return known.ID == m.ID }) {
 			stock.Seats = append(stock.Seats, m)
 		}
 	}
-	if uncopied && plan.OlderThan(data.version, 7) { // a 3.7 cluster has no v2 store left to lose
+	if uncopied && model.OlderThan(data.version, 7) { // a 3.7 cluster has no v2 store left to lose
 		stock.V2Keys, err = data.v2Keys()
 	}
 	return stock, err
@@ -102,15 +91,15 @@ func (d *Dir) Adopt(cluster string) error {
 	if err := data.emptyV2Entries(); err != nil {
 		return err
 	}
-	return d.SaveRecord(Record{Cluster: cluster, Generation: contents.Record.Generation})
+	return d.SaveRecord(model.Record{Cluster: cluster, Generation: contents.Record.Generation})
 }
 
 // copyReason tells one state of the data from another, and conversion does not change it.
-func copyReason(c Contents) string {
+func copyReason(c model.Contents) string {
 	return fmt.Sprintf("a copy of member %s as stock etcd left it, at revision %d and log index %d", c.ID, c.Position.Revision, c.Position.Index)
 }
 
-func (d *Dir) hasCopy(contents Contents) bool {
+func (d *Dir) hasCopy(contents model.Contents) bool {
 	return slices.ContainsFunc(d.ListAside(), func(aside Aside) bool {
 		_, err := os.Stat(dbPath(filepath.Join(aside.Path, "member")))
 		return err == nil && aside.Reason == copyReason(contents)

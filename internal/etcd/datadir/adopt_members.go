@@ -12,13 +12,13 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // seats is a Raft membership at one index of the log.
 type seats struct {
 	members map[types.ID]membership.Member
-	removed []plan.ID
+	removed []model.ID
 }
 
 // seatsInSnapshot reads the membership that etcd up to 3.5 goes by. The one in
@@ -41,7 +41,7 @@ func seatsInSnapshot(snapshot *raftpb.Snapshot) (seats, error) {
 	}
 	for name := range root.child(v2Cluster).child("removed_members").Children {
 		id, idErr := types.IDFromString(name)
-		s.removed, err = append(s.removed, plan.ID(id)), errors.Join(err, idErr)
+		s.removed, err = append(s.removed, model.ID(id)), errors.Join(err, idErr)
 	}
 	slices.Sort(s.removed)
 	return s, err
@@ -75,10 +75,10 @@ func (s *seats) apply(kind raftpb.ConfChangeType, subject membership.ConfigChang
 	m, seated := s.members[id]
 	adds := kind != raftpb.ConfChangeRemoveNode && kind != raftpb.ConfChangeUpdateNode && !subject.IsPromote
 	switch {
-	case seated == adds, slices.Contains(s.removed, plan.ID(id)):
+	case seated == adds, slices.Contains(s.removed, model.ID(id)):
 	case kind == raftpb.ConfChangeRemoveNode:
 		delete(s.members, id)
-		s.removed = append(s.removed, plan.ID(id))
+		s.removed = append(s.removed, model.ID(id))
 	case subject.IsPromote:
 		m.IsLearner = false
 		s.members[id] = m
@@ -110,7 +110,7 @@ func (s seats) nameFrom(stored seats) {
 	}
 }
 
-func (s seats) list() []plan.Member {
+func (s seats) list() []model.Member {
 	var members []*membership.Member
 	for _, id := range slices.Sorted(maps.Keys(s.members)) {
 		members = append(members, new(s.members[id]))

@@ -18,7 +18,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // oldestVersion is what etcd assumes of a cluster until it has heard every member.
@@ -94,7 +94,7 @@ func (s *stockData) readDatabase(path string) error {
 
 // readV2Store also rebuilds the membership, where that store holds the truth of it.
 func (s *stockData) readV2Store(snapDir string) error {
-	trusted := s.version != "" && !plan.OlderThan(s.version, 6)
+	trusted := s.version != "" && !model.OlderThan(s.version, 6)
 	var snapshot *raftpb.Snapshot
 	if s.start.GetIndex() > 0 {
 		name := snapName(s.start)

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
@@ -66,7 +66,7 @@ func writeOldDirectory(t *testing.T, d *Dir, entries ...*raftpb.Entry) {
 	must(t, w.Close())
 }
 
-func seating(members []plan.Member) string {
+func seating(members []model.Member) string {
 	var words []string
 	for _, m := range members {
 		word := m.ID.String() + "@" + strings.TrimSuffix(m.Address, ":2380")
@@ -92,8 +92,8 @@ func TestAdoptionTakesTheMembershipFromTheLog(t *testing.T) {
 		changeEntry(raftpb.ConfChangeUpdateNode, 4, "c", false),
 	)
 	for _, pending := range []bool{true, false} {
-		stock := expect(t, d, plan.Intact).Stock
-		if stock.Pending != pending || seating(stock.Members) != "1@a 4@c" || !slices.Equal(stock.Removed, []plan.ID{2}) || stock.Version != oldestVersion {
+		stock := expect(t, d, model.Intact).Stock
+		if stock.Pending != pending || seating(stock.Members) != "1@a 4@c" || !slices.Equal(stock.Removed, []model.ID{2}) || stock.Version != oldestVersion {
 			t.Fatalf("with pending %t: %+v", pending, stock)
 		}
 		must(t, d.Adopt("default"))
@@ -144,7 +144,7 @@ func TestAdoptionCanBeRepeatedAfterACrash(t *testing.T) {
 func TestAdoptionRefusesV2Keys(t *testing.T) {
 	d := open(t, "")
 	writeOldDirectory(t, d, changeEntry(raftpb.ConfChangeAddNode, 1, "a", false), v2Entry("PUT", "/1/_hidden/key"), v2Entry("POST", "/1/queue"))
-	if keys := expect(t, d, plan.Intact).Stock.V2Keys; !slices.Equal(keys, []string{"/_hidden", "/queue"}) {
+	if keys := expect(t, d, model.Intact).Stock.V2Keys; !slices.Equal(keys, []string{"/_hidden", "/queue"}) {
 		t.Errorf("the keys are %q", keys)
 	}
 	if err := d.Adopt("default"); err == nil || len(d.ListAside()) > 0 {

@@ -21,7 +21,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // lockPatience is how long to wait for a database that another process holds.
@@ -32,15 +32,15 @@ type database struct {
 	// index and term are those of the last Raft entry applied to it.
 	index, term uint64
 	revision    int64
-	members     []plan.Member
-	removed     []plan.ID
+	members     []model.Member
+	removed     []model.ID
 	auth        bool
 }
 
 func (db database) empty() bool { return db.index == 0 && db.revision == 0 && len(db.members) == 0 }
 
-func (db database) knows(id plan.ID) bool {
-	return slices.Contains(db.removed, id) || slices.ContainsFunc(db.members, func(m plan.Member) bool { return m.ID == id })
+func (db database) knows(id model.ID) bool {
+	return slices.Contains(db.removed, id) || slices.ContainsFunc(db.members, func(m model.Member) bool { return m.ID == id })
 }
 
 func readDatabase(path string) (db database, err error) {
@@ -136,17 +136,17 @@ func recoverAs(err *error) {
 }
 
 // Members converts etcd's membership to plan's, sorted by address.
-func Members(members []*membership.Member) []plan.Member {
-	converted := make([]plan.Member, len(members))
+func Members(members []*membership.Member) []model.Member {
+	converted := make([]model.Member, len(members))
 	for i, m := range members {
-		converted[i] = plan.Member{ID: plan.ID(m.ID), Name: m.Name, Address: addressOf(m.PeerURLs), PeerURLs: m.PeerURLs, Learner: m.IsLearner}
+		converted[i] = model.Member{ID: model.ID(m.ID), Name: m.Name, Address: addressOf(m.PeerURLs), PeerURLs: m.PeerURLs, Learner: m.IsLearner}
 	}
-	slices.SortStableFunc(converted, func(a, b plan.Member) int { return strings.Compare(a.Address, b.Address) })
+	slices.SortStableFunc(converted, func(a, b model.Member) int { return strings.Compare(a.Address, b.Address) })
 	return converted
 }
 
 // EtcdMember is the reverse of Members.
-func EtcdMember(m plan.Member) *membership.Member {
+func EtcdMember(m model.Member) *membership.Member {
 	return &membership.Member{
 		ID:             types.ID(m.ID),
 		RaftAttributes: membership.RaftAttributes{PeerURLs: m.PeerURLs, IsLearner: m.Learner},

@@ -22,6 +22,8 @@ import (
 
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // ErrLocked means that another process is using the directory.
@@ -36,7 +38,7 @@ type Dir struct {
 	dedicatedWAL string
 	lock         *os.File
 
-	inspected   Contents
+	inspected   model.Contents
 	fingerprint string
 	asideSize   asideSize
 

@@ -10,16 +10,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 var (
-	voters = []plan.Member{
+	voters = []model.Member{
 		{ID: 0xa, Name: "a", Address: "10.0.0.1:2380", PeerURLs: []string{"http://10.0.0.1:2380"}},
 		{ID: 0xb, Name: "b", Address: "10.0.0.2:2380", PeerURLs: []string{"http://10.0.0.2:02380"}},
 	}
-	record  = Record{Cluster: "default", Generation: plan.Generation{ClusterID: 0xc1, Lineage: "l", Number: 1}}
-	promise = plan.Promise{Offer: 0xa, Attempt: plan.Attempt{Generation: record.Generation, Seats: []plan.Seat{{Member: voters[0]}}}}
+	record  = model.Record{Cluster: "default", Generation: model.Generation{ClusterID: 0xc1, Lineage: "l", Number: 1}}
+	promise = model.Promise{Offer: 0xa, Attempt: model.Attempt{Generation: record.Generation, Seats: []model.Seat{{Member: voters[0]}}}}
 )
 
 func must(t testing.TB, err error) {
@@ -44,7 +44,7 @@ func founded(t testing.TB) *Dir {
 	return d
 }
 
-func expect(t *testing.T, d *Dir, disk plan.Disk) Contents {
+func expect(t *testing.T, d *Dir, disk model.Disk) model.Contents {
 	t.Helper()
 	contents, err := d.Inspect()
 	must(t, err)
@@ -65,16 +65,16 @@ func snapshotOf(t testing.TB, d *Dir) []byte {
 func TestFoundingSpendsThePromise(t *testing.T) {
 	d := open(t, "")
 	must(t, d.SavePromise(promise))
-	if got := expect(t, d, plan.Blank).Promise; !reflect.DeepEqual(got, &promise) {
+	if got := expect(t, d, model.Blank).Promise; !reflect.DeepEqual(got, &promise) {
 		t.Fatalf("the promise reads back as %+v", got)
 	}
 	must(t, d.Found(0xa, voters, record))
-	got := expect(t, d, plan.Intact)
+	got := expect(t, d, model.Intact)
 	if got.ID != 0xa || got.Promise != nil || !reflect.DeepEqual(got.Members, voters) || !reflect.DeepEqual(got.Record, record) {
 		t.Errorf("inspected %+v", got)
 	}
 	must(t, os.RemoveAll(d.member()))
-	if expect(t, d, plan.Blank).Promise != nil {
+	if expect(t, d, model.Blank).Promise != nil {
 		t.Error("a wiped member got its old promise, and so its old ID, back")
 	}
 }
@@ -90,9 +90,9 @@ func TestCopyTakesOnlyAWholeSnapshotWithItsSeat(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	expect(t, d, plan.Blank)
+	expect(t, d, model.Blank)
 	must(t, d.Copy(0xb, bytes.NewReader(snapshot), record))
-	if id := expect(t, d, plan.Intact).ID; id != 0xb {
+	if id := expect(t, d, model.Intact).ID; id != 0xb {
 		t.Errorf("the copy is member %s", id)
 	}
 }
@@ -108,7 +108,7 @@ func TestHalfADirectoryIsDamagedNotBlank(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := founded(t)
 			must(t, harm(d.member()))
-			expect(t, d, plan.Damaged)
+			expect(t, d, model.Damaged)
 		})
 	}
 }
@@ -117,11 +117,11 @@ func TestRecordMayBeLostButNotNewer(t *testing.T) {
 	d := founded(t)
 	path := filepath.Join(d.member(), recordFile)
 	must(t, os.WriteFile(path, []byte("\x00garbled"), 0o600))
-	if got := expect(t, d, plan.Intact).Record; !reflect.DeepEqual(got, Record{Generation: plan.Generation{ClusterID: 0xc1}}) {
+	if got := expect(t, d, model.Intact).Record; !reflect.DeepEqual(got, model.Record{Generation: model.Generation{ClusterID: 0xc1}}) {
 		t.Errorf("a garbled record reads as %+v", got)
 	}
 	must(t, os.WriteFile(path, []byte(`{"version":1,"body":{"cluster":"x","generation":{"cluster_id":"c1","lineage":"l","number":3},"retired":["b"]}}`), 0o600))
-	if got := expect(t, d, plan.Intact).Record; got.Cluster != "x" || got.Generation.Number != 3 || len(got.Retired) != 1 {
+	if got := expect(t, d, model.Intact).Record; got.Cluster != "x" || got.Generation.Number != 3 || len(got.Retired) != 1 {
 		t.Errorf("a version 1 record reads as %+v", got)
 	}
 	must(t, os.WriteFile(path, []byte(`{"version":2,"body":[]}`), 0o600))
@@ -137,7 +137,7 @@ func TestAVersion1PromiseStillBinds(t *testing.T) {
 		"generation":{"cluster_id":"c2","lineage":"l","number":2},"recovery":{"proposer":"a:1","order":{"id":"9","hosts":["a:1"],"above":1}},
 		"seats":[{"id":"b","name":"a","address":"a:1","peer_urls":["http://a:1"]}]},
 		"disk":{"generation":{"cluster_id":"c1"},"position":{"term":2,"index":7,"revision":3}}}}`), 0o600))
-	got := expect(t, d, plan.Intact).Promise
+	got := expect(t, d, model.Intact).Promise
 	if got == nil || got.Offer != 0xb || got.Attempt.OrderID() != 9 || got.Attempt.String() != "begin generation 2 with a:1" {
 		t.Errorf("it reads as %+v", got)
 	}
@@ -154,7 +154,7 @@ func TestSetAsideKeepsAWholeDirectoryAndOthersFiles(t *testing.T) {
 	}
 
 	must(t, d.SetAside("because"))
-	expect(t, d, plan.Blank)
+	expect(t, d, model.Blank)
 	_, err := os.Stat(notes)
 	must(t, err)
 	list := d.ListAside()
@@ -164,7 +164,7 @@ func TestSetAsideKeepsAWholeDirectoryAndOthersFiles(t *testing.T) {
 	kept, err := Open(list[0].Path, "")
 	must(t, err)
 	defer kept.Close()
-	expect(t, kept, plan.Intact)
+	expect(t, kept, model.Intact)
 }
 
 func TestASecondUserIsRefused(t *testing.T) {
@@ -176,8 +176,8 @@ func TestASecondUserIsRefused(t *testing.T) {
 func FuzzSideFile(f *testing.F) {
 	f.Add([]byte(`{"version":1,"body":{"cluster":"x","generation":{"cluster_id":"c1"},"attempt":{"seats":[{}]}}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		_, recordErr := parseSideFile[Record](text)
-		_, promiseErr := parseSideFile[plan.Promise](text)
+		_, recordErr := parseSideFile[model.Record](text)
+		_, promiseErr := parseSideFile[model.Promise](text)
 		for _, err := range []error{recordErr, promiseErr} {
 			if err != nil && !errors.Is(err, ErrNewerFormat) {
 				t.Fatalf("only a newer version may be refused: %v", err)

@@ -3,18 +3,18 @@ package datadir
 import (
 	"path/filepath"
 
-	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // SaveDecisions keeps the timeline outside the member directory, so that it
 // outlives data that is set aside.
-func (d *Dir) SaveDecisions(decisions []status.Decision) error {
+func (d *Dir) SaveDecisions(decisions []model.Decision) error {
 	return writeSideFile(d.decisions(), decisions)
 }
 
 // Decisions returns what was saved last.
-func (d *Dir) Decisions() ([]status.Decision, error) {
-	decisions, err := readSideFile[[]status.Decision](d.decisions())
+func (d *Dir) Decisions() ([]model.Decision, error) {
+	decisions, err := readSideFile[[]model.Decision](d.decisions())
 	if decisions == nil {
 		return nil, err
 	}

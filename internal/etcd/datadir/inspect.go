@@ -10,43 +10,23 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
-
-// Contents is what a directory holds.
-type Contents struct {
-	Disk plan.Disk
-	// Damage is what is wrong with a damaged disk.
-	Damage string
-	// Record has only the cluster ID if our own file is missing.
-	Record  Record
-	Promise *plan.Promise
-
-	ID       plan.ID
-	Members  []plan.Member
-	Removed  []plan.ID
-	Position plan.Position
-	// LogIsCut means that the WAL ends before the database does.
-	LogIsCut bool
-	// Auth means that etcd's auth is on in the database.
-	Auth  bool
-	Stock Stock
-}
 
 // Inspect reads the directory and changes nothing in it. An error means that it
 // cannot be judged: unreadable is never blank. etcd must not be running on it.
-func (d *Dir) Inspect() (Contents, error) {
+func (d *Dir) Inspect() (model.Contents, error) {
 	if err := d.hold(); err != nil {
-		return Contents{}, err
+		return model.Contents{}, err
 	}
 	if err := cmp.Or(d.checkLinks(), d.checkNoIntent()); err != nil {
-		return Contents{}, err
+		return model.Contents{}, err
 	}
 	seen, fingerprint := d.sight(true), d.takeFingerprint()
 	if fingerprint != d.fingerprint {
 		contents, err := d.inspect()
 		if err != nil {
-			return Contents{}, d.explain(err)
+			return model.Contents{}, d.explain(err)
 		}
 		d.inspected, d.fingerprint = contents, fingerprint
 	}
@@ -54,31 +34,31 @@ func (d *Dir) Inspect() (Contents, error) {
 	return d.inspected, nil
 }
 
-func (d *Dir) inspect() (Contents, error) {
+func (d *Dir) inspect() (model.Contents, error) {
 	contents, err := d.inspectEtcd()
 	if err != nil {
-		return Contents{}, err
+		return model.Contents{}, err
 	}
-	record, err := readSideFile[Record](filepath.Join(d.member(), recordFile))
+	record, err := readSideFile[model.Record](filepath.Join(d.member(), recordFile))
 	if err != nil {
-		return Contents{}, err
+		return model.Contents{}, err
 	}
 	if err := d.checkWALBelongs(contents, record); err != nil {
-		return Contents{}, err
+		return model.Contents{}, err
 	}
 	// A record of another cluster ID is left over from data that was replaced by hand.
 	clusterID := contents.Record.Generation.ClusterID
 	switch {
 	case record == nil:
 	case record.Left:
-		contents.Record, contents.Disk = *record, plan.Retired
-	case record.Generation.ClusterID == clusterID, contents.Disk == plan.Damaged && clusterID == 0:
+		contents.Record, contents.Disk = *record, model.Retired
+	case record.Generation.ClusterID == clusterID, contents.Disk == model.Damaged && clusterID == 0:
 		contents.Record = *record
 	}
 
-	if contents.Disk == plan.Intact {
+	if contents.Disk == model.Intact {
 		if contents.Stock, err = d.inspectStock(contents); err != nil {
-			return Contents{}, err
+			return model.Contents{}, err
 		}
 		// Old etcd kept the true membership elsewhere than in its database.
 		if contents.Stock.Members != nil {
@@ -86,9 +66,9 @@ func (d *Dir) inspect() (Contents, error) {
 		}
 	}
 	for _, path := range d.promises() {
-		promise, err := readSideFile[plan.Promise](path)
+		promise, err := readSideFile[model.Promise](path)
 		if err != nil {
-			return Contents{}, err
+			return model.Contents{}, err
 		}
 		if promise != nil && promise.Valid() {
 			contents.Promise = promise
@@ -97,46 +77,46 @@ func (d *Dir) inspect() (Contents, error) {
 	return contents, nil
 }
 
-func (d *Dir) inspectEtcd() (Contents, error) {
+func (d *Dir) inspectEtcd() (model.Contents, error) {
 	walDir, err := d.findWAL()
 	if err != nil {
-		return Contents{}, err
+		return model.Contents{}, err
 	}
 	db, dbErr := readDatabase(dbPath(d.member()))
 	noDB := errors.Is(dbErr, fs.ErrNotExist)
 	if !noDB && isAccessError(dbErr) {
-		return Contents{}, dbErr
+		return model.Contents{}, dbErr
 	}
 	if walDir == "" {
 		// etcd creates its database before it knows whether it may start.
 		if noDB || dbErr == nil && db.empty() {
-			return Contents{Disk: plan.Blank}, nil
+			return model.Contents{Disk: model.Blank}, nil
 		}
-		return Contents{Disk: plan.Damaged, Damage: "the database has no WAL", Members: db.members, Auth: db.auth}, nil
+		return model.Contents{Disk: model.Damaged, Damage: "the database has no WAL", Members: db.members, Auth: db.auth}, nil
 	}
 	log, walErr := readWAL(walDir)
 	if isAccessError(walErr) {
-		return Contents{}, walErr
+		return model.Contents{}, walErr
 	}
 
-	contents := Contents{
-		Disk: plan.Intact, ID: log.memberID, Members: db.members, Removed: db.removed,
-		Record:   Record{Generation: plan.Generation{ClusterID: log.clusterID}},
-		Position: plan.Position{Term: log.lastTerm, Index: log.lastIndex, Revision: db.revision},
+	contents := model.Contents{
+		Disk: model.Intact, ID: log.memberID, Members: db.members, Removed: db.removed,
+		Record:   model.Record{Generation: model.Generation{ClusterID: log.clusterID}},
+		Position: model.Position{Term: log.lastTerm, Index: log.lastIndex, Revision: db.revision},
 		LogIsCut: log.lastIndex < db.index, Auth: db.auth,
 	}
 	switch {
 	case noDB:
-		contents.Disk, contents.Damage = plan.Damaged, "the WAL has no database"
+		contents.Disk, contents.Damage = model.Damaged, "the WAL has no database"
 	case dbErr != nil:
-		contents.Disk, contents.Damage = plan.Damaged, "the database does not open: "+dbErr.Error()
+		contents.Disk, contents.Damage = model.Damaged, "the database does not open: "+dbErr.Error()
 	case walErr != nil:
-		contents.Disk, contents.Damage = plan.Damaged, "the WAL does not open: "+walErr.Error()
+		contents.Disk, contents.Damage = model.Damaged, "the WAL does not open: "+walErr.Error()
 	case contents.ID == 0:
-		contents.Disk, contents.Damage = plan.Damaged, "the WAL is empty"
+		contents.Disk, contents.Damage = model.Damaged, "the WAL is empty"
 	case contents.LogIsCut && len(db.members) == 1:
 		// With others, a power cut can leave it so, and the leader sends the rest again.
-		contents.Disk, contents.Damage = plan.Damaged, "the WAL ends before the database does"
+		contents.Disk, contents.Damage = model.Damaged, "the WAL ends before the database does"
 	}
 	return contents, nil
 }

@@ -16,27 +16,27 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const replacedReason = "newer data took its place"
 
 // Found writes the first disk of an empty cluster, for the member id.
-func (d *Dir) Found(id plan.ID, voters []plan.Member, record Record) error {
+func (d *Dir) Found(id model.ID, voters []model.Member, record model.Record) error {
 	return d.install(id, record, func(path string) error { return beginGeneration(path, voters) })
 }
 
 // Copy writes the disk of the member id from a snapshot, in etcd's format, that
 // another member took after it had applied that seat.
-func (d *Dir) Copy(id plan.ID, snapshot io.Reader, record Record) error {
+func (d *Dir) Copy(id model.ID, snapshot io.Reader, record model.Record) error {
 	return d.install(id, record, func(path string) error { return receiveSnapshot(path, snapshot) })
 }
 
 // install prepares a whole member directory, and then moves it into place.
 // etcd only ever sees a restart, so none of its bootstrap paths, which derive
 // identities from flags, can run.
-func (d *Dir) install(id plan.ID, record Record, source Source) error {
+func (d *Dir) install(id model.ID, record model.Record, source Source) error {
 	if err := cmp.Or(d.hold(), d.checkUnchanged()); err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (d *Dir) install(id plan.ID, record Record, source Source) error {
 	return err
 }
 
-func (d *Dir) prepare(dir string, id plan.ID, record Record, source Source) error {
+func (d *Dir) prepare(dir string, id model.ID, record model.Record, source Source) error {
 	if err := errors.Join(files.Remove(dir), d.clearNext(), removeFiles(d.wal(), isSpare)); err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (d *Dir) prepare(dir string, id plan.ID, record Record, source Source) erro
 	if err != nil {
 		return fmt.Errorf("the new database does not open: %w", err)
 	}
-	if !slices.ContainsFunc(db.members, func(m plan.Member) bool { return m.ID == id }) {
+	if !slices.ContainsFunc(db.members, func(m model.Member) bool { return m.ID == id }) {
 		return fmt.Errorf("the new database has no seat for member %s", id)
 	}
 	if err := errors.Join(files.SyncDir(filepath.Dir(path)), createWAL(walPath(dir), db, id, record.Generation.ClusterID)); err != nil {
@@ -165,7 +165,7 @@ func checkSnapshot(path string) (size int64, err error) {
 
 // beginGeneration gives a database, which it creates if need be, a new
 // membership at the start of a new Raft log.
-func beginGeneration(path string, voters []plan.Member) error {
+func beginGeneration(path string, voters []model.Member) error {
 	return editDatabase(path, func(be backend.Backend) error {
 		members := schema.NewMembershipBackend(zap.NewNop(), be)
 		members.MustCreateBackendBuckets()

@@ -11,7 +11,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"golang.org/x/sys/unix"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
@@ -66,7 +66,7 @@ func layOut(t *testing.T, layout string) *laidOut {
 func (l *laidOut) withOldData() *laidOut {
 	must(l.t, l.Dir.install(0xa, record, smallDatabase))
 	appendUncommitted(l.t, l.Dir, &pb.InternalRaftRequest{Put: &pb.PutRequest{Key: []byte("k"), Value: make([]byte, 160<<10)}})
-	expect(l.t, l.Dir, plan.Intact)
+	expect(l.t, l.Dir, model.Intact)
 	must(l.t, l.SavePromise(promise))
 	return l
 }
@@ -93,7 +93,7 @@ func (l *laidOut) restart() {
 	must(l.t, err)
 }
 
-func (l *laidOut) finished() Contents {
+func (l *laidOut) finished() model.Contents {
 	l.t.Helper()
 	l.restart()
 	must(l.t, l.FinishInstall())
@@ -105,8 +105,8 @@ func (l *laidOut) finished() Contents {
 	return contents
 }
 
-func isOld(c Contents) bool {
-	return c.Disk == plan.Intact && c.ID == 0xa && c.Position.Index == 2 && c.Record.Generation.Number == 1
+func isOld(c model.Contents) bool {
+	return c.Disk == model.Intact && c.ID == 0xa && c.Position.Index == 2 && c.Record.Generation.Number == 1
 }
 
 func (l *laidOut) expectOldDataAside() {
@@ -118,7 +118,7 @@ func (l *laidOut) expectOldDataAside() {
 	kept, err := Open(list[0].Path, "")
 	must(l.t, err)
 	defer kept.Close()
-	if got := expect(l.t, kept, plan.Intact); !isOld(got) {
+	if got := expect(l.t, kept, model.Intact); !isOld(got) {
 		l.t.Fatalf("what was set aside is %+v", got)
 	}
 }
@@ -154,7 +154,7 @@ func TestAnInstallThatFailsAtAnyStepLeavesTheOldDataOrFinishes(t *testing.T) {
 			atEachStep(t, layout, crash, (*laidOut).install, func(l *laidOut, err error) {
 				switch got := l.finished(); {
 				case err != nil && isOld(got) && got.Promise != nil && len(l.ListAside()) == 0:
-				case got.Disk == plan.Intact && got.ID == 0xb && got.Record.Generation.Number == 2 && got.Promise == nil:
+				case got.Disk == model.Intact && got.ID == 0xb && got.Record.Generation.Number == 2 && got.Promise == nil:
 					l.expectOldDataAside()
 				default:
 					l.t.Fatalf("after %v it holds %+v", err, got)
@@ -169,7 +169,7 @@ func TestSettingAsideThatFailsAtAnyStepLeavesTheDataOrFinishes(t *testing.T) {
 		atEachStep(t, layout, true, func(l *laidOut) error { return l.SetAside("because") }, func(l *laidOut, err error) {
 			switch got := l.finished(); {
 			case err != nil && isOld(got) && len(l.ListAside()) == 0:
-			case got.Disk == plan.Blank && got.Promise != nil:
+			case got.Disk == model.Blank && got.Promise != nil:
 				l.expectOldDataAside()
 			default:
 				l.t.Fatalf("after %v it holds %+v", err, got)
@@ -181,7 +181,7 @@ func TestSettingAsideThatFailsAtAnyStepLeavesTheDataOrFinishes(t *testing.T) {
 func TestAMoveToWALDirThatFailsAtAnyStepLosesNothing(t *testing.T) {
 	atEachStep(t, "plain", true, func(l *laidOut) error {
 		l.dedicatedWAL = l.volume
-		expect(l.t, l.Dir, plan.Intact)
+		expect(l.t, l.Dir, model.Intact)
 		return l.PlaceWAL()
 	}, func(l *laidOut, _ error) {
 		got := l.finished()
@@ -228,7 +228,7 @@ func TestAnInstallThatAReleaseBeganWithoutAnIntentFinishes(t *testing.T) {
 			if layout == "--wal-dir" {
 				must(t, moveFiles(l.wal(), walPath(l.member()), func(name string) bool { return isSegment(name) && sequenceOf(name) == 0 }))
 			}
-			if got := l.finished(); got.Disk != plan.Intact || got.ID != 0xb || got.Promise != nil {
+			if got := l.finished(); got.Disk != model.Intact || got.ID != 0xb || got.Promise != nil {
 				t.Fatalf("it holds %+v", got)
 			}
 			l.expectOldDataAside()
@@ -240,7 +240,7 @@ func TestDataThatArrivesAfterTheInspectionIsLeftAlone(t *testing.T) {
 	for name, act := range map[string]func(l *laidOut, arrive func()) error{
 		"set aside": func(l *laidOut, arrive func()) error { arrive(); return l.SetAside("because") },
 		"promise":   func(l *laidOut, arrive func()) error { arrive(); return l.SavePromise(promise) },
-		"record":    func(l *laidOut, arrive func()) error { arrive(); return l.SaveRecord(Record{Left: true}) },
+		"record":    func(l *laidOut, arrive func()) error { arrive(); return l.SaveRecord(model.Record{Left: true}) },
 		"start":     func(l *laidOut, arrive func()) error { arrive(); return l.PlaceWAL() },
 		"install": func(l *laidOut, arrive func()) error {
 			return l.Dir.install(0xb, child, func(path string) error { arrive(); return beginGeneration(path, voters) })
@@ -249,7 +249,7 @@ func TestDataThatArrivesAfterTheInspectionIsLeftAlone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			other := layOut(t, "plain").withOldData()
 			l := layOut(t, "plain")
-			expect(t, l.Dir, plan.Blank)
+			expect(t, l.Dir, model.Blank)
 			if err := act(l, func() { must(t, os.Rename(other.member(), l.member())) }); !errors.Is(err, ErrChanged) {
 				t.Errorf("got %v", err)
 			}

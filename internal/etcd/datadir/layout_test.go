@@ -14,7 +14,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"golang.org/x/sys/unix"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func TestADanglingLinkIsNeitherBlankNorDamaged(t *testing.T) {
@@ -42,7 +42,7 @@ func TestOfTwoWALsTheDatabasesOwnIsUsed(t *testing.T) {
 		must(t, restored.Dir.install(0xa, record, smallDatabase))
 		l := layOut(t, "--wal-dir").withOldData()
 		must(t, errors.Join(os.RemoveAll(l.member()), os.Rename(restored.member(), l.member())))
-		if got := l.finished(); got.Disk != plan.Intact || got.Position.Index != 1 {
+		if got := l.finished(); got.Disk != model.Intact || got.Position.Index != 1 {
 			t.Fatalf("it holds %+v", got)
 		}
 		must(t, l.PlaceWAL())
@@ -130,9 +130,9 @@ func TestARecordCreatesNoMemberDirectory(t *testing.T) {
 	if err := l.SaveRecord(record); !errors.Is(err, ErrChanged) || exists(l.member()) {
 		t.Errorf("got %v", err)
 	}
-	expect(t, l.Dir, plan.Blank)
-	must(t, l.SaveRecord(Record{Left: true}))
-	expect(t, l.Dir, plan.Retired)
+	expect(t, l.Dir, model.Blank)
+	must(t, l.SaveRecord(model.Record{Left: true}))
+	expect(t, l.Dir, model.Retired)
 }
 
 func TestSetAsideDataIsKeptAndDeletedByName(t *testing.T) {

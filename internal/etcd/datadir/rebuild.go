@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Source writes, at path, the database that a new generation starts from.
@@ -18,7 +18,7 @@ type Source func(path string) error
 
 // Rebuild writes the first disk of a generation that follows earlier ones, whose
 // revisions reached highest. The data in place is set aside only once that is whole.
-func (d *Dir) Rebuild(id plan.ID, voters []plan.Member, record Record, source Source, highest int64) error {
+func (d *Dir) Rebuild(id model.ID, voters []model.Member, record model.Record, source Source, highest int64) error {
 	return d.install(id, record, func(path string) error {
 		if err := source(path); err != nil {
 			return err
@@ -30,7 +30,7 @@ func (d *Dir) Rebuild(id plan.ID, voters []plan.Member, record Record, source So
 		if err != nil {
 			return err
 		}
-		return jumpRevision(path, max(highest, db.revision)+plan.RevisionJump)
+		return jumpRevision(path, max(highest, db.revision)+model.RevisionJump)
 	})
 }
 

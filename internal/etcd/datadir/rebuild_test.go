@@ -16,10 +16,10 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-var child = Record{Cluster: "default", Generation: plan.Generation{ClusterID: 0xc2, Lineage: "l", Number: 2}}
+var child = model.Record{Cluster: "default", Generation: model.Generation{ClusterID: 0xc2, Lineage: "l", Number: 2}}
 
 // appendUncommitted adds entries as a follower would that never learns of their commit.
 func appendUncommitted(t *testing.T, d *Dir, requests ...*pb.InternalRaftRequest) {
@@ -43,13 +43,13 @@ func TestRebuildCountsTheWholeWAL(t *testing.T) {
 	appendUncommitted(t, d,
 		&pb.InternalRaftRequest{LeaseGrant: &pb.LeaseGrantRequest{ID: 9, TTL: 60}},
 		&pb.InternalRaftRequest{Put: &pb.PutRequest{Key: []byte("k"), Value: []byte("v"), Lease: 9}})
-	if got := expect(t, d, plan.Intact).Position; got.Term != 2 || got.Index != 3 {
+	if got := expect(t, d, model.Intact).Position; got.Term != 2 || got.Index != 3 {
 		t.Fatalf("the log ends at %+v", got)
 	}
 	must(t, d.Rebuild(0xb, voters[1:], child, d.FromDisk, 0))
 
-	got := expect(t, d, plan.Intact)
-	if got.ID != 0xb || got.Record.Generation.ClusterID != 0xc2 || len(got.Members) != 1 || got.Position.Revision != 2+plan.RevisionJump {
+	got := expect(t, d, model.Intact)
+	if got.ID != 0xb || got.Record.Generation.ClusterID != 0xc2 || len(got.Members) != 1 || got.Position.Revision != 2+model.RevisionJump {
 		t.Errorf("rebuilt %+v", got)
 	}
 	if len(d.ListAside()) != 1 {
@@ -73,7 +73,7 @@ func TestAFailedRebuildLeavesTheOldData(t *testing.T) {
 		if d.Rebuild(0xb, voters, child, source, 0) == nil {
 			t.Error("rebuilt from a bad source")
 		}
-		if must(t, d.FinishInstall()); expect(t, d, plan.Intact).ID != 0xa {
+		if must(t, d.FinishInstall()); expect(t, d, model.Intact).ID != 0xa {
 			t.Error("the old member is gone")
 		}
 	}

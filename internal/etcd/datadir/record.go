@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
@@ -25,18 +25,6 @@ const (
 // ErrNewerFormat means that a later release wrote a side file.
 var ErrNewerFormat = errors.New("was written by a newer autoetcd")
 
-// Record is what we keep beside etcd's data. Losing it loses nothing: the other
-// members supply it again.
-type Record struct {
-	Cluster    string          `json:"cluster"`
-	Generation plan.Generation `json:"generation"`
-	Retired    []plan.ID       `json:"retired,omitempty"`
-	// TrustFloor is the oldest edition of the CAs that is still trusted.
-	TrustFloor string `json:"trust_floor,omitempty"`
-	// Left means that this host itself is retired.
-	Left bool `json:"left,omitempty"`
-}
-
 type sideFile[T any] struct {
 	Version int `json:"version"`
 	Body    *T  `json:"body"`
@@ -44,7 +32,7 @@ type sideFile[T any] struct {
 
 // SaveRecord replaces the record of the inspected data. Only a blank host that
 // is retired has a record without data.
-func (d *Dir) SaveRecord(record Record) error {
+func (d *Dir) SaveRecord(record model.Record) error {
 	if err := d.checkLinks(); err != nil {
 		return err
 	}
@@ -60,7 +48,7 @@ func (d *Dir) SaveRecord(record Record) error {
 
 // SavePromise binds this host, with the inspected data, to an attempt. The
 // install that fulfils the promise spends it.
-func (d *Dir) SavePromise(promise plan.Promise) error {
+func (d *Dir) SavePromise(promise model.Promise) error {
 	if err := d.checkUnchanged(); err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // ErrCompacted means that changes were asked for which etcd no longer has.
@@ -97,7 +97,7 @@ func TipOf(data []byte) string {
 
 // Look is a store at one instant. Its term and index may be of an earlier one.
 type Look struct {
-	plan.Position
+	model.Position
 	Side Side
 	Tip  string
 }

@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"golang.org/x/sys/unix"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // smallFiles is room for our records, and for the pages of etcd's first commits.
@@ -125,12 +125,12 @@ func (d *Dir) checkRoomToMove(prepared string) error {
 
 // Room measures the disks. The next WAL segment, which a running etcd keeps at
 // hand, counts as taken: the etcd that follows takes one too.
-func (d *Dir) Room() (plan.Room, error) {
+func (d *Dir) Room() (model.Room, error) {
 	u, err := d.usage()
 	if err != nil {
-		return plan.Room{}, err
+		return model.Room{}, err
 	}
-	room := plan.Room{WALFree: u.wal.free, Aside: d.asideBytes()}
+	room := model.Room{WALFree: u.wal.free, Aside: d.asideBytes()}
 	if atRest := d.lastSeen().content != ""; atRest {
 		u = u.freeing(u.wal.device, sizeIn(d.wal(), isSpare))
 	}

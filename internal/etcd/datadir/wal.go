@@ -11,12 +11,12 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // raftLog is a WAL from its last snapshot on.
 type raftLog struct {
-	memberID, clusterID plan.ID
+	memberID, clusterID model.ID
 	lastTerm, lastIndex uint64
 	start               *walpb.Snapshot
 	commit              uint64
@@ -54,7 +54,7 @@ func readWALSkipping(dir string, skip func(*walpb.Snapshot) bool) (log raftLog, 
 		return log, err
 	}
 	log = raftLog{
-		memberID: plan.ID(metadata.GetNodeID()), clusterID: plan.ID(metadata.GetClusterID()),
+		memberID: model.ID(metadata.GetNodeID()), clusterID: model.ID(metadata.GetClusterID()),
 		lastTerm: start.GetTerm(), lastIndex: start.GetIndex(),
 		start: start, commit: state.GetCommit(), entries: entries,
 	}
@@ -67,7 +67,7 @@ func readWALSkipping(dir string, skip func(*walpb.Snapshot) bool) (log raftLog, 
 
 // createWAL writes the log of a member that has just received db as a Raft
 // snapshot, and has never voted.
-func createWAL(dir string, db database, memberID, clusterID plan.ID) error {
+func createWAL(dir string, db database, memberID, clusterID model.ID) error {
 	header, err := proto.Marshal(&etcdserverpb.Metadata{NodeID: new(uint64(memberID)), ClusterID: new(uint64(clusterID))})
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func createWAL(dir string, db database, memberID, clusterID plan.ID) error {
 	)
 }
 
-func confState(members []plan.Member) *raftpb.ConfState {
+func confState(members []model.Member) *raftpb.ConfState {
 	var state raftpb.ConfState
 	for _, m := range members {
 		if m.Learner {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // PlaceWAL readies the inspected data for a start of etcd. It moves the WAL to
@@ -118,9 +118,9 @@ func prefersOwn(db database, own, dedicated raftLog) bool {
 }
 
 // checkWALBelongs refuses a WAL, on a volume of its own, that both our record and the database disown.
-func (d *Dir) checkWALBelongs(contents Contents, record *Record) error {
+func (d *Dir) checkWALBelongs(contents model.Contents, record *model.Record) error {
 	theirs := contents.Record.Generation.ClusterID
-	if record == nil || record.Left || contents.Disk != plan.Intact || record.Generation.ClusterID == theirs ||
+	if record == nil || record.Left || contents.Disk != model.Intact || record.Generation.ClusterID == theirs ||
 		(database{members: contents.Members, removed: contents.Removed}).knows(contents.ID) || !d.hasDedicatedWAL() && !isAnchored(d.wal()) {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"google.golang.org/grpc"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Engine is one run of etcd, from start to stop.
@@ -40,7 +40,7 @@ type Engine struct {
 
 	mu          sync.Mutex
 	grpcServers []*grpc.Server
-	routes      map[plan.ID]route
+	routes      map[model.ID]route
 	removals    removals
 }
 
@@ -49,7 +49,7 @@ type Engine struct {
 func Start(config embed.Config, name string, changed func()) (*Engine, error) {
 	e := &Engine{
 		changed: changed, gate: newGate(), sharesHTTP: len(config.ListenClientHttpUrls) == 0,
-		stopping: make(chan struct{}), released: make(chan struct{}), routes: map[plan.ID]route{},
+		stopping: make(chan struct{}), released: make(chan struct{}), routes: map[model.ID]route{},
 	}
 	e.reign.turn()
 	e.measured.Store(&measurement{})
@@ -80,7 +80,7 @@ func Start(config embed.Config, name string, changed func()) (*Engine, error) {
 }
 
 // ClusterID names the generation that this etcd runs.
-func (e *Engine) ClusterID() plan.ID { return plan.ID(e.server.Cluster().ID()) }
+func (e *Engine) ClusterID() model.ID { return model.ID(e.server.Cluster().ID()) }
 
 func (e *Engine) electionTimeout() time.Duration { return e.server.Cfg.ElectionTimeout() }
 

@@ -14,7 +14,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/raft/v3"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // sentinelLife is under the five seconds after which etcd drops, and logs, an idle peer connection.
@@ -74,7 +74,7 @@ func (e *Engine) addressOf(id types.ID) (string, bool) {
 	urls := m.PeerURLs
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if r, ok := e.routes[plan.ID(id)]; ok {
+	if r, ok := e.routes[model.ID(id)]; ok {
 		urls = r.to
 	}
 	u, err := url.Parse(urls[0])

@@ -18,19 +18,19 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-var testRecord = datadir.Record{Generation: plan.Generation{ClusterID: 0xc1}}
+var testRecord = model.Record{Generation: model.Generation{ClusterID: 0xc1}}
 
-func testMember(t *testing.T, id plan.ID) plan.Member {
-	return plan.Member{ID: id, Name: fmt.Sprint("m", id), PeerURLs: []string{"http://" + harness.Loopback(harness.Ports(t, 1))}}
+func testMember(t *testing.T, id model.ID) model.Member {
+	return model.Member{ID: id, Name: fmt.Sprint("m", id), PeerURLs: []string{"http://" + harness.Loopback(harness.Ports(t, 1))}}
 }
 
 // startMember runs etcd in this process. Its election timeout is so long that any
 // election in a test is our doing.
-func startMember(t *testing.T, m plan.Member, write func(*datadir.Dir) error) *Engine {
+func startMember(t *testing.T, m model.Member, write func(*datadir.Dir) error) *Engine {
 	t.Helper()
 	config := embed.NewConfig()
 	config.Dir, config.LogLevel, config.UnsafeNoFsync = t.TempDir(), "fatal", true
@@ -47,7 +47,7 @@ func startMember(t *testing.T, m plan.Member, write func(*datadir.Dir) error) *E
 	return e
 }
 
-func startCopy(t *testing.T, m plan.Member, source *Engine) *Engine {
+func startCopy(t *testing.T, m model.Member, source *Engine) *Engine {
 	t.Helper()
 	return startMember(t, m, func(dir *datadir.Dir) error {
 		var snapshot bytes.Buffer
@@ -58,7 +58,7 @@ func startCopy(t *testing.T, m plan.Member, source *Engine) *Engine {
 // startThree returns the leader first.
 func startThree(t *testing.T) []*Engine {
 	t.Helper()
-	voters := []plan.Member{testMember(t, 1), testMember(t, 2), testMember(t, 3)}
+	voters := []model.Member{testMember(t, 1), testMember(t, 2), testMember(t, 3)}
 	first := startMember(t, voters[0], func(dir *datadir.Dir) error { return dir.Found(1, voters, testRecord) })
 	engines := []*Engine{first, startCopy(t, voters[1], first), startCopy(t, voters[2], first)}
 	for _, e := range engines {

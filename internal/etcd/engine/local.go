@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 	"google.golang.org/grpc"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // LocalClient reaches this etcd without a network and without credentials. Its
@@ -48,7 +48,7 @@ func (e *Engine) Leads() bool { return e.server.Leader() == e.server.MemberID() 
 func (e *Engine) AuthEnabled() bool { return e.server.AuthStore().IsAuthEnabled() }
 
 // ClientURLs returns those that a member has published.
-func (e *Engine) ClientURLs(id plan.ID) []string {
+func (e *Engine) ClientURLs(id model.ID) []string {
 	if m := e.server.Cluster().Member(types.ID(id)); m != nil {
 		return m.ClientURLs
 	}

@@ -14,14 +14,14 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // These changes go to Raft as etcd's own would, so they need no password when
 // auth is on. Judging whether one is safe is plan's job.
 
 // AddLearner seats a member under the ID given.
-func (e *Engine) AddLearner(ctx context.Context, m plan.Member) error {
+func (e *Engine) AddLearner(ctx context.Context, m model.Member) error {
 	if _, err := types.NewURLs(m.PeerURLs); err != nil {
 		return err
 	}
@@ -30,20 +30,20 @@ func (e *Engine) AddLearner(ctx context.Context, m plan.Member) error {
 }
 
 // Promote makes a learner a voter.
-func (e *Engine) Promote(ctx context.Context, id plan.ID) error {
+func (e *Engine) Promote(ctx context.Context, id model.ID) error {
 	promotion := membership.ConfigChangeContext{Member: membership.Member{ID: types.ID(id)}, IsPromote: true}
 	return e.change(ctx, raftpb.ConfChangeAddNode, id, promotion,
 		func(now *membership.Member) bool { return now != nil && !now.IsLearner })
 }
 
 // Remove ends a member's seat.
-func (e *Engine) Remove(ctx context.Context, id plan.ID) error {
+func (e *Engine) Remove(ctx context.Context, id model.ID) error {
 	return e.change(ctx, raftpb.ConfChangeRemoveNode, id, nil,
 		func(now *membership.Member) bool { return now == nil })
 }
 
 // Readdress records new peer URLs for a member.
-func (e *Engine) Readdress(ctx context.Context, m plan.Member, urls []string) error {
+func (e *Engine) Readdress(ctx context.Context, m model.Member, urls []string) error {
 	if _, err := types.NewURLs(urls); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (e *Engine) Readdress(ctx context.Context, m plan.Member, urls []string) er
 }
 
 // change proposes one membership change, and waits until it is applied here.
-func (e *Engine) change(ctx context.Context, kind raftpb.ConfChangeType, id plan.ID, detail any, done func(*membership.Member) bool) error {
+func (e *Engine) change(ctx context.Context, kind raftpb.ConfChangeType, id model.ID, detail any, done func(*membership.Member) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*e.electionTimeout())
 	defer cancel()
 	change := &raftpb.ConfChange{Id: new(e.server.NextRequestID()), Type: &kind, NodeId: new(uint64(id))}

@@ -8,7 +8,7 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/types"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // stopBudget is more than all the waits of a stop together. It follows the election
@@ -60,7 +60,7 @@ func (e *Engine) HoldRequests(ctx context.Context) {
 }
 
 // HandOver passes leadership to another voter.
-func (e *Engine) HandOver(ctx context.Context, to plan.ID) error {
+func (e *Engine) HandOver(ctx context.Context, to model.ID) error {
 	ctx, cancel := context.WithTimeout(ctx, e.handOverTimeout())
 	defer cancel()
 	committed := e.server.FirstCommitInTermNotify()

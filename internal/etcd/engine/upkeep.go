@@ -12,7 +12,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // measurement is the part of a View that needs the database, which a defrag locks.
 type measurement struct {
 	revision int64
-	space    plan.Space
+	space    model.Space
 }
 
 func (e *Engine) trackSpace() {
@@ -45,7 +45,7 @@ func (e *Engine) measure() {
 	e.measuring.Lock()
 	defer e.measuring.Unlock()
 	be, last := e.server.Backend(), e.measured.Load().space
-	space := plan.Space{Quota: cmp.Or(e.server.Cfg.QuotaBackendBytes, storage.DefaultQuotaBytes), Kept: last.Kept}
+	space := model.Space{Quota: cmp.Or(e.server.Cfg.QuotaBackendBytes, storage.DefaultQuotaBytes), Kept: last.Kept}
 	func() {
 		tx := be.ReadTx()
 		tx.RLock()
@@ -67,12 +67,14 @@ func (e *Engine) measure() {
 	}
 }
 
-func (e *Engine) alarms() []plan.Alarm {
-	var alarms []plan.Alarm
+func (e *Engine) alarms() []model.Alarm {
+	var alarms []model.Alarm
 	for _, alarm := range e.server.Alarms() {
-		alarms = append(alarms, plan.Alarm{Kind: alarm.GetAlarm().String(), Member: plan.ID(alarm.GetMemberID())})
+		alarms = append(alarms, model.Alarm{Kind: alarm.GetAlarm().String(), Member: model.ID(alarm.GetMemberID())})
 	}
-	slices.SortFunc(alarms, func(a, b plan.Alarm) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Member, b.Member)) })
+	slices.SortFunc(alarms, func(a, b model.Alarm) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Member, b.Member))
+	})
 	return alarms
 }
 
@@ -124,7 +126,7 @@ func (e *Engine) Compact(ctx context.Context, revision int64) error {
 }
 
 // Disarm clears an alarm.
-func (e *Engine) Disarm(ctx context.Context, alarm plan.Alarm) error {
+func (e *Engine) Disarm(ctx context.Context, alarm model.Alarm) error {
 	_, err := e.server.Alarm(e.server.AuthStore().WithRoot(ctx), &pb.AlarmRequest{
 		Action: pb.AlarmRequest_DEACTIVATE, MemberID: uint64(alarm.Member), Alarm: pb.AlarmType(pb.AlarmType_value[alarm.Kind]),
 	})

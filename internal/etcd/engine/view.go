@@ -7,48 +7,32 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/schema"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
-
-// View is the cluster as this member has applied it.
-type View struct {
-	Members []plan.Member
-	Removed []plan.ID
-	Leader  plan.ID
-	Ready   bool
-	// Unannounced means that it has caught up, yet does not serve.
-	Unannounced bool
-	// Position is what has been applied; its revision may be a moment old.
-	Position plan.Position
-	Space    plan.Space
-	Alarms   []plan.Alarm
-	// Routes are the members that have been rerouted.
-	Routes map[plan.ID][]string
-}
 
 // route overrides a member's URLs for as long as these are the recorded ones.
 // When they change, etcd points the transport at the new record by itself.
 type route struct{ recorded, to []string }
 
 // removals caches the removed IDs, which are on disk, for one membership.
-type removals struct{ members, removed []plan.ID }
+type removals struct{ members, removed []model.ID }
 
 // View never waits for the cluster.
-func (e *Engine) View() View {
+func (e *Engine) View() model.View {
 	measured := e.measured.Load()
-	view := View{
+	view := model.View{
 		Members:     e.members(),
-		Leader:      plan.ID(e.server.Lead()),
-		Position:    plan.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: measured.revision},
+		Leader:      model.ID(e.server.Lead()),
+		Position:    model.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: measured.revision},
 		Unannounced: e.unannounced.Load(),
 		Space:       measured.space, Alarms: e.alarms(),
-		Routes: map[plan.ID][]string{},
+		Routes: map[model.ID][]string{},
 	}
 	view.Ready = e.ready.Load() && e.inTouch() && !e.gate.away.Load()
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var ids []plan.ID
+	var ids []model.ID
 	for i, m := range view.Members {
 		ids = append(ids, m.ID)
 		view.Members[i].Linked = e.linked(types.ID(m.ID))
@@ -65,14 +49,14 @@ func (e *Engine) View() View {
 	return view
 }
 
-func (e *Engine) members() []plan.Member { return datadir.Members(e.server.Cluster().Members()) }
+func (e *Engine) members() []model.Member { return datadir.Members(e.server.Cluster().Members()) }
 
-func (e *Engine) readRemoved() []plan.ID {
+func (e *Engine) readRemoved() []model.ID {
 	removed := slices.Clone(e.removals.removed)
 	e.whileOpen(func() {
 		_, onDisk := schema.NewMembershipBackend(e.server.Logger(), e.server.Backend()).MustReadMembersFromBackend()
 		for id := range onDisk {
-			removed = append(removed, plan.ID(id))
+			removed = append(removed, model.ID(id))
 		}
 	})
 	slices.Sort(removed)
@@ -96,7 +80,7 @@ func (e *Engine) whileOpen(f func()) bool {
 }
 
 // Reroute sends Raft traffic for a member to other URLs than the recorded ones.
-func (e *Engine) Reroute(m plan.Member, urls []string) error {
+func (e *Engine) Reroute(m model.Member, urls []string) error {
 	if _, err := types.NewURLs(urls); err != nil {
 		return err
 	}

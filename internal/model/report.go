@@ -1,0 +1,184 @@
+package model
+
+import (
+	"slices"
+	"strings"
+)
+
+// Disk says what a data directory holds.
+type Disk string
+
+// A directory that cannot be read is none of these: its agent does not start.
+const (
+	Blank   Disk = "blank"
+	Intact  Disk = "intact"
+	Damaged Disk = "damaged"
+	Retired Disk = "retired"
+)
+
+// RosterKind says what it means for a host to be missing from a roster (rule 5).
+type RosterKind string
+
+const (
+	// Listed hosts only ever add: being left out means nothing.
+	Listed RosterKind = ""
+	// Ordinals are a StatefulSet's: it has been scaled below the host.
+	Ordinals RosterKind = "ordinals"
+	// Nodes are those that a DaemonSet selects: the host's Node is gone.
+	Nodes RosterKind = "nodes"
+)
+
+// Report is what a host says of itself. Agents send it to each other as JSON,
+// so fields may be added but never renamed.
+type Report struct {
+	Cluster    string   `json:"cluster"`
+	Address    string   `json:"address"`
+	Name       string   `json:"name"`
+	Version    string   `json:"version,omitempty"`
+	PeerURLs   []string `json:"peer_urls"`
+	ClientURLs []string `json:"client_urls"`
+	// Roster is sorted.
+	Roster     []string   `json:"roster"`
+	RosterKind RosterKind `json:"roster_kind,omitempty"`
+	// RosterProblem is why the roster may be out of date.
+	RosterProblem string `json:"roster_problem,omitempty"`
+	// JoinOnly hosts never found a cluster.
+	JoinOnly bool `json:"join_only,omitempty"`
+	// Token is a hash of --initial-cluster-token, if that was given.
+	Token string `json:"token,omitempty"`
+	// CalledAs is "run" or "etcd". The two have different defaults, and one host's
+	// ManualRecovery or KeepsHistory binds the whole cluster.
+	CalledAs       string `json:"called_as,omitempty"`
+	ManualRecovery bool   `json:"manual_recovery,omitempty"`
+	KeepsHistory   bool   `json:"keeps_history,omitempty"`
+
+	Disk   Disk   `json:"disk"`
+	Damage string `json:"damage,omitempty"`
+	// ID is the Raft identity on the disk.
+	ID ID `json:"id,omitempty"`
+	// Offer is the identity that this host's next disk will have. It is random
+	// and forgotten once used, so a blank disk cannot take an old ID (rule 2).
+	Offer      ID         `json:"offer,omitempty"`
+	Generation Generation `json:"generation,omitzero"`
+	Promise    *Promise   `json:"promise,omitempty"`
+	// Position is where the log ends; while etcd runs, only roughly.
+	Position Position `json:"position,omitzero"`
+	Failure  *Failure `json:"failure,omitempty"`
+	// Trouble is why this host's present step keeps failing.
+	Trouble string `json:"trouble,omitempty"`
+	// Room is nil if it is unknown.
+	Room *Room `json:"room,omitempty"`
+	// Backups are the heads of this host's backup store, one for each generation.
+	// They are kept current only while this host is not ready.
+	Backups  []Head   `json:"backups,omitempty"`
+	Shipping Shipping `json:"shipping,omitzero"`
+
+	// Members and Removed are the Raft membership as this host last applied it.
+	Members []Member `json:"members,omitempty"`
+	Removed []ID     `json:"removed,omitempty"`
+	// Retired are the identities that an operator asked to keep out.
+	Retired []ID `json:"retired,omitempty"`
+
+	Running bool `json:"running,omitempty"`
+	// Vanished means that the running etcd's files have been deleted, or hidden by a mount.
+	Vanished bool `json:"vanished,omitempty"`
+	// Run is random, and differs each time that etcd starts.
+	Run ID `json:"run,omitempty"`
+	// Unannounced means that etcd has caught up but does not serve, and that a restart has not been tried lately.
+	Unannounced bool `json:"unannounced,omitempty"`
+	// Young means that clients which lost this member may still be waiting to dial it again.
+	Young bool `json:"young,omitempty"`
+	// Ready means that etcd has just answered a linearizable read here.
+	Ready  bool `json:"ready,omitempty"`
+	Leader ID   `json:"leader,omitempty"`
+
+	Space  Space   `json:"space,omitzero"`
+	Alarms []Alarm `json:"alarms,omitempty"`
+	Audit  Audit   `json:"audit,omitzero"`
+
+	// Auth means that etcd's auth is on in this host's data.
+	Auth bool `json:"auth,omitempty"`
+	// PeerCerts means that this host's peers must prove themselves with a certificate.
+	PeerCerts bool `json:"peer_certs,omitempty"`
+
+	Trust Trust `json:"trust,omitzero"`
+	// Grant is the member that this leader lets do planned work.
+	Grant   ID   `json:"grant,omitempty"`
+	HasTurn bool `json:"has_turn,omitempty"`
+}
+
+// Member is one entry of the Raft membership.
+type Member struct {
+	ID       ID       `json:"id"`
+	Name     string   `json:"name"`
+	Address  string   `json:"address"`
+	PeerURLs []string `json:"peer_urls"`
+	Learner  bool     `json:"learner,omitempty"`
+	// Linked means that the reporting host has a Raft connection to it.
+	Linked bool `json:"linked,omitempty"`
+}
+
+// HoldsData reports whether the disk has etcd data that a cluster may count on.
+func (r *Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged }
+
+func (r *Report) Leads() bool { return r.Ready && r.Leader == r.ID }
+
+func (r *Report) Member(id ID) (Member, bool) {
+	return find(r.Members, func(m Member) bool { return m.ID == id })
+}
+
+func (r *Report) HasMemberAt(address string) bool {
+	return slices.ContainsFunc(r.Members, func(m Member) bool { return m.Address == address })
+}
+
+func (r *Report) Lists(id ID) bool {
+	_, ok := r.Member(id)
+	return ok
+}
+
+func (r *Report) HasRemoved(id ID) bool { return slices.Contains(r.Removed, id) }
+
+func (r *Report) HasRetired(id ID) bool { return slices.Contains(r.Retired, id) }
+
+func (r *Report) Voters() []Member {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Learner })
+}
+
+// VoterAddresses returns where this host's membership has the voters.
+func (r *Report) VoterAddresses() []string {
+	return addressesOf(r.Voters())
+}
+
+// Serves reports whether clients get linearizable reads from this host's etcd.
+func (r *Report) Serves() bool {
+	m, ok := r.Member(r.ID)
+	return r.Ready && ok && !m.Learner
+}
+
+func (m Member) GoesBy(target string) bool {
+	host := strings.Trim(m.Address[:max(0, strings.LastIndexByte(m.Address, ':'))], "[]")
+	return slices.ContainsFunc([]string{m.Name, m.Address, host, m.ID.String()}, func(s string) bool {
+		return strings.EqualFold(s, strings.TrimSpace(target))
+	})
+}
+
+func (r *Report) DatabaseSize() int64 {
+	if r.Room == nil {
+		return 0
+	}
+	return r.Room.Database
+}
+
+// Excludes never holds for a roster that is out of date, nor for an empty one:
+// scaling to zero removes nobody.
+func (r *Report) Excludes(kind RosterKind, address string) bool {
+	return r.RosterKind == kind && r.RosterProblem == "" && len(r.Roster) > 0 && !slices.Contains(r.Roster, address)
+}
+
+func (r *Report) ScaledAway() bool { return r.Excludes(Ordinals, r.Address) }
+
+func (r *Report) AlarmsOf(kind string) []Alarm {
+	return slices.DeleteFunc(slices.Clone(r.Alarms), func(a Alarm) bool { return a.Kind != kind })
+}
+
+func (r *Report) OutOfSpace() bool { return len(r.AlarmsOf(NoSpace)) > 0 }

@@ -1,0 +1,116 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// Audit is a member's hash of the live keys at a revision that the leader chose.
+type Audit struct {
+	ID       ID    `json:"id"`
+	Revision int64 `json:"revision"`
+	// Runs are the runs of etcd that take part. One that began later needs a new audit.
+	Runs []ID `json:"runs,omitempty"`
+	// Hash is empty while it is being computed, or if Failed.
+	Hash   string `json:"hash,omitempty"`
+	Failed bool   `json:"failed,omitempty"`
+	// Alarms is how many CORRUPT alarms stood when the audit was called.
+	Alarms int `json:"alarms,omitempty"`
+}
+
+// Room is the space on the disks that hold a host's data, in bytes.
+type Room struct {
+	// Database is the size of the database in place; zero if there is none.
+	Database int64 `json:"database"`
+	// Fits is the largest database that could be installed now, beside its WAL
+	// and with the present data set aside. It is negative if none could.
+	Fits int64 `json:"fits"`
+	// WALFree is the free space where the WAL grows.
+	WALFree int64 `json:"wal_free"`
+	// Aside is the size of all that has been set aside.
+	Aside int64 `json:"aside"`
+}
+
+// Shipping is a host's part in the backup.
+type Shipping struct {
+	// Store tells a shared store from one on each host. It is empty until the store has answered.
+	Store string `json:"store,omitempty"`
+	// Revision is the last one in the store, and Lag how long the store has lacked something.
+	Revision int64         `json:"revision,omitempty"`
+	Lag      time.Duration `json:"lag,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
+	// Problem is why this host cannot use its store now, and Loss what it has lately found missing there.
+	Problem string `json:"problem,omitempty"`
+	Loss    string `json:"loss,omitempty"`
+	// Encrypted is nil unless this host ships, and has seen the store's latest state.
+	Encrypted *bool `json:"encrypted,omitempty"`
+}
+
+// Space is a running member's database against its quota and its disk, in bytes.
+type Space struct {
+	Size  int64 `json:"size"`
+	InUse int64 `json:"in_use"`
+	// Quota is negative if there is none.
+	Quota int64 `json:"quota"`
+	Free  int64 `json:"free"`
+	// Compacted is the revision of the last compaction, and Kept what was in use after it.
+	Compacted int64 `json:"compacted,omitempty"`
+	Kept      int64 `json:"kept,omitempty"`
+	// Rested is false for a while after a defrag. Failure is why the last one failed, lately.
+	Rested  bool   `json:"rested,omitempty"`
+	Failure string `json:"failure,omitempty"`
+}
+
+// Alarm is one of etcd's alarms, and the member that it names.
+type Alarm struct {
+	Kind   string `json:"kind"`
+	Member ID     `json:"member"`
+}
+
+// The kinds of alarm.
+const (
+	NoSpace = "NOSPACE"
+	Corrupt = "CORRUPT"
+)
+
+// Trust is how far a host has come in a rotation of the CAs. Each rotation makes
+// an edition, cross-signed by the one before, so a host may issue from the newest
+// at once; what has to wait is dropping the old.
+type Trust struct {
+	// Editions are those in the host's CA directory, newest first.
+	Editions []string `json:"editions"`
+	// Issuer is the edition of its present certificates.
+	Issuer string `json:"issuer"`
+	// Floor is the oldest edition that is still trusted; empty for all.
+	Floor string `json:"floor,omitempty"`
+	// Reload means that etcd started with CAs that it should no longer trust.
+	Reload bool `json:"reload,omitempty"`
+	// Outdated means that none of those CAs is among Editions, so that etcd
+	// refuses every present certificate.
+	Outdated bool `json:"outdated,omitempty"`
+	// OldClients means that clients with older certificates are connected.
+	OldClients bool `json:"old_clients,omitempty"`
+}
+
+func (a Audit) Ended() bool { return a.Hash != "" || a.Failed }
+
+func (a Audit) Covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
+
+// WithLoaded sets what follows from the editions that etcd loaded when it started,
+// given those that it would load now.
+func (t Trust) WithLoaded(loaded, trusted []string) Trust {
+	// A new edition needs no restart: it is cross-signed by the one that etcd has loaded.
+	t.Reload = slices.ContainsFunc(loaded, func(edition string) bool { return !slices.Contains(trusted, edition) })
+	t.Outdated = len(loaded) > 0 && !slices.ContainsFunc(loaded, func(edition string) bool { return slices.Contains(t.Editions, edition) })
+	return t
+}
+
+// Age is how many editions are newer; all of them, for one that is not there.
+func (t Trust) Age(edition string) int {
+	if i := slices.Index(t.Editions, edition); i >= 0 {
+		return i
+	}
+	return len(t.Editions)
+}
+
+func (t Trust) Rotating() bool { return len(t.Editions) > 1 && t.Age(t.Floor) > 0 }

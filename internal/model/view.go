@@ -1,0 +1,17 @@
+package model
+
+// View is the cluster as this member has applied it.
+type View struct {
+	Members []Member
+	Removed []ID
+	Leader  ID
+	Ready   bool
+	// Unannounced means that it has caught up, yet does not serve.
+	Unannounced bool
+	// Position is what has been applied; its revision may be a moment old.
+	Position Position
+	Space    Space
+	Alarms   []Alarm
+	// Routes are the members that have been rerouted.
+	Routes map[ID][]string
+}
