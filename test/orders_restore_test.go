@@ -216,7 +216,7 @@ func TestADryRunOfRestoreChangesNothing(t *testing.T) {
 	h.Admin("restore", "--backup", snapshot, "--dry-run").Expect(0, h.Address())
 	h.Admin("restore", "--backup", snapshot, "--dry-run", "--yes").Expect(0)
 	expectNoLateEffect(t, c, before)
-	if s := h.AwaitState(status.Healthy); s.Order != "" {
-		t.Fatalf("its status names the order %s", s.Order)
+	if s := h.AwaitState(status.Healthy); s.RequestID != "" {
+		t.Fatalf("its status names the order %s", s.RequestID)
 	}
 }

@@ -137,7 +137,7 @@ func TestRecoverBeginsEmptyInDoubtOnlyIfAllowed(t *testing.T) {
 	expectNoData(t, h)
 
 	result := h.Admin("recover", "--yes", "--allow-empty").Expect(harness.Done)
-	if keys := readLive(h).keys; len(keys) > 0 || h.Status().Order != result.OrderID() {
+	if keys := readLive(h).keys; len(keys) > 0 || h.Status().RequestID != result.OrderID() {
 		t.Fatalf("after the order %s it has the keys %v, and the status %+v", result.OrderID(), keys, h.Status())
 	}
 }

@@ -23,7 +23,7 @@ type ordering struct {
 	cmd     *cobra.Command
 	member  *target
 	consent *consent
-	request model.Request
+	request model.Command
 	dryRun  bool
 }
 
@@ -48,13 +48,13 @@ func (o *ordering) connect() (status.Status, error) {
 }
 
 // run takes moreEffects, which adds to the preview, and the path of the snapshot if there is one.
-func (o *ordering) run(moreEffects func(model.Order) ([]string, error), snapshot string) error {
+func (o *ordering) run(moreEffects func(model.Request) ([]string, error), snapshot string) error {
 	out := o.cmd.OutOrStdout()
 	preview, err := o.member.client.Preview(o.cmd.Context(), o.member.address, o.request)
 	if err != nil {
 		return refused(err.Error())
 	}
-	more, err := moreEffects(preview.Order)
+	more, err := moreEffects(preview.Request)
 	if err != nil {
 		return refused(err.Error())
 	}
@@ -72,7 +72,7 @@ func (o *ordering) run(moreEffects func(model.Order) ([]string, error), snapshot
 			return refused(fmt.Sprintf("%s did not take the data: %v", o.member.address, err))
 		}
 	}
-	return o.send(preview.Order)
+	return o.send(preview.Request)
 }
 
 func (o *ordering) upload(path string) error {
@@ -85,7 +85,7 @@ func (o *ordering) upload(path string) error {
 	return o.member.client.Upload(o.cmd.Context(), o.member.address, snapshot)
 }
 
-func (o *ordering) send(order model.Order) error {
+func (o *ordering) send(order model.Request) error {
 	out := o.cmd.OutOrStdout()
 	ctx, stop := untilSignalled()
 	defer stop()

@@ -21,7 +21,7 @@ func newRecoverCommand() *cobra.Command {
 		if _, err := order.connect(); err != nil {
 			return err
 		}
-		return order.run(func(model.Order) ([]string, error) { return nil, nil }, "")
+		return order.run(func(model.Request) ([]string, error) { return nil, nil }, "")
 	}
 	return cmd
 }

@@ -38,7 +38,7 @@ func (r *restoration) toCluster(order *ordering) error {
 	}
 	snapshot.Auth = restored.AuthEnabled
 	order.request.Snapshot = &snapshot
-	return order.run(func(shown model.Order) ([]string, error) {
+	return order.run(func(shown model.Request) ([]string, error) {
 		present, err := presentInventory(order, shown)
 		effects, _ := inventory.Compare(present, restored)
 		return effects, err
@@ -79,7 +79,7 @@ func (r *restoration) describe(path string) (snapshot model.Snapshot, err error)
 }
 
 // presentInventory asks the member if it has data, and else another host. It returns nil if none has.
-func presentInventory(order *ordering, shown model.Order) (*inventory.Inventory, error) {
+func presentInventory(order *ordering, shown model.Request) (*inventory.Inventory, error) {
 	intact := slices.DeleteFunc(slices.Clone(shown.Shown), func(h model.Holding) bool { return h.Disk != model.Intact })
 	if len(intact) == 0 {
 		return nil, nil

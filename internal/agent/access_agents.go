@@ -135,7 +135,7 @@ func listedHosts(self *model.Report, peers []model.Peer) map[string]bool {
 	}
 	addListsOf(self)
 	if self.Promise != nil {
-		for _, seat := range self.Promise.Attempt.Seats {
+		for _, seat := range self.Promise.Bootstrap.Participants {
 			add(seat.Address)
 		}
 	}

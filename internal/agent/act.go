@@ -32,23 +32,23 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 		return a.dir.SetAside(decision.Why)
 	case plan.Retire:
 		return a.dir.SaveRecord(model.Record{Cluster: self.Cluster, Generation: self.Generation, Left: true})
-	case plan.Pledge:
+	case plan.SavePromise:
 		return a.pledge(ctx, self, action.Promise)
-	case plan.Withdraw:
+	case plan.Abort:
 		return a.withdraw(action.Failure)
 	case plan.Refuse:
 		a.update(func() { a.failure = &action.Failure })
 		return nil
-	case plan.Build:
+	case plan.WriteSeed:
 		return a.build(ctx, self, action)
 	case plan.Copy:
 		return a.copyFrom(ctx, action)
-	case plan.Record:
-		return a.saveRecord(model.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired, TrustFloor: action.TrustFloor})
-	case plan.Testify:
+	case plan.SaveRecord:
+		return a.saveRecord(model.Record{Cluster: self.Cluster, Generation: action.Generation, Retired: action.Retired, MinCAVersion: action.MinCAVersion})
+	case plan.WriteWitness:
 		return a.witnesses.testify(ctx, action.Witness, action.Generation)
-	case plan.TakeTurn, plan.EndTurn:
-		a.update(func() { a.hasTurn = action == plan.TakeTurn{} })
+	case plan.AcquireLock, plan.ReleaseLock:
+		a.update(func() { a.hasTurn = action == plan.AcquireLock{} })
 		return nil
 	case plan.Reroute:
 		return e.Reroute(action.Member, action.PeerURLs)
@@ -58,16 +58,16 @@ func (a *Agent) act(ctx context.Context, decision plan.Decision) error {
 		return e.Promote(ctx, action.Member.ID)
 	case plan.Remove:
 		return e.Remove(ctx, action.Member.ID)
-	case plan.Readdress:
-		return e.Readdress(ctx, action.Member, action.PeerURLs)
-	case plan.HandOver:
+	case plan.UpdateMember:
+		return e.UpdateMember(ctx, action.Member, action.PeerURLs)
+	case plan.TransferLeadership:
 		return a.handOver(ctx, e, action.To)
-	case plan.Condemn:
+	case plan.MarkCorrupt:
 		a.update(func() { a.condemned = decision.Why })
 		a.stopEngine()
 		return nil
-	case plan.Hash:
-		a.beginAudit(ctx, e, action.Audit)
+	case plan.CheckHash:
+		a.beginAudit(ctx, e, action.HashCheck)
 		return nil
 	case plan.Defragment:
 		return a.defragment(ctx, e, action)
@@ -120,7 +120,7 @@ func (a *Agent) copyFrom(ctx context.Context, action plan.Copy) error {
 		return err
 	}
 	defer snapshot.Close()
-	record := model.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, TrustFloor: source.Trust.Floor}
+	record := model.Record{Cluster: a.config.Cluster, Generation: source.Generation, Retired: source.Retired, MinCAVersion: source.Trust.MinVersion}
 	return a.dir.Copy(action.As, snapshot, record)
 }
 

@@ -35,12 +35,12 @@ func (a *Agent) followAdoption(ctx context.Context, o plan.Observation) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case o.Self.Running || len(o.Adoption.Seats) == 0:
+	case o.Self.Running || len(o.Adoption.Peers) == 0:
 		a.adopter.versions = nil
 	case !a.adopter.asking && time.Since(a.adopter.askedAt) >= callInterval/2:
 		a.adopter.asking, a.adopter.askedAt = true, time.Now()
 		go func() {
-			versions := a.askVersions(ctx, o.Self.ID, o.Adoption.Seats)
+			versions := a.askVersions(ctx, o.Self.ID, o.Adoption.Peers)
 			a.update(func() { a.adopter.asking, a.adopter.versions = false, versions })
 			a.wake()
 		}()

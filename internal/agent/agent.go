@@ -65,14 +65,14 @@ type Agent struct {
 	upkeep upkeep
 	// condemned is damage that does not show at rest. It is judged afresh after a restart.
 	condemned  string
-	order      *model.Order
+	order      *model.Request
 	proposed   bool
 	failure    *model.Failure
 	buildError string
 	trouble    string
 	timer      string
 	timerSince time.Time
-	silences   plan.Silences
+	silences   plan.UnreachableSince
 	sequence   uint64
 }
 
@@ -194,8 +194,8 @@ func (a *Agent) decide(ctx context.Context) plan.Decision {
 		if a.timer != decision.Timer {
 			a.timer, a.timerSince = decision.Timer, time.Now()
 		}
-		if a.grant != decision.Grant {
-			a.grant = decision.Grant
+		if a.grant != decision.LockHolder {
+			a.grant = decision.LockHolder
 			a.wake()
 		}
 	})

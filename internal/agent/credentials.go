@@ -137,7 +137,7 @@ func (c *credentials) refresh(o plan.Observation) {
 	var warnings []string
 	if authority != nil {
 		warnings = authority.Warnings(time.Now())
-		err = errors.Join(err, c.identity.Refresh(authority, c.hosts(o.Peers), o.Self.Trust.Floor, time.Now()))
+		err = errors.Join(err, c.identity.Refresh(authority, c.hosts(o.Peers), o.Self.Trust.MinVersion, time.Now()))
 	}
 	if err != nil {
 		warnings = append(warnings, "certificates may not be renewed: "+err.Error())
@@ -171,7 +171,7 @@ func (c *credentials) trust(floor string, loaded []string) model.Trust {
 		return model.Trust{}
 	}
 	state := c.identity.State()
-	trust := model.Trust{Editions: state.Editions, Issuer: state.Issuer, Floor: floor, OldClients: state.OldClients}
+	trust := model.Trust{Versions: state.Editions, Issuer: state.Issuer, MinVersion: floor, OldClients: state.OldClients}
 	return trust.WithLoaded(loaded, state.Trusted)
 }
 

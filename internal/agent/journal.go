@@ -82,7 +82,7 @@ func (j *journal) begin(decision plan.Decision) bool {
 		return false
 	}
 	// An audit changes nothing, and would crowd out the decisions that do.
-	if _, routine := decision.Action.(plan.Hash); routine {
+	if _, routine := decision.Action.(plan.CheckHash); routine {
 		j.quiet = true
 		return true
 	}

@@ -50,11 +50,11 @@ func (a *Agent) inspectAtRest() error {
 	}
 	a.upkeep.forgetAudit()
 	if a.engine != nil {
-		a.retrying = a.engine.View().Unannounced
+		a.retrying = a.engine.View().Unpublished
 	}
 	switch {
 	case disk.Promise != nil:
-		a.offer = disk.Promise.Offer
+		a.offer = disk.Promise.MemberID
 	case a.engine != nil:
 		// Nothing can have used the offer of a host that was running, and an attempt may count on it.
 	case disk.ID != a.disk.ID || disk.Disk != a.disk.Disk || a.disk.Promise != nil:
@@ -89,10 +89,10 @@ func (a *Agent) reportLocked() (report model.Report, routes map[model.ID][]strin
 	report = model.Report{
 		Cluster: cfg.Cluster, Address: cfg.Address, Version: version.String(),
 		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, JoinOnly: cfg.JoinOnly,
-		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Offer: a.offer, Promise: disk.Promise,
+		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, NextID: a.offer, Promise: disk.Promise,
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired,
 		Members: disk.Members, Removed: disk.Removed,
-		Trust: a.credentials.trust(disk.Record.TrustFloor, a.loaded), Grant: a.grant, HasTurn: a.hasTurn,
+		Trust: a.credentials.trust(disk.Record.MinCAVersion, a.loaded), LockHolder: a.grant, HoldsLock: a.hasTurn,
 		Position: disk.Position, Failure: a.failure,
 		Backups: a.witnesses.backups(), Shipping: a.backups.shipping(), Trouble: a.trouble,
 		Token: cfg.Token, CalledAs: cfg.Mode.String(), ManualRecovery: cfg.RecoverAfter == 0, KeepsHistory: !cfg.CompactWhenFull,
@@ -110,10 +110,10 @@ func (a *Agent) reportLocked() (report model.Report, routes map[model.ID][]strin
 		view := a.engine.View()
 		report.Running, report.Run, report.Ready, report.Leader = true, a.run, view.Ready, view.Leader
 		report.Members, report.Removed, routes = view.Members, view.Removed, view.Routes
-		report.Unannounced = view.Unannounced && !a.retrying
+		report.Unpublished = view.Unpublished && !a.retrying
 		report.Vanished, report.Auth = a.dir.Vanished(), a.engine.AuthEnabled()
-		report.Young = time.Since(a.startedAt) < redialDelay
-		report.Space, report.Alarms, report.Audit = a.spaceLocked(view.Space), view.Alarms, a.upkeep.audit
+		report.JustStarted = time.Since(a.startedAt) < redialDelay
+		report.Space, report.Alarms, report.HashCheck = a.spaceLocked(view.Space), view.Alarms, a.upkeep.audit
 		if view.Ready || view.Position.Index > report.Position.Index {
 			report.Position = view.Position
 		}
@@ -136,25 +136,25 @@ func (a *Agent) observe() plan.Observation {
 	self, routes := a.reportLocked()
 	o := plan.Observation{
 		Self: &self, Peers: plan.Screen(&self, peers), Witnesses: a.witnesses.latest(), AwaitsBackup: a.witnesses.awaitsBackup(),
-		Policy:   plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter, RecoverAfter: a.config.RecoverAfter},
-		Surveyed: surveyed,
-		Listened: time.Since(a.blankSince) >= 3*callInterval,
-		Routes:   routes,
-		Asked:    slices.Clone(a.asked),
+		Policy:    plan.Policy{MaxVoters: a.config.MaxVoters, ReplaceAfter: a.config.ReplaceAfter, RecoverAfter: a.config.RecoverAfter},
+		CalledAll: surveyed,
+		Listened:  time.Since(a.blankSince) >= 3*callInterval,
+		Routes:    routes,
+		Retiring:  slices.Clone(a.asked),
 
-		Order:      a.order,
-		Proposed:   a.proposed,
-		BuildError: a.buildError,
-		Now:        time.Now(),
-		Timer:      a.timer,
-		Elapsed:    time.Since(a.timerSince),
-		Adoption:   a.adoptionLocked(),
-		LogIsCut:   a.disk.LogIsCut,
-		SinceAudit: time.Since(a.upkeep.auditedAt),
-		Fresh:      plan.Fresh{Lineage: randomID().String(), ClusterID: randomID(), Audit: randomID()},
+		Request:        a.order,
+		Proposed:       a.proposed,
+		SeedError:      a.buildError,
+		Now:            time.Now(),
+		Timer:          a.timer,
+		Elapsed:        time.Since(a.timerSince),
+		Adoption:       a.adoptionLocked(),
+		LogIsCut:       a.disk.LogIsCut,
+		SinceHashCheck: time.Since(a.upkeep.auditedAt),
+		Fresh:          plan.Fresh{Lineage: randomID().String(), ClusterID: randomID(), HashCheck: randomID()},
 	}
 	a.silences = a.silences.Update(o)
-	o.Silences = a.silences
+	o.UnreachableSince = a.silences
 	return o
 }
 

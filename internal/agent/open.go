@@ -94,7 +94,7 @@ func (a *Agent) open(ctx context.Context, resources *held) error {
 func (a *Agent) awaitCredentials(ctx context.Context) bool {
 	began := time.Now()
 	for {
-		err := a.credentials.obtain(ctx, a.disk.Record.TrustFloor, func(ctx context.Context) error { return a.objectToNewCAs(ctx, time.Since(began)) })
+		err := a.credentials.obtain(ctx, a.disk.Record.MinCAVersion, func(ctx context.Context) error { return a.objectToNewCAs(ctx, time.Since(began)) })
 		if err == nil {
 			return true
 		}

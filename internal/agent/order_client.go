@@ -10,7 +10,7 @@ import (
 )
 
 // Preview says what a recovery or a restore would do.
-func (c *Client) Preview(ctx context.Context, address string, request model.Request) (model.Preview, error) {
+func (c *Client) Preview(ctx context.Context, address string, request model.Command) (model.Preview, error) {
 	return call[model.Preview](ctx, c, address, previewPath, request)
 }
 
@@ -35,6 +35,6 @@ func (c *Client) Upload(ctx context.Context, address string, snapshot io.Reader)
 
 // Order waits for the outcome of an order. A *Refusal means that it was not taken;
 // after any other error, it may have been.
-func (c *Client) Order(ctx context.Context, address string, order model.Order) (model.Outcome, error) {
+func (c *Client) Order(ctx context.Context, address string, order model.Request) (model.Outcome, error) {
 	return call[model.Outcome](ctx, c, address, orderPath, order)
 }

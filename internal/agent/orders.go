@@ -23,10 +23,10 @@ func (a *Agent) routeOrders(mux *http.ServeMux) {
 	mux.Handle("POST "+orderPath, a.forRoot(answer(a, a.carryOut)))
 }
 
-func (a *Agent) preview(ctx context.Context, request model.Request) (model.Preview, error) {
+func (a *Agent) preview(ctx context.Context, request model.Command) (model.Preview, error) {
 	a.witnesses.refresh(ctx)
 	a.survey.refresh(ctx, callTimeout)
-	return plan.PrepareOrder(a.observe(), request)
+	return plan.PrepareRequest(a.observe(), request)
 }
 
 func (a *Agent) inventory(context.Context, struct{}) (inventory.Inventory, error) {
@@ -46,7 +46,7 @@ func (a *Agent) receiveUpload(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *Agent) dropUnusedUpload(sum string) {
-	if order := a.observe().Order; order == nil || order.Snapshot == nil || order.Snapshot.SHA256 != sum {
+	if order := a.observe().Request; order == nil || order.Snapshot == nil || order.Snapshot.SHA256 != sum {
 		_ = a.dir.DropUpload(sum) // the next start tries again
 	}
 }
@@ -54,7 +54,7 @@ func (a *Agent) dropUnusedUpload(sum string) {
 var errOrderUnderWay = errors.New("another recovery or restore is under way; follow it with `autoetcd status --watch`")
 
 // carryOut holds an order for as long as the operator waits. An error means that it was never taken.
-func (a *Agent) carryOut(ctx context.Context, order model.Order) (outcome model.Outcome, _ error) {
+func (a *Agent) carryOut(ctx context.Context, order model.Request) (outcome model.Outcome, _ error) {
 	if snapshot := order.Snapshot; snapshot != nil {
 		defer a.dropUnusedUpload(snapshot.SHA256)
 		if !a.dir.HasUpload(snapshot.SHA256) {

@@ -57,9 +57,9 @@ func FuzzGreeting(f *testing.F) {
 		}
 		for _, disk := range []model.Disk{model.Blank, model.Intact, model.Damaged} {
 			o := plan.Observation{
-				Self:     &model.Report{Address: "self:2380", Roster: []string{"self:2380"}, Disk: disk, Offer: 1, Generation: g.Report.Generation},
-				Peers:    []model.Peer{{Address: g.Report.Address, Report: &g.Report, Reachable: true}},
-				Surveyed: true, Listened: true,
+				Self:      &model.Report{Address: "self:2380", Roster: []string{"self:2380"}, Disk: disk, NextID: 1, Generation: g.Report.Generation},
+				Peers:     []model.Peer{{Address: g.Report.Address, Report: &g.Report, Reachable: true}},
+				CalledAll: true, Listened: true,
 			}
 			plan.Summarize(o)
 			if plan.Next(o).Reason == "" {
@@ -75,19 +75,19 @@ func FuzzRequests(f *testing.F) {
 	f.Add([]byte(`{"id":"9","hosts":[],"above":1}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		self, _ := decode[greeting](strings.NewReader(firstGreeting))
-		o := plan.Observation{Self: &self.Report, Surveyed: true, Policy: plan.Policy{MaxVoters: 5}}
+		o := plan.Observation{Self: &self.Report, CalledAll: true, Policy: plan.Policy{MaxVoters: 5}}
 		if request, err := decode[retirement](bytes.NewReader(text)); err == nil {
 			if m, err := plan.Retirement(o, request.Target); err == nil {
 				t.Errorf("%q retires the only voter, %v", request.Target, m)
 			}
 		}
-		if request, err := decode[model.Request](bytes.NewReader(text)); err == nil {
-			if _, err := plan.PrepareOrder(o, request); err == nil && request.Snapshot == nil {
+		if request, err := decode[model.Command](bytes.NewReader(text)); err == nil {
+			if _, err := plan.PrepareRequest(o, request); err == nil && request.Snapshot == nil {
 				t.Error("a cluster with quorum would be recovered")
 			}
 		}
-		if order, err := decode[model.Order](bytes.NewReader(text)); err == nil {
-			o.Order, o.Self.Running, o.Self.Ready = &order, false, false
+		if order, err := decode[model.Request](bytes.NewReader(text)); err == nil {
+			o.Request, o.Self.Running, o.Self.Ready = &order, false, false
 			if plan.Next(o).Reason == "" {
 				t.Error("a decision without a reason")
 			}

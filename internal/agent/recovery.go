@@ -18,7 +18,7 @@ const lastShipment = 10 * time.Second
 // pledge saves a promise. An order ends a generation that may have been busy, so
 // its last writes are backed up first: a second restore can then undo the first.
 func (a *Agent) pledge(ctx context.Context, self model.Report, promise model.Promise) error {
-	order := promise.Attempt.OrderID()
+	order := promise.Bootstrap.RequestID()
 	if order != 0 && self.Promise == nil && self.Disk == model.Intact {
 		ctx, cancel := context.WithTimeout(ctx, lastShipment)
 		defer cancel()
@@ -38,7 +38,7 @@ func (a *Agent) pledge(ctx context.Context, self model.Report, promise model.Pro
 
 // withdraw tells of a failure only once the promise is gone for good.
 func (a *Agent) withdraw(failure *model.Failure) error {
-	if err := a.dir.Withdraw(); err != nil {
+	if err := a.dir.DropPromise(); err != nil {
 		return err
 	}
 	a.update(func() {
@@ -51,23 +51,23 @@ func (a *Agent) withdraw(failure *model.Failure) error {
 }
 
 // build writes the first disk of the promised generation.
-func (a *Agent) build(ctx context.Context, self model.Report, build plan.Build) error {
-	record := model.Record{Cluster: a.config.Cluster, Generation: build.Generation, TrustFloor: self.Trust.Floor}
-	recovery := self.Promise.Attempt.Recovery
+func (a *Agent) build(ctx context.Context, self model.Report, build plan.WriteSeed) error {
+	record := model.Record{Cluster: a.config.Cluster, Generation: build.Generation, MinCAVersion: self.Trust.MinVersion}
+	recovery := self.Promise.Bootstrap.Recovery
 	if recovery == nil {
-		return a.dir.Found(self.Offer, build.Voters, record)
+		return a.dir.Create(self.NextID, build.Voters, record)
 	}
 	source := datadir.FromNothing
 	switch build.Origin {
 	case plan.FromDisk:
 		source = a.dir.FromDisk
 	case plan.FromSnapshot:
-		source = a.dir.FromUpload(recovery.Order.Snapshot.SHA256)
+		source = a.dir.FromUpload(recovery.Request.Snapshot.SHA256)
 	case plan.FromBackup:
 		source = func(path string) error { return a.restoreBackup(ctx, build.Source, path) }
 	case plan.FromNothing:
 	}
-	err := a.dir.Rebuild(self.Offer, build.Voters, record, source, build.Highest)
+	err := a.dir.Rebuild(self.NextID, build.Voters, record, source, build.Highest)
 	if err != nil && ctx.Err() == nil {
 		a.update(func() { a.buildError = err.Error() })
 	}

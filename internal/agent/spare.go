@@ -48,7 +48,7 @@ func (f *forwarder) follow(spare bool, observation plan.Observation) {
 	f.gateway.SetBackends(f.backends)
 }
 
-func clientAddress(host plan.Standing) (string, bool) {
+func clientAddress(host plan.MemberStatus) (string, bool) {
 	for _, text := range host.ClientURLs {
 		if u, err := url.Parse(text); err == nil && isTCP(*u) {
 			return u.Host, true

@@ -62,8 +62,8 @@ func (a *Agent) Status(ctx context.Context) status.Status {
 	if id := summary.Generation.ClusterID; id != 0 {
 		s.ClusterID = id.String()
 	}
-	if id := summary.Generation.Order; id != 0 {
-		s.Order = id.String()
+	if id := summary.Generation.RequestID; id != 0 {
+		s.RequestID = id.String()
 	}
 	if failure := a.journal.failure(decision.Action); failure != "" {
 		s.Reason = fmt.Sprintf("cannot %s: %s", decision.Action, failure)

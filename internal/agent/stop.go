@@ -58,7 +58,7 @@ func (a *Agent) stopEngine() {
 	ctx := context.Background()
 	e.Leave(ctx)
 	a.survey.announce()
-	if heir, ok := plan.Heir(a.observe()); ok {
+	if heir, ok := plan.Transferee(a.observe()); ok {
 		_ = a.handOver(ctx, e, heir) // failing that, the others hold an election
 	}
 	a.backups.stop()
@@ -95,7 +95,7 @@ func (a *Agent) handOver(ctx context.Context, e *engine.Engine, heir model.Membe
 		}
 	}
 	holds.Wait()
-	return e.HandOver(ctx, heir.ID)
+	return e.TransferLeadership(ctx, heir.ID)
 }
 
 func (a *Agent) holdRequests(ctx context.Context, clusterID model.ID) (struct{}, error) {

@@ -21,7 +21,7 @@ type upkeep struct {
 	defraggedAt time.Time
 	defragError error
 
-	audit     model.Audit
+	audit     model.HashCheck
 	auditedAt time.Time
 	endAudit  context.CancelFunc
 }
@@ -43,7 +43,7 @@ func (a *Agent) defragment(ctx context.Context, e *engine.Engine, action plan.De
 }
 
 // beginAudit returns at once, so that a large database holds up no repair.
-func (a *Agent) beginAudit(ctx context.Context, e *engine.Engine, audit model.Audit) {
+func (a *Agent) beginAudit(ctx context.Context, e *engine.Engine, audit model.HashCheck) {
 	ctx, cancel := context.WithCancel(ctx)
 	a.update(func() {
 		a.upkeep.forgetAudit()
@@ -64,5 +64,5 @@ func (u *upkeep) forgetAudit() {
 	if u.endAudit != nil {
 		u.endAudit()
 	}
-	u.audit = model.Audit{}
+	u.audit = model.HashCheck{}
 }

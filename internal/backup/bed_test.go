@@ -96,7 +96,7 @@ func startEtcd(t *testing.T, g model.Generation, database string) *etcd {
 	t.Cleanup(func() { _ = dir.Close() })
 	voters, record := []model.Member{{ID: 1, Name: "a", PeerURLs: []string{peer.String()}}}, model.Record{Generation: g}
 	if database == "" {
-		must(t, dir.Found(1, voters, record))
+		must(t, dir.Create(1, voters, record))
 	} else {
 		must(t, dir.Rebuild(1, voters, record, func(path string) error { return os.Rename(database, path) }, 0))
 	}

@@ -26,8 +26,8 @@ type Record struct {
 	Cluster    string     `json:"cluster"`
 	Generation Generation `json:"generation"`
 	Retired    []ID       `json:"retired,omitempty"`
-	// TrustFloor is the oldest edition of the CAs that is still trusted.
-	TrustFloor string `json:"trust_floor,omitempty"`
+	// MinCAVersion is the oldest edition of the CAs that is still trusted.
+	MinCAVersion string `json:"trust_floor,omitempty"`
 	// Left means that this host itself is retired.
 	Left bool `json:"left,omitempty"`
 }

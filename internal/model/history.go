@@ -16,9 +16,9 @@ type Generation struct {
 	Number  uint64 `json:"number,omitempty"`
 	// Forks lists the ancestors, the parent first.
 	Forks []Fork `json:"forks,omitempty"`
-	// Order is the one that began this generation. Loss says what may have been lost if none did.
-	Order ID     `json:"order,omitempty"`
-	Loss  string `json:"loss,omitempty"`
+	// RequestID is the one that began this generation. Loss says what may have been lost if none did.
+	RequestID ID     `json:"order,omitempty"`
+	Loss      string `json:"loss,omitempty"`
 	// Token is a hash of the cluster's --initial-cluster-token, if it was given one.
 	Token string `json:"token,omitempty"`
 }

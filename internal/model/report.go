@@ -56,9 +56,9 @@ type Report struct {
 	Damage string `json:"damage,omitempty"`
 	// ID is the Raft identity on the disk.
 	ID ID `json:"id,omitempty"`
-	// Offer is the identity that this host's next disk will have. It is random
+	// NextID is the identity that this host's next disk will have. It is random
 	// and forgotten once used, so a blank disk cannot take an old ID (rule 2).
-	Offer      ID         `json:"offer,omitempty"`
+	NextID     ID         `json:"offer,omitempty"`
 	Generation Generation `json:"generation,omitzero"`
 	Promise    *Promise   `json:"promise,omitempty"`
 	// Position is where the log ends; while etcd runs, only roughly.
@@ -84,17 +84,17 @@ type Report struct {
 	Vanished bool `json:"vanished,omitempty"`
 	// Run is random, and differs each time that etcd starts.
 	Run ID `json:"run,omitempty"`
-	// Unannounced means that etcd has caught up but does not serve, and that a restart has not been tried lately.
-	Unannounced bool `json:"unannounced,omitempty"`
-	// Young means that clients which lost this member may still be waiting to dial it again.
-	Young bool `json:"young,omitempty"`
+	// Unpublished means that etcd has caught up but does not serve, and that a restart has not been tried lately.
+	Unpublished bool `json:"unannounced,omitempty"`
+	// JustStarted means that clients which lost this member may still be waiting to dial it again.
+	JustStarted bool `json:"young,omitempty"`
 	// Ready means that etcd has just answered a linearizable read here.
 	Ready  bool `json:"ready,omitempty"`
 	Leader ID   `json:"leader,omitempty"`
 
-	Space  Space   `json:"space,omitzero"`
-	Alarms []Alarm `json:"alarms,omitempty"`
-	Audit  Audit   `json:"audit,omitzero"`
+	Space     Space     `json:"space,omitzero"`
+	Alarms    []Alarm   `json:"alarms,omitempty"`
+	HashCheck HashCheck `json:"audit,omitzero"`
 
 	// Auth means that etcd's auth is on in this host's data.
 	Auth bool `json:"auth,omitempty"`
@@ -102,9 +102,9 @@ type Report struct {
 	PeerCerts bool `json:"peer_certs,omitempty"`
 
 	Trust Trust `json:"trust,omitzero"`
-	// Grant is the member that this leader lets do planned work.
-	Grant   ID   `json:"grant,omitempty"`
-	HasTurn bool `json:"has_turn,omitempty"`
+	// LockHolder is the member that this leader lets do planned work.
+	LockHolder ID   `json:"grant,omitempty"`
+	HoldsLock  bool `json:"has_turn,omitempty"`
 }
 
 // Member is one entry of the Raft membership.

@@ -1,8 +1,8 @@
 package model
 
-// Order is an operator's request to begin a new generation. It states what the
+// Request is an operator's request to begin a new generation. It states what the
 // operator was shown, and is carried out on those terms or not at all (rule 13).
-type Order struct {
+type Request struct {
 	ID ID `json:"id"`
 	// Shown are the hosts that take part, sorted by address.
 	Shown []Holding `json:"shown"`
@@ -67,8 +67,8 @@ type Outcome struct {
 	Why string `json:"why,omitempty"`
 }
 
-// Request is what an operator has typed: `recover`, or with a Snapshot, `restore`.
-type Request struct {
+// Command is what an operator has typed: `recover`, or with a Snapshot, `restore`.
+type Command struct {
 	// Keep is the name or address of a host whose history wins; empty for the newest.
 	Keep     string    `json:"keep,omitempty"`
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
@@ -79,13 +79,13 @@ type Request struct {
 
 // Preview is what an order would do, for the operator to agree to.
 type Preview struct {
-	Order Order `json:"order"`
+	Request Request `json:"order"`
 	// Holdings say who holds what, and Effects what will happen and what may be lost.
 	Holdings []string `json:"holdings"`
 	Effects  []string `json:"effects"`
 }
 
-func (order Order) Addresses() []string {
+func (order Request) Addresses() []string {
 	addresses := make([]string, len(order.Shown))
 	for i, h := range order.Shown {
 		addresses[i] = h.Address
@@ -93,8 +93,10 @@ func (order Order) Addresses() []string {
 	return addresses
 }
 
-func (order Order) Binds(r *Report) bool {
-	return r.Promise != nil && r.Promise.Attempt.OrderID() == order.ID
+func (order Request) Binds(r *Report) bool {
+	return r.Promise != nil && r.Promise.Bootstrap.RequestID() == order.ID
 }
 
-func (order Order) Began(r *Report) bool { return r.HoldsData() && r.Generation.Order == order.ID }
+func (order Request) Began(r *Report) bool {
+	return r.HoldsData() && r.Generation.RequestID == order.ID
+}

@@ -16,8 +16,8 @@ type Stock struct {
 	// Version is the cluster's, which is that of its oldest member. It is empty
 	// if etcd 3.5 or later wrote the data and never recorded one.
 	Version string
-	// Seats are the members, with any whose addition may have been committed.
-	Seats []Member
+	// Peers are the members, with any whose addition may have been committed.
+	Peers []Member
 }
 
 // OlderThan reports whether an etcd version is before 3.minor. One that does not parse is.

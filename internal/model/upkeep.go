@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Audit is a member's hash of the live keys at a revision that the leader chose.
-type Audit struct {
+// HashCheck is a member's hash of the live keys at a revision that the leader chose.
+type HashCheck struct {
 	ID       ID    `json:"id"`
 	Revision int64 `json:"revision"`
 	// Runs are the runs of etcd that take part. One that began later needs a new audit.
@@ -77,12 +77,12 @@ const (
 // an edition, cross-signed by the one before, so a host may issue from the newest
 // at once; what has to wait is dropping the old.
 type Trust struct {
-	// Editions are those in the host's CA directory, newest first.
-	Editions []string `json:"editions"`
+	// Versions are those in the host's CA directory, newest first.
+	Versions []string `json:"editions"`
 	// Issuer is the edition of its present certificates.
 	Issuer string `json:"issuer"`
-	// Floor is the oldest edition that is still trusted; empty for all.
-	Floor string `json:"floor,omitempty"`
+	// MinVersion is the oldest edition that is still trusted; empty for all.
+	MinVersion string `json:"floor,omitempty"`
 	// Reload means that etcd started with CAs that it should no longer trust.
 	Reload bool `json:"reload,omitempty"`
 	// Outdated means that none of those CAs is among Editions, so that etcd
@@ -92,25 +92,25 @@ type Trust struct {
 	OldClients bool `json:"old_clients,omitempty"`
 }
 
-func (a Audit) Ended() bool { return a.Hash != "" || a.Failed }
+func (a HashCheck) Ended() bool { return a.Hash != "" || a.Failed }
 
-func (a Audit) Covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
+func (a HashCheck) Covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
 
 // WithLoaded sets what follows from the editions that etcd loaded when it started,
 // given those that it would load now.
 func (t Trust) WithLoaded(loaded, trusted []string) Trust {
 	// A new edition needs no restart: it is cross-signed by the one that etcd has loaded.
 	t.Reload = slices.ContainsFunc(loaded, func(edition string) bool { return !slices.Contains(trusted, edition) })
-	t.Outdated = len(loaded) > 0 && !slices.ContainsFunc(loaded, func(edition string) bool { return slices.Contains(t.Editions, edition) })
+	t.Outdated = len(loaded) > 0 && !slices.ContainsFunc(loaded, func(edition string) bool { return slices.Contains(t.Versions, edition) })
 	return t
 }
 
 // Age is how many editions are newer; all of them, for one that is not there.
 func (t Trust) Age(edition string) int {
-	if i := slices.Index(t.Editions, edition); i >= 0 {
+	if i := slices.Index(t.Versions, edition); i >= 0 {
 		return i
 	}
-	return len(t.Editions)
+	return len(t.Versions)
 }
 
-func (t Trust) Rotating() bool { return len(t.Editions) > 1 && t.Age(t.Floor) > 0 }
+func (t Trust) Rotating() bool { return len(t.Versions) > 1 && t.Age(t.MinVersion) > 0 }

@@ -6,8 +6,8 @@ type View struct {
 	Removed []ID
 	Leader  ID
 	Ready   bool
-	// Unannounced means that it has caught up, yet does not serve.
-	Unannounced bool
+	// Unpublished means that it has caught up, yet does not serve.
+	Unpublished bool
 	// Position is what has been applied; its revision may be a moment old.
 	Position Position
 	Space    Space

@@ -30,13 +30,13 @@ type (
 	SetAside struct{ action }
 	// Retire stops etcd and marks the disk so that it stays out until wiped.
 	Retire struct{ action }
-	// Pledge durably promises this host to an attempt.
-	Pledge struct {
+	// SavePromise durably promises this host to an attempt.
+	SavePromise struct {
 		action
 		Promise model.Promise
 	}
-	// Withdraw forgets this host's offer, and its promise if it made one.
-	Withdraw struct {
+	// Abort forgets this host's offer, and its promise if it made one.
+	Abort struct {
 		action
 		// Failure, if set, goes into this host's reports once the promise is gone.
 		Failure *model.Failure
@@ -46,8 +46,8 @@ type (
 		action
 		Failure model.Failure
 	}
-	// Build writes the first disk of the promised generation.
-	Build struct {
+	// WriteSeed writes the first disk of the promised generation.
+	WriteSeed struct {
 		action
 		Generation model.Generation
 		Voters     []model.Member
@@ -63,35 +63,35 @@ type (
 		From *model.Report
 		As   model.ID
 	}
-	// Record saves what the peers know and this host's record lacks.
-	Record struct {
+	// SaveRecord saves what the peers know and this host's record lacks.
+	SaveRecord struct {
 		action
-		Generation model.Generation
-		Retired    []model.ID
-		TrustFloor string
+		Generation   model.Generation
+		Retired      []model.ID
+		MinCAVersion string
 	}
-	// Testify writes the lineage to a witness that is empty.
-	Testify struct {
+	// WriteWitness writes the lineage to a witness that is empty.
+	WriteWitness struct {
 		action
 		Witness    string
 		Generation model.Generation
 	}
-	// Condemn stops etcd, and has this host count as damaged.
-	Condemn struct{ action }
-	// Hash sums the keys for an audit, in the background.
-	Hash struct {
+	// MarkCorrupt stops etcd, and has this host count as damaged.
+	MarkCorrupt struct{ action }
+	// CheckHash sums the keys for an audit, in the background.
+	CheckHash struct {
 		action
-		Audit model.Audit
+		HashCheck model.HashCheck
 	}
 	// Defragment gives the database's free pages back to the disk.
 	Defragment struct {
 		action
 		SendClientsAway bool
 	}
-	// TakeTurn tells the others that this host is about to do planned work.
-	TakeTurn struct{ action }
-	// EndTurn tells them that it is over.
-	EndTurn struct{ action }
+	// AcquireLock tells the others that this host is about to do planned work.
+	AcquireLock struct{ action }
+	// ReleaseLock tells them that it is over.
+	ReleaseLock struct{ action }
 	// Reroute sends this host's Raft traffic for a member to other URLs. It
 	// changes no membership, so it needs no quorum.
 	Reroute struct {
@@ -118,8 +118,8 @@ type (
 		action
 		Member model.Member
 	}
-	// Readdress records a member's new peer URLs.
-	Readdress struct {
+	// UpdateMember records a member's new peer URLs.
+	UpdateMember struct {
 		action
 		Member   model.Member
 		PeerURLs []string
@@ -134,34 +134,34 @@ type (
 		action
 		Alarm model.Alarm
 	}
-	// HandOver passes leadership to another voter.
-	HandOver struct {
+	// TransferLeadership passes leadership to another voter.
+	TransferLeadership struct {
 		action
 		To model.Member
 	}
 )
 
-func (Start) String() string        { return "start etcd" }
-func (Stop) String() string         { return "stop etcd" }
-func (SetAside) String() string     { return "set data aside" }
-func (Retire) String() string       { return "retire" }
-func (a Pledge) String() string     { return "promise to " + a.Promise.Attempt.String() }
-func (Withdraw) String() string     { return "withdraw" }
-func (Refuse) String() string       { return "refuse the order" }
-func (Build) String() string        { return "write the first copy" }
-func (a Copy) String() string       { return "copy data from " + a.From.Address }
-func (Record) String() string       { return "update the record" }
-func (a Reroute) String() string    { return "reach " + a.Member.Name + " at " + list(a.PeerURLs) }
-func (a AddLearner) String() string { return "add " + a.Member.Address + " as learner" }
-func (a Promote) String() string    { return "promote " + a.Member.Address }
-func (a Remove) String() string     { return "remove " + a.Member.Address }
-func (a Readdress) String() string  { return "move " + a.Member.Name + " to " + list(a.PeerURLs) }
-func (a HandOver) String() string   { return "hand leadership to " + a.To.Address }
-func (a Testify) String() string    { return "record the cluster in " + a.Witness }
-func (TakeTurn) String() string     { return "take a turn" }
-func (EndTurn) String() string      { return "end the turn" }
-func (Condemn) String() string      { return "stop etcd as damaged" }
-func (Hash) String() string         { return "hash the keys" }
-func (Defragment) String() string   { return "defragment" }
-func (a Compact) String() string    { return fmt.Sprint("compact to revision ", a.Revision) }
-func (a Disarm) String() string     { return "disarm " + a.Alarm.Kind }
+func (Start) String() string                { return "start etcd" }
+func (Stop) String() string                 { return "stop etcd" }
+func (SetAside) String() string             { return "set data aside" }
+func (Retire) String() string               { return "retire" }
+func (a SavePromise) String() string        { return "promise to " + a.Promise.Bootstrap.String() }
+func (Abort) String() string                { return "withdraw" }
+func (Refuse) String() string               { return "refuse the order" }
+func (WriteSeed) String() string            { return "write the first copy" }
+func (a Copy) String() string               { return "copy data from " + a.From.Address }
+func (SaveRecord) String() string           { return "update the record" }
+func (a Reroute) String() string            { return "reach " + a.Member.Name + " at " + list(a.PeerURLs) }
+func (a AddLearner) String() string         { return "add " + a.Member.Address + " as learner" }
+func (a Promote) String() string            { return "promote " + a.Member.Address }
+func (a Remove) String() string             { return "remove " + a.Member.Address }
+func (a UpdateMember) String() string       { return "move " + a.Member.Name + " to " + list(a.PeerURLs) }
+func (a TransferLeadership) String() string { return "hand leadership to " + a.To.Address }
+func (a WriteWitness) String() string       { return "record the cluster in " + a.Witness }
+func (AcquireLock) String() string          { return "take a turn" }
+func (ReleaseLock) String() string          { return "end the turn" }
+func (MarkCorrupt) String() string          { return "stop etcd as damaged" }
+func (CheckHash) String() string            { return "hash the keys" }
+func (Defragment) String() string           { return "defragment" }
+func (a Compact) String() string            { return fmt.Sprint("compact to revision ", a.Revision) }
+func (a Disarm) String() string             { return "disarm " + a.Alarm.Kind }

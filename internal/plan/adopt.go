@@ -78,7 +78,7 @@ func (o Observation) awaitOldPeers() (Decision, bool) {
 	fellows := o.kin(o.Self, fellow)
 	var old []string
 	var unasked, silent []model.Member
-	for _, m := range o.Adoption.Seats {
+	for _, m := range o.Adoption.Peers {
 		version, asked := o.Adoption.Versions[m.ID]
 		accounted := slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.ID == m.ID || r.HasRemoved(m.ID) })
 		switch {

@@ -43,8 +43,8 @@ func TestAdoption(t *testing.T) {
 		"adopted":    {func(o *plan.Observation) { o.Adoption.Version, o.Adoption.Pending = "3.5.0", false }, "start etcd"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := plan.Observation{Self: new(holder(seats[0])), Surveyed: true, Adoption: plan.Adoption{
-				Stock:    model.Stock{Pending: true, Version: "3.4.0", Seats: seats},
+			o := plan.Observation{Self: new(holder(seats[0])), CalledAll: true, Adoption: plan.Adoption{
+				Stock:    model.Stock{Pending: true, Version: "3.4.0", Peers: seats},
 				Versions: map[model.ID]string{2: "", 3: ""},
 			}}
 			agentAt(&o, holder(seats[1]))

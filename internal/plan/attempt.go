@@ -7,12 +7,12 @@ import (
 )
 
 // propose seats hosts in a new generation, the first of them as voters.
-func propose(generation model.Generation, hosts []*model.Report, maxVoters int) model.Attempt {
-	attempt := model.Attempt{Generation: generation}
+func propose(generation model.Generation, hosts []*model.Report, maxVoters int) model.Bootstrap {
+	attempt := model.Bootstrap{Generation: generation}
 	var seated []model.Member
 	for i, host := range hosts {
 		seated = append(seated, newMember(host, seated))
-		attempt.Seats = append(attempt.Seats, model.Seat{Member: seated[i], Spare: i >= maxVoters})
+		attempt.Participants = append(attempt.Participants, model.Participant{Member: seated[i], Spare: i >= maxVoters})
 	}
 	return attempt
 }
@@ -23,26 +23,26 @@ func newMember(host *model.Report, others []model.Member) model.Member {
 	if slices.ContainsFunc(others, func(m model.Member) bool { return m.Name == name }) {
 		name += "-" + host.Address
 	}
-	return model.Member{ID: host.Offer, Name: name, Address: host.Address, PeerURLs: host.PeerURLs}
+	return model.Member{ID: host.NextID, Name: name, Address: host.Address, PeerURLs: host.PeerURLs}
 }
 
 // proposals returns the attempts that seat this host and whose proposers stand by them.
-func (o Observation) proposals() []model.Attempt {
+func (o Observation) proposals() []model.Bootstrap {
 	proposers := filter(o.others(), func(r *model.Report) bool {
-		return r.Promise != nil && r.Promise.Attempt.Includes(o.Self) && r.Promise.Attempt.Proposer() == r.Address
+		return r.Promise != nil && r.Promise.Bootstrap.Includes(o.Self) && r.Promise.Bootstrap.Proposer() == r.Address
 	})
-	return each(proposers, func(r *model.Report) model.Attempt { return r.Promise.Attempt })
+	return each(proposers, func(r *model.Report) model.Bootstrap { return r.Promise.Bootstrap })
 }
 
 // keepPromise sees an attempt through, or leaves it once it cannot succeed.
 func keepPromise(o Observation) Decision {
-	attempt := o.Self.Promise.Attempt
+	attempt := o.Self.Promise.Bootstrap
 	state, complete := Joining, completeFounding
 	if attempt.Recovery != nil {
 		state, complete = Recovering, completeRecovery
 	}
 	if heir, ok := first(o.others(), func(r *model.Report) bool { return r.HoldsData() && r.Generation.DescendsFrom(attempt.Generation) }); ok {
-		return do(state, Withdraw{}, "%s holds a generation that has replaced the attempt", heir.Address)
+		return do(state, Abort{}, "%s holds a generation that has replaced the attempt", heir.Address)
 	}
 	holders := filter(o.others(), func(r *model.Report) bool {
 		return r.Disk == model.Intact && r.Generation.ClusterID == attempt.Generation.ClusterID
@@ -54,19 +54,19 @@ func keepPromise(o Observation) Decision {
 		return o.copyFrom(state, source, "it holds the first copy")
 	}
 	switch {
-	case holders[0].Lists(o.Self.Offer):
+	case holders[0].Lists(o.Self.NextID):
 		return wait(state, "", "waiting for %s to start etcd", holders[0].Address)
 	case o.Self.HoldsData():
 		// Freed of their promises, enough such hosts would start the old generation again.
 		return do(state, SetAside{}, "generation %d has replaced it", attempt.Generation.Number)
 	}
-	return do(state, Withdraw{}, "the cluster has formed, and this host is not one of its voters")
+	return do(state, Abort{}, "the cluster has formed, and this host is not one of its voters")
 }
 
 // undecided describes the hosts that are not known to have promised.
-func (o Observation) undecided(attempt model.Attempt) []string {
+func (o Observation) undecided(attempt model.Bootstrap) []string {
 	var undecided []string
-	for _, seat := range attempt.Seats {
+	for _, seat := range attempt.Participants {
 		if host := o.host(seat.Address); !host.Answers() || !attempt.PromisedBy(host.Report) {
 			undecided = append(undecided, host.Silence())
 		}
@@ -74,20 +74,20 @@ func (o Observation) undecided(attempt model.Attempt) []string {
 	return undecided
 }
 
-func (o Observation) moved(s model.Seat) bool {
-	return slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.Offer == s.ID && r.Address != s.Address })
+func (o Observation) moved(s model.Participant) bool {
+	return slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.NextID == s.ID && r.Address != s.Address })
 }
 
 // deserted says who has left an attempt, once it is sure that nobody has built it.
-func (o Observation) deserted(attempt model.Attempt) string {
+func (o Observation) deserted(attempt model.Bootstrap) string {
 	// A silent host may hold the first copy, and would need this host's vote.
-	if !all(attempt.Seats, func(s model.Seat) bool { return o.host(s.Address).Answers() || o.moved(s) }) {
+	if !all(attempt.Participants, func(s model.Participant) bool { return o.host(s.Address).Answers() || o.moved(s) }) {
 		return ""
 	}
-	if seat, ok := first(attempt.Seats, o.moved); ok {
+	if seat, ok := first(attempt.Participants, o.moved); ok {
 		return "the host that promised at " + seat.Address + " has moved"
 	}
-	if seat, ok := first(attempt.Seats, func(s model.Seat) bool { return !attempt.Includes(o.host(s.Address).Report) }); ok {
+	if seat, ok := first(attempt.Participants, func(s model.Participant) bool { return !attempt.Includes(o.host(s.Address).Report) }); ok {
 		return seat.Address + " has left the attempt"
 	}
 	return ""

@@ -53,7 +53,7 @@ func (c cluster) remove(m model.Member, format string, args ...any) *Decision {
 	}
 	if m.ID == c.view.Leader {
 		if heir, ok := c.heir(); ok {
-			return new(do(Degraded, HandOver{To: heir}, "the leader is about to be removed"))
+			return new(do(Degraded, TransferLeadership{To: heir}, "the leader is about to be removed"))
 		}
 	}
 	return &step

@@ -23,7 +23,7 @@ func (c cluster) claimant(m model.Member) (*model.Report, bool) {
 	for _, r := range c.hosts {
 		holds := r.Disk == model.Intact && r.ID == m.ID && r.Generation.ClusterID == c.view.Generation.ClusterID
 		switch {
-		case !holds && r.Offer != m.ID:
+		case !holds && r.NextID != m.ID:
 		case r.Address == m.Address: // of two copies of one disk, the one in place is the member
 			return r, true
 		case found == nil || r.Running && !found.Running:
@@ -84,9 +84,9 @@ func (c cluster) canSpare(m model.Member) bool {
 // a host's address goes first: once the host has data, it no longer proves that seat lost.
 func (c cluster) candidates() []*model.Report {
 	candidates := filter(c.hosts, func(r *model.Report) bool {
-		used := c.view.Lists(r.Offer) || c.view.HasRemoved(r.Offer) || c.view.HasRetired(r.Offer)
+		used := c.view.Lists(r.NextID) || c.view.HasRemoved(r.NextID) || c.view.HasRetired(r.NextID)
 		seated := c.view.HasMemberAt(r.Address)
-		return r.Disk == model.Blank && r.Offer != 0 && r.Promise == nil && !used && !seated && !r.ScaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
+		return r.Disk == model.Blank && r.NextID != 0 && r.Promise == nil && !used && !seated && !r.ScaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates
@@ -95,7 +95,7 @@ func (c cluster) candidates() []*model.Report {
 // isSpare reports whether a blank host must wait for a seat to come free.
 func (c cluster) isSpare(host *model.Report) bool {
 	returning := slices.ContainsFunc(c.view.Members, func(m model.Member) bool {
-		return m.ID == host.Offer || c.isLost(m) && m.Address == host.Address
+		return m.ID == host.NextID || c.isLost(m) && m.Address == host.Address
 	})
 	return !returning && len(c.view.Members) >= c.Policy.MaxVoters
 }

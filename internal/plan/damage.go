@@ -29,32 +29,32 @@ func DamageIn(crash string) string {
 func (c cluster) audit() (Action, string) {
 	self := c.Self
 	fellows := filter(c.kin(self, fellow), (*model.Report).Serves)
-	if leader, ok := first(fellows, (*model.Report).Leads); ok && leader.Audit.Covers(self) && leader.Audit.ID != self.Audit.ID {
-		audit := leader.Audit
+	if leader, ok := first(fellows, (*model.Report).Leads); ok && leader.HashCheck.Covers(self) && leader.HashCheck.ID != self.HashCheck.ID {
+		audit := leader.HashCheck
 		audit.Hash, audit.Failed = "", false
-		return Hash{Audit: audit}, "the leader is comparing the members' keys"
+		return CheckHash{HashCheck: audit}, "the leader is comparing the members' keys"
 	}
 	// It takes three to tell which one is wrong.
-	if !self.Leads() || len(fellows) < 2 || self.Audit.ID != 0 && !self.Audit.Ended() {
+	if !self.Leads() || len(fellows) < 2 || self.HashCheck.ID != 0 && !self.HashCheck.Ended() {
 		return nil, ""
 	}
 	members := append(slices.Clip(fellows), self)
 	alarms := len(self.AlarmsOf(model.Corrupt))
 	var why string
 	switch {
-	case !all(members, self.Audit.Covers):
+	case !all(members, self.HashCheck.Covers):
 		why = "a member has started"
-	case alarms > self.Audit.Alarms:
+	case alarms > self.HashCheck.Alarms:
 		why = "etcd has raised a CORRUPT alarm"
-	case c.SinceAudit >= auditEvery:
+	case c.SinceHashCheck >= auditEvery:
 		why = "it is an hour since the last time"
-	case c.SinceAudit >= time.Minute && slices.ContainsFunc(members, func(r *model.Report) bool { return r.Audit.Failed }):
+	case c.SinceHashCheck >= time.Minute && slices.ContainsFunc(members, func(r *model.Report) bool { return r.HashCheck.Failed }):
 		why = "the last time did not finish"
 	default:
 		return nil, ""
 	}
 	runs := each(members, func(r *model.Report) model.ID { return r.Run })
-	return Hash{Audit: model.Audit{ID: c.Fresh.Audit, Revision: self.Position.Revision, Runs: runs, Alarms: alarms}}, why
+	return CheckHash{HashCheck: model.HashCheck{ID: c.Fresh.HashCheck, Revision: self.Position.Revision, Runs: runs, Alarms: alarms}}, why
 }
 
 // ownDamage says what is wrong with this running member's data, if a quorum of
@@ -73,17 +73,17 @@ func (c cluster) ownDamage() (damage, timer string) {
 		return damage, timer
 	}
 
-	audited := filter(others, func(r *model.Report) bool { return r.Audit.ID == self.Audit.ID && r.Audit.Hash != "" })
+	audited := filter(others, func(r *model.Report) bool { return r.HashCheck.ID == self.HashCheck.ID && r.HashCheck.Hash != "" })
 	for _, r := range audited {
-		agreeing := filter(audited, func(other *model.Report) bool { return other.Audit.Hash == r.Audit.Hash })
-		if self.Audit.Hash == "" || len(agreeing) < needed {
+		agreeing := filter(audited, func(other *model.Report) bool { return other.HashCheck.Hash == r.HashCheck.Hash })
+		if self.HashCheck.Hash == "" || len(agreeing) < needed {
 			continue
 		}
-		if r.Audit.Hash != self.Audit.Hash {
-			return fmt.Sprintf("its keys at revision %d differ from those of %s", self.Audit.Revision, addresses(agreeing)), ""
+		if r.HashCheck.Hash != self.HashCheck.Hash {
+			return fmt.Sprintf("its keys at revision %d differ from those of %s", self.HashCheck.Revision, addresses(agreeing)), ""
 		}
 		// etcd's check sees old revisions too. It trusts the leader, so it counts only if it blames this member alone.
-		if alarms := self.AlarmsOf(model.Corrupt); self.Audit.Alarms > 0 && len(alarms) == 1 && alarms[0].Member == self.ID {
+		if alarms := self.AlarmsOf(model.Corrupt); self.HashCheck.Alarms > 0 && len(alarms) == 1 && alarms[0].Member == self.ID {
 			return "etcd's corruption check found that its history differs from the others'", ""
 		}
 	}
@@ -109,7 +109,7 @@ func (c cluster) corrupted() Verdict {
 // auditWarnings tells of a difference that no majority settles.
 func (c cluster) auditWarnings() []string {
 	differing := filter(c.kin(c.view, fellow), func(r *model.Report) bool {
-		return r.Audit.ID == c.view.Audit.ID && r.Audit.Hash != "" && c.view.Audit.Hash != "" && r.Audit.Hash != c.view.Audit.Hash
+		return r.HashCheck.ID == c.view.HashCheck.ID && r.HashCheck.Hash != "" && c.view.HashCheck.Hash != "" && r.HashCheck.Hash != c.view.HashCheck.Hash
 	})
 	if len(differing) == 0 {
 		return nil

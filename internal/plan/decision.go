@@ -17,8 +17,8 @@ type Decision struct {
 	Spare bool
 	// Timer names a wait. It runs for as long as every decision names it.
 	Timer string
-	// Grant goes into this host's next report.
-	Grant model.ID
+	// LockHolder goes into this host's next report.
+	LockHolder model.ID
 }
 
 // Verdict is how things stand, in words for a person (rule 12).

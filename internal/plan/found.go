@@ -15,8 +15,8 @@ func found(o Observation) Decision {
 	}
 	self := o.Self
 	if proposer := self.Roster[0]; proposer != self.Address {
-		if attempt, ok := first(o.proposals(), func(a model.Attempt) bool { return a.Recovery == nil }); ok {
-			return do(Waiting, Pledge{Promise: model.Promise{Attempt: attempt, Offer: self.Offer}}, "%s proposes it, and every host is blank", proposer)
+		if attempt, ok := first(o.proposals(), func(a model.Bootstrap) bool { return a.Recovery == nil }); ok {
+			return do(Waiting, SavePromise{Promise: model.Promise{Bootstrap: attempt, MemberID: self.NextID}}, "%s proposes it, and every host is blank", proposer)
 		}
 		return wait(Waiting, "if this lasts, read the status of "+proposer, "every host is blank; waiting for %s to propose a cluster", proposer)
 	}
@@ -27,8 +27,8 @@ func found(o Observation) Decision {
 	}
 	generation := model.Generation{Lineage: o.Fresh.Lineage, Number: 1, ClusterID: o.Fresh.ClusterID}
 	generation.Token = cmp.Or(each(hosts, func(r *model.Report) string { return r.Token })...)
-	promise := model.Promise{Attempt: propose(generation, hosts, o.Policy.MaxVoters), Offer: self.Offer}
-	return do(Waiting, Pledge{Promise: promise}, "every host is blank and has the same roster")
+	promise := model.Promise{Bootstrap: propose(generation, hosts, o.Policy.MaxVoters), MemberID: self.NextID}
+	return do(Waiting, SavePromise{Promise: promise}, "every host is blank and has the same roster")
 }
 
 func (o Observation) objectionToFounding() (Decision, bool) {
@@ -60,7 +60,7 @@ func (o Observation) objectionToFounding() (Decision, bool) {
 		return wait(Waiting, "give every host the same roster, and none of them --initial-cluster-state=existing",
 			"a new cluster needs every host to agree on the roster %s, but %s", list(self.Roster), list(dissent)), true
 	}
-	if !o.Listened || !o.Surveyed {
+	if !o.Listened || !o.CalledAll {
 		return wait(Waiting, "", "listening for a cluster that already counts this host as a member"), true
 	}
 	return o.witnessObjects()
@@ -98,23 +98,23 @@ func (o Observation) dissent() []string {
 }
 
 // completeFounding continues an attempt that no host has built yet.
-func completeFounding(o Observation, attempt model.Attempt) Decision {
+func completeFounding(o Observation, attempt model.Bootstrap) Decision {
 	proposes := attempt.Proposer() == o.Self.Address && attempt.Includes(o.Self)
 	// Once a witness has the lineage, no other attempt can succeed.
 	if proposes && slices.ContainsFunc(o.Witnesses, func(w Witness) bool { return w.attests(attempt.Generation) }) {
 		return build(o, attempt)
 	}
-	if o.Self.RosterProblem == "" && !slices.Equal(each(attempt.Seats, func(s model.Seat) string { return s.Address }), o.Self.Roster) {
-		return do(Waiting, Withdraw{}, "the roster has changed since this host promised")
+	if o.Self.RosterProblem == "" && !slices.Equal(each(attempt.Participants, func(s model.Participant) string { return s.Address }), o.Self.Roster) {
+		return do(Waiting, Abort{}, "the roster has changed since this host promised")
 	}
 	if holder, ok := first(o.others(), (*model.Report).HoldsData); ok {
-		return do(Waiting, Withdraw{}, "%s already holds a cluster", holder.Address)
+		return do(Waiting, Abort{}, "%s already holds a cluster", holder.Address)
 	}
 	if w, ok := o.testimony(); ok && w.contradicts(attempt.Generation) {
-		return do(Waiting, Withdraw{}, "%s records that a cluster existed", w.Name)
+		return do(Waiting, Abort{}, "%s records that a cluster existed", w.Name)
 	}
 	if why := o.deserted(attempt); why != "" {
-		return do(Waiting, Withdraw{}, "%s", why)
+		return do(Waiting, Abort{}, "%s", why)
 	}
 	if undecided := o.undecided(attempt); len(undecided) > 0 {
 		return wait(Waiting, "if this lasts, start those hosts and read their status",
@@ -127,15 +127,15 @@ func completeFounding(o Observation, attempt model.Attempt) Decision {
 }
 
 // build writes the witnesses first, so that no cluster serves without them.
-func build(o Observation, attempt model.Attempt) Decision {
+func build(o Observation, attempt model.Bootstrap) Decision {
 	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.contradicts(attempt.Generation) }); ok {
-		return do(Waiting, Withdraw{}, "%s records another cluster", w.Name)
+		return do(Waiting, Abort{}, "%s records another cluster", w.Name)
 	}
 	if waiting, ok := o.awaitWitness(); ok {
 		return waiting
 	}
 	if w, ok := first(o.Witnesses, Witness.empty); ok {
-		return do(Waiting, Testify{Witness: w.Name, Generation: attempt.Generation}, "every host has promised")
+		return do(Waiting, WriteWitness{Witness: w.Name, Generation: attempt.Generation}, "every host has promised")
 	}
-	return do(Waiting, Build{Origin: FromNothing, Generation: attempt.Generation, Voters: attempt.Voters()}, "every host has promised")
+	return do(Waiting, WriteSeed{Origin: FromNothing, Generation: attempt.Generation, Voters: attempt.Voters()}, "every host has promised")
 }

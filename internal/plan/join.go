@@ -12,7 +12,7 @@ func joinOrFound(o Observation) Decision {
 	if !ok {
 		return found(o)
 	}
-	offer := o.Self.Offer
+	offer := o.Self.NextID
 	if rivals := o.runningRivals(view); len(rivals) > 0 {
 		return Decision{Verdict: conflict(view, rivals)}
 	}
@@ -20,7 +20,7 @@ func joinOrFound(o Observation) Decision {
 		return do(StateRetired, Retire{}, "an operator removed this host")
 	}
 	if view.HasRemoved(offer) {
-		return do(Joining, Withdraw{}, "its seat was removed before it had copied the data")
+		return do(Joining, Abort{}, "its seat was removed before it had copied the data")
 	}
 	if source, ok := o.sourceAmong(o.others()); ok {
 		return o.copyFrom(Joining, source, "the cluster has a seat for this host")
@@ -49,13 +49,13 @@ func (o Observation) copyFrom(state State, source *model.Report, why string) Dec
 	if lack := lacksRoom(o.Self, source.DatabaseSize()); lack != "" {
 		return wait(state, "make room there; it then goes on by itself", "%s %s", o.Self.Address, lack)
 	}
-	return do(state, Copy{From: source, As: o.Self.Offer}, "%s", why)
+	return do(state, Copy{From: source, As: o.Self.NextID}, "%s", why)
 }
 
 // sourceAmong finds a running member that has applied the seat which this host offered.
 func (o Observation) sourceAmong(hosts []*model.Report) (*model.Report, bool) {
 	sources := filter(hosts, func(r *model.Report) bool {
-		return r.Running && r.Lists(o.Self.Offer) && o.host(r.Address).Reachable
+		return r.Running && r.Lists(o.Self.NextID) && o.host(r.Address).Reachable
 	})
 	if leader, ok := first(sources, (*model.Report).Leads); ok {
 		return leader, true

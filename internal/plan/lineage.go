@@ -6,7 +6,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-func (o Observation) lineageToContinue(order *model.Order) string {
+func (o Observation) lineageToContinue(order *model.Request) string {
 	holders := filter(o.everyone(), func(r *model.Report) bool { return r.Disk == model.Intact })
 	if order != nil && order.History != nil {
 		return cmp.Or(order.History.Generation.Lineage, o.Fresh.Lineage)
@@ -52,7 +52,7 @@ func (o Observation) highestGeneration() (highest uint64) {
 	}
 	for _, r := range o.everyone() {
 		if r.Promise != nil {
-			highest = max(highest, r.Promise.Attempt.Generation.Number)
+			highest = max(highest, r.Promise.Bootstrap.Generation.Number)
 		}
 	}
 	return highest

@@ -19,7 +19,7 @@ type loss struct {
 const adviseRecover = "if their volumes are not mounted, mount them; otherwise run `autoetcd recover`"
 
 func (o Observation) provenLoss() (loss, bool) {
-	if !o.Surveyed || slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.Ready }) {
+	if !o.CalledAll || slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.Ready }) {
 		return loss{}, false
 	}
 	prove := o.lossOfEveryDisk
@@ -179,7 +179,7 @@ func (l loss) verdict(o Observation) Verdict {
 		Reason: fmt.Sprintf("%s; it is rebuilt once that has lasted %s", l.what, o.Policy.RecoverAfter),
 		Advice: "if their volumes are not mounted, mount them now; `autoetcd recover` skips the wait",
 	}
-	if failure, ok := o.failure(func(f model.Failure) bool { return f.Order == 0 }); ok {
+	if failure, ok := o.failure(func(f model.Failure) bool { return f.RequestID == 0 }); ok {
 		v.Reason += "; the last try failed, as " + failure.Cause
 		v.Advice = "mend that, or choose another source with `autoetcd recover --keep` or `autoetcd restore`"
 	}

@@ -33,7 +33,7 @@ func (c cluster) followMoves() *Decision {
 		// A copied disk that is kept from starting must not pull the member to itself.
 		if host, ok := c.claimant(m); ok && host.Running {
 			if urls := c.unclaimedSpelling(m, host.PeerURLs); !sameURLs(urls, m.PeerURLs) {
-				return new(do(Degraded, Readdress{Member: m, PeerURLs: urls}, "it was recorded at %s", list(m.PeerURLs)))
+				return new(do(Degraded, UpdateMember{Member: m, PeerURLs: urls}, "it was recorded at %s", list(m.PeerURLs)))
 			}
 		}
 	}

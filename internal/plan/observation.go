@@ -16,34 +16,34 @@ type Observation struct {
 	Witnesses []Witness
 	Policy    Policy
 
-	// Surveyed means that every peer has been called at least once.
-	Surveyed bool
+	// CalledAll means that every peer has been called at least once.
+	CalledAll bool
 	// Listened means that a cluster which counts this host as a member has had
 	// three chances to call it.
 	Listened bool
-	// Silences are the members that give no sign, by agent or by Raft.
-	Silences Silences
+	// UnreachableSince are the members that give no sign, by agent or by Raft.
+	UnreachableSince UnreachableSince
 	// Routes are the members that Raft reaches at other URLs than the recorded.
 	Routes map[model.ID][]string
-	// Asked are the retirements that operators have requested at this host.
-	Asked []model.ID
+	// Retiring are the retirements that operators have requested at this host.
+	Retiring []model.ID
 
 	Adoption Adoption
 	// LogIsCut means that the WAL ended before the database did when etcd
 	// started, and that etcd has not been ready since. A power cut can leave it so too.
 	LogIsCut bool
-	// SinceAudit is the time since this member began its last audit.
-	SinceAudit time.Duration
+	// SinceHashCheck is the time since this member began its last audit.
+	SinceHashCheck time.Duration
 
 	// AwaitsBackup means that the backup store has only just been asked for the first time.
 	AwaitsBackup bool
 
-	// Order is the request of an operator who is waiting at this host, and Proposed
+	// Request is the request of an operator who is waiting at this host, and Proposed
 	// means that this host has promised itself to it, which it does only once.
-	Order    *model.Order
+	Request  *model.Request
 	Proposed bool
-	// BuildError is why this host could not write the first copy of the attempt that it has promised.
-	BuildError string
+	// SeedError is why this host could not write the first copy of the attempt that it has promised.
+	SeedError string
 
 	Now time.Time
 	// Timer is the one that the last decision named, and Elapsed how long each since has.
@@ -66,7 +66,7 @@ type Policy struct {
 type Fresh struct {
 	Lineage   string
 	ClusterID model.ID
-	Audit     model.ID
+	HashCheck model.ID
 }
 
 func (o Observation) waited(timer string) time.Duration {

@@ -12,7 +12,7 @@ func holdingOf(r *model.Report) model.Holding {
 }
 
 // changeAt says how a host differs from what the operator was shown; empty if it does not.
-func changeAt(order model.Order, r *model.Report) string {
+func changeAt(order model.Request, r *model.Report) string {
 	now := holdingOf(r)
 	shown, ok := first(order.Shown, func(h model.Holding) bool { return h.Address == r.Address })
 	switch {
@@ -29,7 +29,7 @@ func changeAt(order model.Order, r *model.Report) string {
 }
 
 // breachOf says which term of the order no longer holds; empty if all do.
-func breachOf(order model.Order, o Observation) string {
+func breachOf(order model.Request, o Observation) string {
 	for _, r := range o.participants() {
 		if change := changeAt(order, r); change != "" {
 			return change
@@ -45,7 +45,7 @@ func breachOf(order model.Order, o Observation) string {
 }
 
 // shortfallOf says why no copy in reach is the data that the operator was shown; empty if one is.
-func shortfallOf(order model.Order, o Observation, hosts []*model.Report) string {
+func shortfallOf(order model.Request, o Observation, hosts []*model.Report) string {
 	history := order.History
 	if history == nil {
 		return ""

@@ -7,11 +7,11 @@ import (
 )
 
 // OutcomeOf says how the order stands. It is Unknown until there is evidence.
-func OutcomeOf(order model.Order, o Observation) model.Outcome {
+func OutcomeOf(order model.Request, o Observation) model.Outcome {
 	if r, ok := first(o.everyone(), func(r *model.Report) bool { return order.Began(r) && r.Serves() }); ok {
 		return model.Outcome{Result: model.Done, Generation: r.Generation.Number}
 	}
-	if failure, ok := o.failure(func(f model.Failure) bool { return f.Order == order.ID }); ok {
+	if failure, ok := o.failure(func(f model.Failure) bool { return f.RequestID == order.ID }); ok {
 		return model.Outcome{Result: model.Refused, Why: failure.Cause}
 	}
 	return model.Outcome{Result: model.Unknown, Why: Next(o).Reason}
@@ -19,7 +19,7 @@ func OutcomeOf(order model.Order, o Observation) model.Outcome {
 
 // Settled reports whether the hosts that answer are all through with the order,
 // so that the operator's next command finds the new data on each of them.
-func Settled(order model.Order, o Observation) bool {
+func Settled(order model.Request, o Observation) bool {
 	switch OutcomeOf(order, o).Result {
 	case model.Refused:
 		return true
@@ -33,8 +33,8 @@ func Settled(order model.Order, o Observation) bool {
 }
 
 // UnderWay reports whether the order is making progress, so that it is worth waiting for.
-func UnderWay(order model.Order, o Observation) bool {
-	if order.Binds(o.Self) && o.Self.Promise.Attempt.DecidedBy(o.Self) {
+func UnderWay(order model.Request, o Observation) bool {
+	if order.Binds(o.Self) && o.Self.Promise.Bootstrap.DecidedBy(o.Self) {
 		return true
 	}
 	troubled := slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.Trouble != "" })

@@ -27,7 +27,7 @@ func carryOn(o Observation) Decision {
 	switch self := o.Self; {
 	case self.Running:
 		decision := serve(o)
-		decision.Grant = o.cluster(self).grant()
+		decision.LockHolder = o.cluster(self).grant()
 		return decision
 	case self.ScaledAway():
 		return awaitExit(o)

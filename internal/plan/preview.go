@@ -8,13 +8,13 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// PrepareOrder checks an operator's request, and says what it would do.
-func PrepareOrder(o Observation, request model.Request) (model.Preview, error) {
+// PrepareRequest checks an operator's request, and says what it would do.
+func PrepareRequest(o Observation, request model.Command) (model.Preview, error) {
 	hosts := o.participants()
 	if !slices.ContainsFunc(hosts, func(r *model.Report) bool { return r.Address == o.Self.Address }) {
 		return model.Preview{}, fmt.Errorf("%s is out of the cluster; ask another host with --member", o.Self.Address)
 	}
-	order := model.Order{ID: o.Fresh.ClusterID, Shown: each(hosts, holdingOf), Above: o.highestGeneration(), Snapshot: request.Snapshot}
+	order := model.Request{ID: o.Fresh.ClusterID, Shown: each(hosts, holdingOf), Above: o.highestGeneration(), Snapshot: request.Snapshot}
 	holdings := each(hosts, describeHolding)
 	for _, head := range o.backups() {
 		holdings = append(holdings, fmt.Sprintf("the backup holds %s, up to revision %d", head.Generation, head.Position.Revision))
@@ -37,11 +37,11 @@ func PrepareOrder(o Observation, request model.Request) (model.Preview, error) {
 	if why := o.obstacleTo(order, hosts, upload); why != "" {
 		return model.Preview{}, errors.New(why)
 	}
-	return model.Preview{Order: order, Holdings: holdings, Effects: o.effects(order, hosts)}, nil
+	return model.Preview{Request: order, Holdings: holdings, Effects: o.effects(order, hosts)}, nil
 }
 
 // historyToKeep returns nil if the cluster is to begin empty.
-func (o Observation) historyToKeep(request model.Request, hosts []*model.Report, holdings []string) (*model.History, error) {
+func (o Observation) historyToKeep(request model.Command, hosts []*model.Report, holdings []string) (*model.History, error) {
 	copies := o.copiesOfOneLineage(hosts)
 	if request.Keep != "" {
 		kept, ok := hostNamed(hosts, request.Keep)
@@ -87,7 +87,7 @@ func hostNamed(hosts []*model.Report, name string) (*model.Report, bool) {
 	return named[0], true
 }
 
-func (o Observation) refuseRecovery(request model.Request, holdings []string) error {
+func (o Observation) refuseRecovery(request model.Command, holdings []string) error {
 	survivors := o.survivors()
 	switch {
 	case slices.ContainsFunc(survivors, func(r *model.Report) bool { return len(o.rivals(r)) > 0 }),
@@ -104,7 +104,7 @@ func (o Observation) refuseRecovery(request model.Request, holdings []string) er
 }
 
 // refuseEmpty lets a cluster begin empty only where it is known that no copy is left.
-func (o Observation) refuseEmpty(request model.Request, hosts []*model.Report) error {
+func (o Observation) refuseEmpty(request model.Command, hosts []*model.Report) error {
 	unknown := o.silent(o.expectedBy(hosts))
 	for _, w := range filter(o.Witnesses, Witness.silent) {
 		unknown = append(unknown, fmt.Sprintf("%s (%s)", w.Name, w.Problem))
@@ -131,7 +131,7 @@ func (o Observation) expectedBy(hosts []*model.Report) []string {
 }
 
 // turnsAuthOff is false for a backup that is newer than every disk, whose auth is the cluster's last.
-func turnsAuthOff(order model.Order) bool {
+func turnsAuthOff(order model.Request) bool {
 	on := filter(order.Shown, func(h model.Holding) bool { return h.Auth })
 	switch {
 	case len(on) == 0:
@@ -155,7 +155,7 @@ func describeHolding(r *model.Report) string {
 	return holding
 }
 
-func (o Observation) effects(order model.Order, hosts []*model.Report) []string {
+func (o Observation) effects(order model.Request, hosts []*model.Report) []string {
 	effects := []string{fmt.Sprintf("generation %d begins on %s, with a new cluster ID and a revision 10^9 higher; the present data is set aside", max(1, order.Above)+1, addresses(hosts))}
 	switch history := order.History; {
 	case order.Snapshot != nil:

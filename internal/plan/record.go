@@ -7,15 +7,15 @@ import (
 )
 
 // missingFromRecord brings this host's record up to what its fellows know (rule 4).
-func (c cluster) missingFromRecord() (record Record, why string, ok bool) {
+func (c cluster) missingFromRecord() (record SaveRecord, why string, ok bool) {
 	self := c.Self
-	record = Record{Retired: c.retirements(), TrustFloor: c.trustFloor()}
+	record = SaveRecord{Retired: c.retirements(), MinCAVersion: c.trustFloor()}
 	record.Generation, why = c.recordedGeneration()
 	switch {
 	case why != "":
 	case len(record.Retired) > len(self.Retired):
 		why = "an operator has retired a host"
-	case record.TrustFloor != self.Trust.Floor:
+	case record.MinCAVersion != self.Trust.MinVersion:
 		why = "all have moved to the new CAs, so the old ones are no longer trusted"
 	}
 	return record, why, why != ""
@@ -53,7 +53,7 @@ func (c cluster) recordedGeneration() (g model.Generation, why string) {
 
 // retirements returns every retired ID that this host or a fellow knows of.
 func (o Observation) retirements() []model.ID {
-	retired := slices.Concat(o.Self.Retired, o.Asked)
+	retired := slices.Concat(o.Self.Retired, o.Retiring)
 	for _, r := range o.kin(o.Self, fellow) {
 		retired = append(retired, r.Retired...)
 	}

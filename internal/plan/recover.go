@@ -11,13 +11,13 @@ import (
 // enterRecovery returns this host's next step into a recovery, if one is due.
 func (o Observation) enterRecovery() (Decision, bool) {
 	self := o.Self
-	if o.Order != nil {
-		if _, refused := o.failure(func(f model.Failure) bool { return f.Order == o.Order.ID }); !refused && !o.Proposed {
-			return o.takeOrder(*o.Order), true
+	if o.Request != nil {
+		if _, refused := o.failure(func(f model.Failure) bool { return f.RequestID == o.Request.ID }); !refused && !o.Proposed {
+			return o.takeOrder(*o.Request), true
 		}
 	}
 	proposals := filter(o.proposals(), o.mayFollow)
-	if attempt, ok := first(proposals, func(a model.Attempt) bool { return a.OrderID() != 0 }); ok {
+	if attempt, ok := first(proposals, func(a model.Bootstrap) bool { return a.RequestID() != 0 }); ok {
 		return o.pledge(attempt, "an operator asked at "+attempt.Proposer()), true
 	}
 
@@ -40,7 +40,7 @@ func (o Observation) enterRecovery() (Decision, bool) {
 }
 
 // takeOrder checks the terms of an order before anything stops, and proposes it.
-func (o Observation) takeOrder(order model.Order) Decision {
+func (o Observation) takeOrder(order model.Request) Decision {
 	hosts := filter(o.participants(), func(r *model.Report) bool { return slices.Contains(order.Addresses(), r.Address) })
 	why := cmp.Or(breachOf(order, o), shortfallOf(order, o, hosts), o.obstacleTo(order, hosts, 0))
 	if len(hosts) != len(order.Shown) || !slices.Contains(hosts, o.Self) {
@@ -53,14 +53,14 @@ func (o Observation) takeOrder(order model.Order) Decision {
 		}
 		why = step.Reason + "; " + step.Advice
 	}
-	return do(Recovering, Refuse{Failure: model.Failure{Order: order.ID, Cause: why}}, "%s", why)
+	return do(Recovering, Refuse{Failure: model.Failure{RequestID: order.ID, Cause: why}}, "%s", why)
 }
 
 // obstacleTo says what keeps the hosts from carrying out an order; empty if nothing.
 // upload is the room that this host needs beyond a copy of the data.
-func (o Observation) obstacleTo(order model.Order, hosts []*model.Report, upload int64) string {
+func (o Observation) obstacleTo(order model.Request, hosts []*model.Report, upload int64) string {
 	for _, r := range hosts {
-		if r.Promise != nil && o.inProgress(r.Promise.Attempt) && (r.Promise.Attempt.OrderID() != 0 || r == o.Self && !o.mayGiveUp(r.Promise.Attempt)) {
+		if r.Promise != nil && o.inProgress(r.Promise.Bootstrap) && (r.Promise.Bootstrap.RequestID() != 0 || r == o.Self && !o.mayGiveUp(r.Promise.Bootstrap)) {
 			return "another recovery or restore is under way; follow it with `autoetcd status --watch`"
 		}
 	}
@@ -79,24 +79,24 @@ func olderRelease(hosts []*model.Report) string {
 }
 
 // mayFollow reports whether this host may promise itself to another host's recovery.
-func (o Observation) mayFollow(attempt model.Attempt) bool {
+func (o Observation) mayFollow(attempt model.Bootstrap) bool {
 	if attempt.Recovery == nil || o.leftOutOf(attempt) != nil || olderRelease([]*model.Report{o.host(attempt.Proposer()).Report}) != "" {
 		return false
 	}
-	if order := attempt.Recovery.Order; order != nil && changeAt(*order, o.Self) != "" {
+	if order := attempt.Recovery.Request; order != nil && changeAt(*order, o.Self) != "" {
 		return false
 	}
 	own := o.Self.Promise
-	return attempt.Recovery.Builder == "" && (own == nil || attempt.Supersedes(own) && o.mayGiveUp(own.Attempt))
+	return attempt.Recovery.SourceHost == "" && (own == nil || attempt.Supersedes(own) && o.mayGiveUp(own.Bootstrap))
 }
 
 // mayGiveUp is false while another host in sight may be committing the attempt.
-func (o Observation) mayGiveUp(attempt model.Attempt) bool {
+func (o Observation) mayGiveUp(attempt model.Bootstrap) bool {
 	return attempt.DecidedBy(o.Self) || !o.inProgress(attempt)
 }
 
 // leftOutOf returns a host that serves clients and has no seat, beside which an attempt must not succeed.
-func (o Observation) leftOutOf(attempt model.Attempt) *model.Report {
+func (o Observation) leftOutOf(attempt model.Bootstrap) *model.Report {
 	r, _ := first(o.participants(), func(r *model.Report) bool { return r.Serves() && !attempt.Includes(r) })
 	return r
 }
@@ -132,22 +132,22 @@ func (o Observation) participants() []*model.Report {
 }
 
 // pledge stops etcd first, so that this host's report tells where its log ends for good.
-func (o Observation) pledge(attempt model.Attempt, why string) Decision {
+func (o Observation) pledge(attempt model.Bootstrap, why string) Decision {
 	if o.Self.Running {
 		return do(Recovering, Stop{KeepCopy: o.Self.Vanished}, "%s", why)
 	}
 	if step, ok := o.prepareStock(); ok {
 		return step
 	}
-	return do(Recovering, Pledge{Promise: model.Promise{Attempt: attempt, Offer: o.Self.Offer}}, "%s", why)
+	return do(Recovering, SavePromise{Promise: model.Promise{Bootstrap: attempt, MemberID: o.Self.NextID}}, "%s", why)
 }
 
-func (o Observation) proposeRecovery(hosts []*model.Report, order *model.Order) model.Attempt {
+func (o Observation) proposeRecovery(hosts []*model.Report, order *model.Request) model.Bootstrap {
 	generation := model.Generation{ClusterID: o.Fresh.ClusterID, Lineage: o.lineageToContinue(order), Number: max(1, o.highestGeneration()) + 1}
-	recovery := &model.Recovery{Proposer: o.Self.Address, Order: order}
+	recovery := &model.Recovery{Proposer: o.Self.Address, Request: order}
 	for _, r := range hosts {
-		if r.Promise != nil && !slices.Contains(recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID) {
-			recovery.Supersedes = append(recovery.Supersedes, r.Promise.Attempt.Generation.ClusterID)
+		if r.Promise != nil && !slices.Contains(recovery.Supersedes, r.Promise.Bootstrap.Generation.ClusterID) {
+			recovery.Supersedes = append(recovery.Supersedes, r.Promise.Bootstrap.Generation.ClusterID)
 		}
 	}
 
@@ -158,7 +158,7 @@ func (o Observation) proposeRecovery(hosts []*model.Report, order *model.Order) 
 	}
 	hosts = slices.SortedStableFunc(slices.Values(hosts), func(a, b *model.Report) int { return slices.Compare(rank(b), rank(a)) })
 	attempt := propose(generation, hosts, o.Policy.MaxVoters)
-	slices.SortFunc(attempt.Seats, func(a, b model.Seat) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortFunc(attempt.Participants, func(a, b model.Participant) int { return cmp.Compare(a.Address, b.Address) })
 	attempt.Recovery = recovery
 	return attempt
 }

@@ -9,7 +9,7 @@ import (
 // resume decides for a host whose disk is intact and whose etcd is stopped.
 func resume(o Observation) Decision {
 	self := o.Self
-	if !o.Surveyed {
+	if !o.CalledAll {
 		return wait(Waiting, "", "calling the other hosts before starting etcd")
 	}
 	if heirs := o.kin(self, descendant); len(heirs) > 0 {

@@ -18,7 +18,7 @@ func Retirement(o Observation, target string) (model.Member, error) {
 	c := o.cluster(o.Self)
 	hosts := slices.Clone(c.view.Members)
 	for _, spare := range c.candidates() {
-		hosts = append(hosts, model.Member{ID: spare.Offer, Name: spare.Name, Address: spare.Address, Learner: true})
+		hosts = append(hosts, model.Member{ID: spare.NextID, Name: spare.Name, Address: spare.Address, Learner: true})
 	}
 
 	matches := filter(hosts, func(m model.Member) bool { return m.GoesBy(target) })

@@ -23,7 +23,7 @@ func lacksRoom(r *model.Report, database int64) string {
 }
 
 // lackOfRoom names a future voter that could not take the order's data; empty if all can.
-func (o Observation) lackOfRoom(order model.Order, voters []model.Member, upload int64) string {
+func (o Observation) lackOfRoom(order model.Request, voters []model.Member, upload int64) string {
 	var size int64
 	if order.Snapshot != nil {
 		size = order.Snapshot.Size

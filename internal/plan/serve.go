@@ -21,7 +21,7 @@ func serve(o Observation) Decision {
 	if route, ok := c.missingRoute(); ok {
 		return c.meanwhile(route, "it answers there, not at "+route.Member.Address)
 	}
-	if self.Unannounced {
+	if self.Unpublished {
 		return do(Joining, Stop{}, "its first proposal was lost, and a restart is quicker than its own retry")
 	}
 	// This is a repair, and takes no turn: the first to restart is refused by all that have not.
@@ -30,7 +30,7 @@ func serve(o Observation) Decision {
 	}
 	damage, timer := c.ownDamage()
 	if damage != "" {
-		return do(StateDamaged, Condemn{}, "%s", damage)
+		return do(StateDamaged, MarkCorrupt{}, "%s", damage)
 	}
 	if step := c.nextChange(); step != nil && step.Action != nil && self.Leads() {
 		return *step
@@ -41,7 +41,7 @@ func serve(o Observation) Decision {
 		}
 	}
 	if w, ok := first(o.Witnesses, Witness.empty); ok && self.Serves() && self.Generation.Known() {
-		return c.meanwhile(Testify{Witness: w.Name, Generation: self.Generation}, "it is empty")
+		return c.meanwhile(WriteWitness{Witness: w.Name, Generation: self.Generation}, "it is empty")
 	}
 	return Decision{Verdict: c.verdict(), Timer: timer}
 }

@@ -7,18 +7,18 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// Silences holds when each silent member was first missed.
-type Silences map[model.ID]time.Time
+// UnreachableSince holds when each silent member was first missed.
+type UnreachableSince map[model.ID]time.Time
 
 // Update returns the silences as of an observation. They count only while this
 // host is ready: when it is the one that is cut off, they mean nothing (rule 5).
-func (s Silences) Update(o Observation) (now Silences) {
+func (s UnreachableSince) Update(o Observation) (now UnreachableSince) {
 	for _, m := range o.Self.Members {
 		if !o.Self.Ready || m.ID == o.Self.ID || m.Linked || o.hears(m.ID) {
 			continue
 		}
 		if now == nil {
-			now = Silences{}
+			now = UnreachableSince{}
 		}
 		since, known := s[m.ID]
 		if !known {
@@ -33,11 +33,11 @@ func (s Silences) Update(o Observation) (now Silences) {
 func (o Observation) hears(id model.ID) bool {
 	return slices.ContainsFunc(o.others(), func(r *model.Report) bool {
 		m, _ := r.Member(id)
-		return r.ID == id || r.Offer == id || r.ID == o.Self.Leader && m.Linked
+		return r.ID == id || r.NextID == id || r.ID == o.Self.Leader && m.Linked
 	})
 }
 
 func (o Observation) silentFor(m model.Member, limit time.Duration) bool {
-	since, silent := o.Silences[m.ID]
+	since, silent := o.UnreachableSince[m.ID]
 	return silent && o.Now.Sub(since) >= limit
 }

@@ -62,7 +62,7 @@ func bestCopy(copies []dataCopy) (dataCopy, bool) {
 // sourceOf picks the copy that a recovery starts from.
 func (o Observation) sourceOf(recovery *model.Recovery, hosts []*model.Report) dataCopy {
 	var copies []dataCopy
-	switch order := recovery.Order; {
+	switch order := recovery.Request; {
 	case order == nil:
 		copies = o.copiesOfOneLineage(hosts)
 	case order.History != nil:
@@ -83,20 +83,20 @@ func (o Observation) sourceOf(recovery *model.Recovery, hosts []*model.Report) d
 	return source
 }
 
-func (o Observation) buildFrom(source dataCopy, attempt model.Attempt, hosts []*model.Report) Build {
+func (o Observation) buildFrom(source dataCopy, attempt model.Bootstrap, hosts []*model.Report) WriteSeed {
 	held := each(filter(hosts, (*model.Report).HoldsData), o.headOf)
 	for _, r := range hosts {
 		held = append(held, filter(r.Backups, func(h model.Head) bool { return h.Generation.Lineage == attempt.Generation.Lineage })...)
 	}
 	slices.SortStableFunc(held, func(a, b model.Head) int { return b.Compare(a) })
 
-	build := Build{Generation: attempt.Generation, Voters: votersWith(attempt, source.address), Origin: source.origin, Source: source.Head}
+	build := WriteSeed{Generation: attempt.Generation, Voters: votersWith(attempt, source.address), Origin: source.origin, Source: source.Head}
 	build.Highest = int64(attempt.Generation.Number-2) * model.RevisionJump
 	for _, head := range held {
 		build.Highest = max(build.Highest, head.Position.Revision)
 	}
 	parent := source.Head
-	if order := attempt.Recovery.Order; order == nil {
+	if order := attempt.Recovery.Request; order == nil {
 		build.Generation.Loss = fmt.Sprintf("generation %d was rebuilt unasked by %s from %s, at revision %d: a later write that only a lost disk had is lost",
 			attempt.Generation.Number, source.address, source.origin, source.Position.Revision)
 	} else if order.History == nil {
@@ -107,16 +107,16 @@ func (o Observation) buildFrom(source dataCopy, attempt model.Attempt, hosts []*
 			parent = held[0]
 		}
 	}
-	build.Generation.Order = attempt.OrderID()
+	build.Generation.RequestID = attempt.RequestID()
 	build.Generation.Token = cmp.Or(parent.Generation.Token, o.Self.Token)
 	build.Generation.Forks = forks(parent, held, attempt.Recovery.Supersedes)
 	return build
 }
 
 // votersWith gives the builder a voter's place, if it was to be a spare.
-func votersWith(a model.Attempt, builder string) []model.Member {
+func votersWith(a model.Bootstrap, builder string) []model.Member {
 	voters := a.Voters()
-	if seat, ok := first(a.Seats, func(s model.Seat) bool { return s.Address == builder && s.Spare }); ok {
+	if seat, ok := first(a.Participants, func(s model.Participant) bool { return s.Address == builder && s.Spare }); ok {
 		voters[len(voters)-1] = seat.Member
 	}
 	return voters
@@ -145,7 +145,7 @@ func forks(parent model.Head, held []model.Head, superseded []model.ID) []model.
 	return filter(forks, func(f model.Fork) bool { return f.ClusterID != 0 })
 }
 
-func (b Build) reason() string {
+func (b WriteSeed) reason() string {
 	switch b.Origin {
 	case FromNothing:
 		return "no data is in reach, and an operator asked to begin again"

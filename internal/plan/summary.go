@@ -10,14 +10,14 @@ import (
 // Summary is the cluster at a glance.
 type Summary struct {
 	Generation model.Generation
-	Hosts      []Standing
+	Hosts      []MemberStatus
 	// CanLose is how many more voters can fail before quorum does.
 	CanLose  int
 	Warnings []string
 }
 
-// Standing is how one host stands in the cluster.
-type Standing struct {
+// MemberStatus is how one host stands in the cluster.
+type MemberStatus struct {
 	model.Member
 	// Role is leader, voter, learner or spare.
 	Role    string
@@ -33,7 +33,7 @@ type Standing struct {
 }
 
 // Votes reports whether the host is the leader or another voter.
-func (s Standing) Votes() bool { return s.ID != 0 && !s.Learner }
+func (s MemberStatus) Votes() bool { return s.ID != 0 && !s.Learner }
 
 // Summarize lists the members and spares, whatever this host's own part.
 func Summarize(o Observation) Summary {
@@ -47,7 +47,7 @@ func Summarize(o Observation) Summary {
 	}
 	for _, host := range filter(c.candidates(), c.isSpare) {
 		spare := model.Member{Name: host.Name, Address: host.Address}
-		s.Hosts = append(s.Hosts, Standing{Member: spare, Role: "spare", Healthy: true, ClientURLs: host.ClientURLs, Version: host.Version})
+		s.Hosts = append(s.Hosts, MemberStatus{Member: spare, Role: "spare", Healthy: true, ClientURLs: host.ClientURLs, Version: host.Version})
 	}
 	s.CanLose = max(0, c.readyVotersBut(0)-quorum(len(c.view.Voters())))
 	return s
@@ -64,8 +64,8 @@ func (o Observation) visibleCluster() (cluster, bool) {
 	return o.cluster(view), ok
 }
 
-func (c cluster) standing(m model.Member) Standing {
-	s := Standing{Member: m, Role: "voter", Note: c.ailment(m)}
+func (c cluster) standing(m model.Member) MemberStatus {
+	s := MemberStatus{Member: m, Role: "voter", Note: c.ailment(m)}
 	s.Healthy = s.Note == ""
 	if host, ok := c.claimant(m); ok {
 		s.Address, s.ClientURLs, s.Space, s.Version = host.Address, host.ClientURLs, host.Space, host.Version

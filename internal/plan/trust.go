@@ -10,12 +10,12 @@ import (
 func (c cluster) trustFloor() string {
 	trust := c.Self.Trust
 	if trust.Rotating() && c.Self.Leads() && len(c.holdingOldTrust()) == 0 {
-		return trust.Editions[0]
+		return trust.Versions[0]
 	}
-	floor := trust.Floor
+	floor := trust.MinVersion
 	for _, r := range c.kin(c.Self, fellow) {
-		if trust.Age(r.Trust.Floor) < trust.Age(floor) {
-			floor = r.Trust.Floor
+		if trust.Age(r.Trust.MinVersion) < trust.Age(floor) {
+			floor = r.Trust.MinVersion
 		}
 	}
 	return floor
@@ -32,7 +32,7 @@ func (c cluster) holdingOldTrust() []string {
 	for _, r := range c.everyone() {
 		switch {
 		case r.Disk == model.Retired:
-		case r.Trust.Issuer != c.Self.Trust.Editions[0]:
+		case r.Trust.Issuer != c.Self.Trust.Versions[0]:
 			holders = append(holders, r.Address+" does not have the new CAs")
 		case r.Trust.OldClients:
 			holders = append(holders, r.Address+" may still have clients with old certificates")

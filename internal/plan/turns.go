@@ -42,7 +42,7 @@ func (c cluster) calm() bool {
 
 func (c cluster) pausing(m model.Member) bool {
 	host, ok := c.claimant(m)
-	return ok && host.HasTurn
+	return ok && host.HoldsLock
 }
 
 // grant returns the member whose turn it is, or zero.
@@ -52,11 +52,11 @@ func (c cluster) grant() model.ID {
 		return 0
 	}
 	hosts := append(c.kin(self, fellow), self) // the leader goes last
-	if holder, ok := first(hosts, func(r *model.Report) bool { return r.ID == self.Grant }); ok && (holder.HasTurn || needsMaintenance(holder)) {
-		return self.Grant
+	if holder, ok := first(hosts, func(r *model.Report) bool { return r.ID == self.LockHolder }); ok && (holder.HoldsLock || needsMaintenance(holder)) {
+		return self.LockHolder
 	}
 	// A member that follows this leader can no longer take a turn that the last one granted.
-	if !c.calm() || !all(hosts, func(r *model.Report) bool { return !r.HasTurn && (r.Leader == self.ID || !self.Lists(r.ID)) }) {
+	if !c.calm() || !all(hosts, func(r *model.Report) bool { return !r.HoldsLock && (r.Leader == self.ID || !self.Lists(r.ID)) }) {
 		return 0
 	}
 	// A member that has yet to see what the last compaction freed may be about to want a turn before the leader.
@@ -74,22 +74,22 @@ func (c cluster) takeTurns() (Action, string) {
 	self := c.Self
 	work, due := maintenanceDue(self)
 	fellows := c.kin(self, fellow)
-	safe := c.calm() && !slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.HasTurn })
+	safe := c.calm() && !slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.HoldsLock })
 
 	switch {
-	case !self.HasTurn:
-		granted := slices.ContainsFunc(append(fellows, self), func(r *model.Report) bool { return r.ID == self.Leader && r.Grant == self.ID })
+	case !self.HoldsLock:
+		granted := slices.ContainsFunc(append(fellows, self), func(r *model.Report) bool { return r.ID == self.Leader && r.LockHolder == self.ID })
 		if due && granted && safe && !Needed(c.Observation) {
-			return TakeTurn{}, "planned work is due, and the cluster can spare this member"
+			return AcquireLock{}, "planned work is due, and the cluster can spare this member"
 		}
 	case !self.Ready:
 	case !due:
-		return EndTurn{}, "this member is ready again"
+		return ReleaseLock{}, "this member is ready again"
 	case !safe:
-		return EndTurn{}, "the cluster cannot spare this member now"
+		return ReleaseLock{}, "the cluster cannot spare this member now"
 	default:
 		if heir, ok := c.heir(); ok && self.Leads() {
-			return HandOver{To: heir}, "the leader is about to pause"
+			return TransferLeadership{To: heir}, "the leader is about to pause"
 		}
 		return work.action, work.why
 	}
@@ -100,11 +100,11 @@ func (c cluster) takeTurns() (Action, string) {
 // connected to, because all the others have only just restarted.
 func Needed(o Observation) bool {
 	others := filter(o.kin(o.Self, fellow), (*model.Report).Serves)
-	return o.Self.Serves() && len(others) >= quorum(len(o.Self.Voters())) && all(others, func(r *model.Report) bool { return r.Young })
+	return o.Self.Serves() && len(others) >= quorum(len(o.Self.Voters())) && all(others, func(r *model.Report) bool { return r.JustStarted })
 }
 
-// Heir returns the voter that a leader which is stopping should hand over to.
-func Heir(o Observation) (model.Member, bool) {
+// Transferee returns the voter that a leader which is stopping should hand over to.
+func Transferee(o Observation) (model.Member, bool) {
 	heir, ok := o.cluster(o.Self).heir()
 	return heir, ok && o.Self.Running && o.Self.Leader == o.Self.ID
 }

@@ -15,7 +15,7 @@ func (c cluster) verdict() Verdict {
 		return behindBackup(c.view, successor)
 	}
 	leader, led := first(c.kin(c.view, fellow), (*model.Report).Leads)
-	if c.view.HasTurn && !c.view.Ready && (led || all(c.view.Voters(), c.claimed)) {
+	if c.view.HoldsLock && !c.view.Ready && (led || all(c.view.Voters(), c.claimed)) {
 		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
 	}
 	if !c.view.Serves() {
@@ -102,7 +102,7 @@ func (c cluster) ailment(m model.Member) string {
 			return "runs on deleted or hidden files"
 		case host.ID != m.ID:
 			return "is copying the data"
-		case host.HasTurn && !host.Ready:
+		case host.HoldsLock && !host.Ready:
 			return "is pausing for planned work"
 		case !host.Running:
 			return "has not started etcd"

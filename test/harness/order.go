@@ -57,7 +57,7 @@ func (c *Cluster) AwaitOrder(command Result, hosts ...*Host) Identity {
 		c.t.Fatalf("the command names no order:\n%s", command.Output)
 	}
 	for _, h := range c.orRunning(hosts) {
-		h.AwaitStatus("serve the order "+id, func(s status.Status) bool { return s.Order == id })
+		h.AwaitStatus("serve the order "+id, func(s status.Status) bool { return s.RequestID == id })
 	}
 	return c.AwaitHealthy(hosts...)
 }

@@ -65,7 +65,7 @@ func (w *World) checkQuorumKept(h *host, action plan.Action, cluster model.ID) {
 // ordered reports whether a host acts on an operator's word to recover or restore.
 func (w *World) ordered(h *host) bool {
 	return h.decision.State == plan.Recovering && w.any(func(other *host) bool {
-		return other.order != nil || other.disk.promise != nil && other.disk.promise.Attempt.OrderID() != 0
+		return other.order != nil || other.disk.promise != nil && other.disk.promise.Bootstrap.RequestID() != 0
 	})
 }
 
@@ -143,7 +143,7 @@ func (w *World) checkGivingUp(h *host, kept writeSet) {
 	kept |= w.heldBeside(h)
 	if h.disk.promise != nil {
 		// A promise gave the data over to the attempt, whose builder may since have lost it.
-		if g := w.truth.generations[h.disk.promise.Attempt.Generation.ClusterID]; g.committed != nil {
+		if g := w.truth.generations[h.disk.promise.Bootstrap.Generation.ClusterID]; g.committed != nil {
 			kept |= g.committed.writes
 		}
 	}
@@ -161,8 +161,8 @@ func (w *World) heldBeside(h *host) (held writeSet) {
 	return held
 }
 
-func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
-	attempt := h.disk.promise.Attempt
+func (w *World) checkBuild(h *host, build plan.WriteSeed, first *entry) {
+	attempt := h.disk.promise.Bootstrap
 	g := w.truth.generations[attempt.Generation.ClusterID]
 	if g.committed != nil {
 		violated("6", "%s built a generation for the second time", h.name)
@@ -176,11 +176,11 @@ func (w *World) checkBuild(h *host, build plan.Build, first *entry) {
 	switch {
 	case attempt.Recovery == nil:
 		w.checkFounding(h, g, build.Generation)
-	case attempt.OrderID() == 0:
+	case attempt.RequestID() == 0:
 		w.checkUnaskedRecovery(h, g, first.writes)
 		w.truth.owed &^= g.family.writes &^ first.writes
 	default:
-		w.checkOrder(h, w.truth.orders[attempt.OrderID()], first)
+		w.checkOrder(h, w.truth.orders[attempt.RequestID()], first)
 		w.forgive(g)
 	}
 	g.family.writes |= first.writes

@@ -45,8 +45,8 @@ func (w *World) mount(h *host) {
 		f.forced = true
 		w.truth.owed &^= h.unmounted.last.writes
 	}
-	if promise := h.unmounted.promise; promise != nil && w.truth.families[promise.Attempt.Generation.Lineage] != nil {
-		w.truth.families[promise.Attempt.Generation.Lineage].forced = true
+	if promise := h.unmounted.promise; promise != nil && w.truth.families[promise.Bootstrap.Generation.Lineage] != nil {
+		w.truth.families[promise.Bootstrap.Generation.Lineage].forced = true
 	}
 	wasRunning := h.running
 	h.stopEtcd()

@@ -30,26 +30,26 @@ func (w *World) carryOut(h *host, action plan.Action) (failure string) {
 		w.drawOffer(h)
 	case plan.Retire:
 		h.disk.left, h.disk.retired = true, nil
-	case plan.Pledge:
+	case plan.SavePromise:
 		h.disk.promise, h.failure, h.buildError = &a.Promise, nil, ""
-		h.proposed = h.proposed || h.order != nil && h.order.ID == a.Promise.Attempt.OrderID()
+		h.proposed = h.proposed || h.order != nil && h.order.ID == a.Promise.Bootstrap.RequestID()
 		w.notePledge(h)
 		w.spendLineage()
-	case plan.Withdraw:
+	case plan.Abort:
 		h.disk.promise, h.failure, h.buildError = nil, cmp.Or(a.Failure, h.failure), ""
 		w.drawOffer(h)
 	case plan.Refuse:
 		h.failure = &a.Failure
-	case plan.Build:
+	case plan.WriteSeed:
 		w.build(h, a)
 	case plan.Copy:
 		return w.copy(h, a)
-	case plan.Record:
-		h.disk.generation, h.disk.retired, h.disk.trustFloor = a.Generation, a.Retired, a.TrustFloor
+	case plan.SaveRecord:
+		h.disk.generation, h.disk.retired, h.disk.trustFloor = a.Generation, a.Retired, a.MinCAVersion
 		w.spendLineage()
-	case plan.Testify:
+	case plan.WriteWitness:
 		return w.testify(h, a.Generation)
-	case plan.Condemn:
+	case plan.MarkCorrupt:
 		w.stopEtcd(h)
 		h.disk.state = model.Damaged
 		w.drawOffer(h)
@@ -83,8 +83,8 @@ func (w *World) testify(h *host, generation model.Generation) (failure string) {
 	return ""
 }
 
-func (w *World) build(h *host, build plan.Build) {
-	attempt := h.disk.promise.Attempt
+func (w *World) build(h *host, build plan.WriteSeed) {
+	attempt := h.disk.promise.Bootstrap
 	source, cause := w.sourceOf(h, build)
 	if attempt.Recovery != nil && cause != "" {
 		h.buildError = cause
@@ -92,10 +92,10 @@ func (w *World) build(h *host, build plan.Build) {
 	}
 	first := &entry{term: 1, index: 1, members: build.Voters, writes: source.writes}
 	w.checkBuild(h, build, first)
-	w.install(h, h.disk.promise.Offer, build.Generation, first)
+	w.install(h, h.disk.promise.MemberID, build.Generation, first)
 }
 
-func (w *World) sourceOf(h *host, build plan.Build) (source *entry, failure string) {
+func (w *World) sourceOf(h *host, build plan.WriteSeed) (source *entry, failure string) {
 	switch s := w.storeOf(h); {
 	case build.Origin == plan.FromDisk && h.disk.state != model.Intact:
 		return noEntry, "its data does not open"
@@ -117,7 +117,7 @@ func (w *World) copy(h *host, a plan.Copy) (failure string) {
 	}
 	corrupt := source.disk.corrupt
 	w.install(h, a.As, a.From.Generation, source.disk.applied)
-	h.disk.retired, h.disk.trustFloor, h.disk.corrupt = a.From.Retired, a.From.Trust.Floor, corrupt
+	h.disk.retired, h.disk.trustFloor, h.disk.corrupt = a.From.Retired, a.From.Trust.MinVersion, corrupt
 	return ""
 }
 
@@ -130,8 +130,8 @@ func (w *World) install(h *host, id model.ID, generation model.Generation, log *
 
 func (w *World) keepUp(h *host, action plan.Action) {
 	switch a := action.(type) {
-	case plan.Hash:
-		h.audit, h.auditedAt = a.Audit, w.now
+	case plan.CheckHash:
+		h.audit, h.auditedAt = a.HashCheck, w.now
 		h.audit.Hash = fmt.Sprint(h.disk.corrupt)
 	case plan.Defragment:
 		h.disk.space.Size, h.disk.space.Rested = h.disk.space.InUse, false
@@ -141,10 +141,10 @@ func (w *World) keepUp(h *host, action plan.Action) {
 			space.InUse = other.disk.live + (space.InUse-other.disk.live)*(spaceRevision-a.Revision)/spaceRevision
 			space.Compacted, space.Kept = a.Revision, space.InUse
 		}
-	case plan.TakeTurn:
+	case plan.AcquireLock:
 		w.checkTurn(h)
 		h.hasTurn = true
-	case plan.EndTurn:
+	case plan.ReleaseLock:
 		h.hasTurn = false
 	default:
 		w.lead(h, action)
@@ -157,7 +157,7 @@ func (w *World) lead(h *host, action plan.Action) {
 		violated("5", "%s does not lead, yet would %s", h.name, action)
 	}
 	switch a := action.(type) {
-	case plan.HandOver:
+	case plan.TransferLeadership:
 		w.elect(w.find(func(other *host) bool { return other.leader == h && other.disk.id == a.To.ID }))
 	case plan.Disarm:
 		h.propose(func(e *entry) { e.alarms = nil })
@@ -168,7 +168,7 @@ func (w *World) lead(h *host, action plan.Action) {
 	case plan.Promote:
 		a.Member.Learner = false
 		h.seat(a.Member)
-	case plan.Readdress:
+	case plan.UpdateMember:
 		a.Member.PeerURLs, a.Member.Address = a.PeerURLs, addressIn(a.PeerURLs)
 		h.seat(a.Member)
 	case plan.Remove:

@@ -183,7 +183,7 @@ func (w *World) awaitsTheGone() bool {
 			}
 		}
 		if h.disk.promise != nil {
-			for _, seat := range h.disk.promise.Attempt.Seats {
+			for _, seat := range h.disk.promise.Bootstrap.Participants {
 				expected = append(expected, seat.Address)
 			}
 		}

@@ -17,7 +17,7 @@ func (w *World) look(h *host) *plan.Decision {
 	}
 	o := w.observe(h)
 	w.followOrder(h, o, false)
-	o.Order = h.order
+	o.Request = h.order
 	h.decision, h.decidedAt = plan.Next(o), w.version
 	if h.decision.State == "" || h.decision.Reason == "" {
 		violated("12", "%s decided without a state or a reason: %+v", h.name, h.decision)
@@ -25,8 +25,8 @@ func (w *World) look(h *host) *plan.Decision {
 	if h.timer != h.decision.Timer {
 		h.timer, h.timerSince = h.decision.Timer, w.now
 	}
-	if h.grant != h.decision.Grant {
-		h.grant = h.decision.Grant
+	if h.grant != h.decision.LockHolder {
+		h.grant = h.decision.LockHolder
 		w.changed()
 	}
 	return &h.decision
@@ -42,7 +42,7 @@ func (w *World) act(h *host) plan.Action {
 	if action == nil {
 		return nil
 	}
-	if _, hash := action.(plan.Hash); !hash || w.showHash {
+	if _, hash := action.(plan.CheckHash); !hash || w.showHash {
 		w.say("%s: %s (%s)", h.name, action, why)
 	}
 	w.catchUp()

@@ -34,13 +34,13 @@ func (w *World) retire(h *host, target string) bool {
 }
 
 // prompt shows an operator what a command would do. The answer is still to come.
-func (w *World) prompt(h *host, request model.Request) bool {
+func (w *World) prompt(h *host, request model.Command) bool {
 	o, answers := w.ask(h)
 	if !answers {
 		return false
 	}
 	o.Fresh.ClusterID = w.nonce()
-	preview, err := plan.PrepareOrder(o, request)
+	preview, err := plan.PrepareRequest(o, request)
 	if err != nil {
 		w.say("refused: %v", err)
 		return false
@@ -49,7 +49,7 @@ func (w *World) prompt(h *host, request model.Request) bool {
 		w.say("%s", line)
 	}
 	w.noteTerms(preview)
-	h.prompts = append(h.prompts, &preview.Order)
+	h.prompts = append(h.prompts, &preview.Request)
 	return true
 }
 
@@ -67,7 +67,7 @@ func (w *World) confirm(h *host) bool {
 	return true
 }
 
-func (w *World) order(h *host, request model.Request) bool {
+func (w *World) order(h *host, request model.Command) bool {
 	earlier := h.prompts
 	h.prompts = nil
 	defer func() { h.prompts = earlier }()
@@ -85,7 +85,7 @@ func (w *World) followOrder(h *host, o plan.Observation, impatient bool) {
 }
 
 // request reads [KEEP] [--allow-empty].
-func request(args []string) (r model.Request) {
+func request(args []string) (r model.Command) {
 	for _, arg := range args {
 		if arg == "--allow-empty" {
 			r.AllowEmpty = true
@@ -96,7 +96,7 @@ func request(args []string) (r model.Request) {
 	return r
 }
 
-var restoreRequest = model.Request{Snapshot: &model.Snapshot{Revision: 7, Size: 30 << 20}}
+var restoreRequest = model.Command{Snapshot: &model.Snapshot{Revision: 7, Size: 30 << 20}}
 
 var removalAdvice = regexp.MustCompile("`autoetcd member remove (\\w+)`")
 
@@ -112,8 +112,8 @@ func (w *World) followAdvice() bool {
 		switch removal := removalAdvice.FindStringSubmatch(advice); {
 		case strings.Contains(advice, "`autoetcd recover"):
 			// Where it needs --keep or --allow-empty, its refusal says so.
-			if w.order(h, model.Request{}) || w.any(func(kept *host) bool { return kept.up && w.order(h, model.Request{Keep: kept.address}) }) ||
-				w.order(h, model.Request{AllowEmpty: true}) {
+			if w.order(h, model.Command{}) || w.any(func(kept *host) bool { return kept.up && w.order(h, model.Command{Keep: kept.address}) }) ||
+				w.order(h, model.Command{AllowEmpty: true}) {
 				return true
 			}
 		case strings.Contains(advice, "restart autoetcd here"):

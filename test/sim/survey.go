@@ -126,10 +126,10 @@ func (w *World) report(h *host) *model.Report {
 	r := &model.Report{
 		Address: h.address, Name: h.name, PeerURLs: urlsOf(h.address), JoinOnly: h.joinOnly,
 		Roster: h.roster, RosterKind: w.rosterKind, RosterProblem: w.rosterProblem,
-		Disk: d.state, ID: d.id, Offer: h.offer, Generation: d.generation, Promise: d.promise,
+		Disk: d.state, ID: d.id, NextID: h.offer, Generation: d.generation, Promise: d.promise,
 		Members: d.applied.members, Removed: d.applied.removed, Retired: d.retired,
 		Position: model.Position{Term: d.last.term, Index: d.last.index},
-		Failure:  h.failure, Backups: w.askStore(h).heads, Grant: h.grant, HasTurn: h.hasTurn,
+		Failure:  h.failure, Backups: w.askStore(h).heads, LockHolder: h.grant, HoldsLock: h.hasTurn,
 		Token: h.token, Room: h.room, Auth: h.auth && d.holdsData(), CalledAs: "run", ManualRecovery: w.policy.RecoverAfter == 0,
 	}
 	if h.calledAsEtcd {
@@ -142,7 +142,7 @@ func (w *World) report(h *host) *model.Report {
 		r.Damage = "bad WAL"
 	}
 	if len(h.editions) > 0 {
-		trust := model.Trust{Editions: h.editions, Issuer: h.editions[0], Floor: d.trustFloor, OldClients: h.oldClients}
+		trust := model.Trust{Versions: h.editions, Issuer: h.editions[0], MinVersion: d.trustFloor, OldClients: h.oldClients}
 		r.Trust = trust.WithLoaded(h.loaded, h.trusted())
 	}
 	if h.running {
@@ -153,10 +153,10 @@ func (w *World) report(h *host) *model.Report {
 }
 
 func (w *World) reportEngine(h *host, r *model.Report) {
-	r.Running, r.Run, r.Space, r.Alarms, r.Audit = true, h.run, h.disk.space, h.disk.applied.alarms, h.audit
+	r.Running, r.Run, r.Space, r.Alarms, r.HashCheck = true, h.run, h.disk.space, h.disk.applied.alarms, h.audit
 	r.Vanished = h.vanished
 	if w.noAudits {
-		r.Audit.ID = 1 // one that never ends
+		r.HashCheck.ID = 1 // one that never ends
 	}
 	if r.Space.Size > 0 {
 		r.Position.Revision = spaceRevision
@@ -173,11 +173,11 @@ func (w *World) reportEngine(h *host, r *model.Report) {
 func (w *World) observe(h *host) plan.Observation {
 	w.catchUp()
 	o := plan.Observation{
-		Self: w.report(h), Witnesses: w.askStore(h).witnesses, Policy: w.policy, Surveyed: true, Listened: true,
-		Routes: h.routes, Asked: h.asked, Order: h.order, Proposed: h.proposed, BuildError: h.buildError,
-		LogIsCut: h.disk.cutLog, SinceAudit: w.now.Sub(h.auditedAt),
+		Self: w.report(h), Witnesses: w.askStore(h).witnesses, Policy: w.policy, CalledAll: true, Listened: true,
+		Routes: h.routes, Retiring: h.asked, Request: h.order, Proposed: h.proposed, SeedError: h.buildError,
+		LogIsCut: h.disk.cutLog, SinceHashCheck: w.now.Sub(h.auditedAt),
 		Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
-		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + model.ID(len(w.truth.generations)), Audit: w.nonce()},
+		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + model.ID(len(w.truth.generations)), HashCheck: w.nonce()},
 	}
 	addresses := w.addresses.sorted(h.listed &^ h.place)
 	o.Peers = make([]model.Peer, len(addresses))
@@ -186,6 +186,6 @@ func (w *World) observe(h *host) plan.Observation {
 	}
 	o.Peers = plan.Screen(o.Self, o.Peers)
 	h.silences = h.silences.Update(o)
-	o.Silences = h.silences
+	o.UnreachableSince = h.silences
 	return o
 }

@@ -19,13 +19,13 @@ type terms struct {
 
 func (w *World) noteTerms(preview model.Preview) {
 	t := &terms{effects: strings.Join(preview.Effects, "\n"), shown: map[*host]model.ID{}}
-	for _, holding := range preview.Order.Shown {
+	for _, holding := range preview.Request.Shown {
 		if h := w.at(holding.Address); h != nil {
 			t.shown[h] = h.clusterID()
 		}
 	}
 	t.kept, _ = w.divide(t)
-	w.truth.orders[preview.Order.ID] = t
+	w.truth.orders[preview.Request.ID] = t
 }
 
 func (t *terms) says(words string) bool { return strings.Contains(t.effects, words) }
@@ -83,7 +83,7 @@ func (w *World) forgiveVanished(h *host) {
 		return order != 0 && w.truth.orders[order].says(h.address+" runs on deleted files")
 	}
 	if slices.ContainsFunc(w.hosts, func(other *host) bool {
-		return other.order != nil && named(other.order.ID) || other.disk.promise != nil && named(other.disk.promise.Attempt.OrderID())
+		return other.order != nil && named(other.order.ID) || other.disk.promise != nil && named(other.disk.promise.Bootstrap.RequestID())
 	}) {
 		w.truth.owed &^= h.disk.last.writes &^ w.heldBeside(h)
 	}

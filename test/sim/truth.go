@@ -65,7 +65,7 @@ func (w *World) familyOf(cluster model.ID) *family {
 }
 
 func (w *World) notePledge(h *host) {
-	attempt := h.disk.promise.Attempt
+	attempt := h.disk.promise.Bootstrap
 	g := w.truth.generations[attempt.Generation.ClusterID]
 	if g == nil {
 		g = &generation{roster: w.addresses.of(h.roster...), named: w.addresses.of(h.roster...), proposed: w.now}

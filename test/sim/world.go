@@ -49,7 +49,7 @@ type host struct {
 	calledAsEtcd, auth bool
 	room               *model.Room
 	// prompts are the orders whose operators have yet to answer.
-	prompts []*model.Order
+	prompts []*model.Request
 	disk    disk
 	// unmounted is the volume that should be in the disk's place.
 	unmounted  *disk
@@ -66,7 +66,7 @@ type process struct {
 	up, frozen bool
 	offer      model.ID
 	asked      []model.ID
-	order      *model.Order
+	order      *model.Request
 	proposed   bool
 	failure    *model.Failure
 	buildError string
@@ -74,7 +74,7 @@ type process struct {
 	hasTurn    bool
 	timer      string
 	timerSince time.Time
-	silences   plan.Silences
+	silences   plan.UnreachableSince
 	survey
 	engine
 
@@ -95,7 +95,7 @@ type engine struct {
 	run       model.ID
 	routes    map[model.ID][]string
 	loaded    []string
-	audit     model.Audit
+	audit     model.HashCheck
 	auditedAt time.Time
 }
 
@@ -196,7 +196,7 @@ func (h *host) stopEtcd() {
 // drawOffer follows each change of the disk: an offer is made for one disk only.
 func (w *World) drawOffer(h *host) {
 	if h.offer = w.newID(); h.disk.promise != nil {
-		h.offer = h.disk.promise.Offer
+		h.offer = h.disk.promise.MemberID
 	}
 }
 

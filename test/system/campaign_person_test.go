@@ -36,11 +36,11 @@ func (c *campaign) look() map[*harness.Host]status.Status {
 		if harness.AdvisesEmpty(s) {
 			c.t.Fatalf("%s is %s (%s), and advises: %s", h, s.State, s.Reason, s.Next)
 		}
-		if s.Order != "" && c.refused[s.Order] {
-			c.t.Fatalf("%s serves the order %s, which was refused", h, s.Order)
+		if s.RequestID != "" && c.refused[s.RequestID] {
+			c.t.Fatalf("%s serves the order %s, which was refused", h, s.RequestID)
 		}
-		if s.Order != "" {
-			c.served[s.Order] = true
+		if s.RequestID != "" {
+			c.served[s.RequestID] = true
 		}
 	}
 	return statuses

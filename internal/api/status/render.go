@@ -78,8 +78,8 @@ func (v *view) verdict(s Status) {
 	if s.Generation > 0 {
 		about += fmt.Sprintf(", generation %d", s.Generation)
 	}
-	if s.Order != "" {
-		about += fmt.Sprintf(" (begun by order %s)", s.Order)
+	if s.RequestID != "" {
+		about += fmt.Sprintf(" (begun by order %s)", s.RequestID)
 	}
 	if s.Name != "" && s.Address != "" {
 		about += fmt.Sprintf(", as seen by %s (%s)", s.Name, s.Address)

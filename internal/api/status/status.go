@@ -53,8 +53,8 @@ type Status struct {
 	Backup     *Backup    `json:"backup"` // nil when backups are off
 	Members    []Member   `json:"members"`
 	SetAside   []SetAside `json:"set_aside"`
-	// Order is the ID of the recover or restore that began this generation, if one did.
-	Order string `json:"order,omitempty"`
+	// RequestID is the ID of the recover or restore that began this generation, if one did.
+	RequestID string `json:"order,omitempty"`
 	// MayHaveLost says where this generation began, if it was rebuilt with no order.
 	MayHaveLost string `json:"may_have_lost,omitempty"`
 	// Roster is the addresses that this host has been told of.

@@ -54,10 +54,10 @@ func (d *Dir) describeStock(pending, uncopied bool) (model.StockDisk, error) {
 		return model.StockDisk{}, err
 	}
 	stock := model.StockDisk{Members: committed.list(), Removed: committed.removed}
-	stock.Pending, stock.Version, stock.Seats = pending, data.version, committed.list()
+	stock.Pending, stock.Version, stock.Peers = pending, data.version, committed.list()
 	for _, m := range proposed.list() {
 		if !slices.ContainsFunc(stock.Members, func(known model.Member) bool { return known.ID == m.ID }) {
-			stock.Seats = append(stock.Seats, m)
+			stock.Peers = append(stock.Peers, m)
 		}
 	}
 	if uncopied && model.OlderThan(data.version, 7) { // a 3.7 cluster has no v2 store left to lose

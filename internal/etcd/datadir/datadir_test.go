@@ -19,7 +19,7 @@ var (
 		{ID: 0xb, Name: "b", Address: "10.0.0.2:2380", PeerURLs: []string{"http://10.0.0.2:02380"}},
 	}
 	record  = model.Record{Cluster: "default", Generation: model.Generation{ClusterID: 0xc1, Lineage: "l", Number: 1}}
-	promise = model.Promise{Offer: 0xa, Attempt: model.Attempt{Generation: record.Generation, Seats: []model.Seat{{Member: voters[0]}}}}
+	promise = model.Promise{MemberID: 0xa, Bootstrap: model.Bootstrap{Generation: record.Generation, Participants: []model.Participant{{Member: voters[0]}}}}
 )
 
 func must(t testing.TB, err error) {
@@ -40,7 +40,7 @@ func open(t testing.TB, wal string) *Dir {
 func founded(t testing.TB) *Dir {
 	t.Helper()
 	d := open(t, "")
-	must(t, d.Found(0xa, voters, record))
+	must(t, d.Create(0xa, voters, record))
 	return d
 }
 
@@ -68,7 +68,7 @@ func TestFoundingSpendsThePromise(t *testing.T) {
 	if got := expect(t, d, model.Blank).Promise; !reflect.DeepEqual(got, &promise) {
 		t.Fatalf("the promise reads back as %+v", got)
 	}
-	must(t, d.Found(0xa, voters, record))
+	must(t, d.Create(0xa, voters, record))
 	got := expect(t, d, model.Intact)
 	if got.ID != 0xa || got.Promise != nil || !reflect.DeepEqual(got.Members, voters) || !reflect.DeepEqual(got.Record, record) {
 		t.Errorf("inspected %+v", got)
@@ -138,7 +138,7 @@ func TestAVersion1PromiseStillBinds(t *testing.T) {
 		"seats":[{"id":"b","name":"a","address":"a:1","peer_urls":["http://a:1"]}]},
 		"disk":{"generation":{"cluster_id":"c1"},"position":{"term":2,"index":7,"revision":3}}}}`), 0o600))
 	got := expect(t, d, model.Intact).Promise
-	if got == nil || got.Offer != 0xb || got.Attempt.OrderID() != 9 || got.Attempt.String() != "begin generation 2 with a:1" {
+	if got == nil || got.MemberID != 0xb || got.Bootstrap.RequestID() != 9 || got.Bootstrap.String() != "begin generation 2 with a:1" {
 		t.Errorf("it reads as %+v", got)
 	}
 }
@@ -147,7 +147,7 @@ func TestSetAsideKeepsAWholeDirectoryAndOthersFiles(t *testing.T) {
 	d := open(t, filepath.Join(t.TempDir(), "wal"))
 	notes := filepath.Join(d.path, "notes.txt")
 	must(t, os.WriteFile(notes, nil, 0o600))
-	must(t, d.Found(0xa, voters, record))
+	must(t, d.Create(0xa, voters, record))
 	must(t, d.PlaceWAL())
 	if segments, _ := walSegments(d.dedicatedWAL); len(segments) != 1 || d.Vanished() {
 		t.Fatalf("--wal-dir holds %v", segments)

@@ -22,8 +22,8 @@ import (
 
 const replacedReason = "newer data took its place"
 
-// Found writes the first disk of an empty cluster, for the member id.
-func (d *Dir) Found(id model.ID, voters []model.Member, record model.Record) error {
+// Create writes the first disk of an empty cluster, for the member id.
+func (d *Dir) Create(id model.ID, voters []model.Member, record model.Record) error {
 	return d.install(id, record, func(path string) error { return beginGeneration(path, voters) })
 }
 

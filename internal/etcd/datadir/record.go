@@ -55,8 +55,8 @@ func (d *Dir) SavePromise(promise model.Promise) error {
 	return d.explain(writeSideFile(promiseIn(d.home()), promise))
 }
 
-// Withdraw drops the promise.
-func (d *Dir) Withdraw() error { return d.explain(errors.Join(d.spendPromise(), d.clearNext())) }
+// DropPromise drops the promise.
+func (d *Dir) DropPromise() error { return d.explain(errors.Join(d.spendPromise(), d.clearNext())) }
 
 func (d *Dir) spendPromise() (err error) {
 	for _, path := range d.promises() {

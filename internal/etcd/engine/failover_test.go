@@ -59,7 +59,7 @@ func startCopy(t *testing.T, m model.Member, source *Engine) *Engine {
 func startThree(t *testing.T) []*Engine {
 	t.Helper()
 	voters := []model.Member{testMember(t, 1), testMember(t, 2), testMember(t, 3)}
-	first := startMember(t, voters[0], func(dir *datadir.Dir) error { return dir.Found(1, voters, testRecord) })
+	first := startMember(t, voters[0], func(dir *datadir.Dir) error { return dir.Create(1, voters, testRecord) })
 	engines := []*Engine{first, startCopy(t, voters[1], first), startCopy(t, voters[2], first)}
 	for _, e := range engines {
 		harness.Eventually(t, "a ready member", func() error { return e.Check(t.Context()) })

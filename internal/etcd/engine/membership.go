@@ -42,8 +42,8 @@ func (e *Engine) Remove(ctx context.Context, id model.ID) error {
 		func(now *membership.Member) bool { return now == nil })
 }
 
-// Readdress records new peer URLs for a member.
-func (e *Engine) Readdress(ctx context.Context, m model.Member, urls []string) error {
+// UpdateMember records new peer URLs for a member.
+func (e *Engine) UpdateMember(ctx context.Context, m model.Member, urls []string) error {
 	if _, err := types.NewURLs(urls); err != nil {
 		return err
 	}

@@ -59,8 +59,8 @@ func (e *Engine) HoldRequests(ctx context.Context) {
 	e.reign.forewarn(patience)
 }
 
-// HandOver passes leadership to another voter.
-func (e *Engine) HandOver(ctx context.Context, to model.ID) error {
+// TransferLeadership passes leadership to another voter.
+func (e *Engine) TransferLeadership(ctx context.Context, to model.ID) error {
 	ctx, cancel := context.WithTimeout(ctx, e.handOverTimeout())
 	defer cancel()
 	committed := e.server.FirstCommitInTermNotify()

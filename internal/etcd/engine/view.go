@@ -24,7 +24,7 @@ func (e *Engine) View() model.View {
 		Members:     e.members(),
 		Leader:      model.ID(e.server.Lead()),
 		Position:    model.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: measured.revision},
-		Unannounced: e.unannounced.Load(),
+		Unpublished: e.unannounced.Load(),
 		Space:       measured.space, Alarms: e.alarms(),
 		Routes: map[model.ID][]string{},
 	}
