@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -97,7 +97,7 @@ func (o *ordering) send(order model.Request) error {
 	narrator.Wait()
 
 	// A proxy on the way answers 5xx when it has lost contact.
-	if refusal, ok := errors.AsType[*agent.Refusal](err); ok && refusal.Code < 500 {
+	if refusal, ok := errors.AsType[*daemon.Refusal](err); ok && refusal.Code < 500 {
 		return refused(refusal.Reason)
 	} else if err != nil {
 		outcome.Why = fmt.Sprintf("contact with %s was lost: %v", o.member.address, err)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
@@ -82,5 +82,5 @@ func runMember(mode config.Mode, args []string) error {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	}
 	log.Info("autoetcd starts", "version", version.String(), "cluster", cfg.Cluster, "address", cfg.Address, "data-dir", cfg.DataDir)
-	return agent.Run(ctx, cfg, log)
+	return daemon.Run(ctx, cfg, log)
 }

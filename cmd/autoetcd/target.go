@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
-	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -34,7 +34,7 @@ type target struct {
 
 	// secure is nil for plain HTTP.
 	secure func() (*tls.Config, error)
-	client *agent.Client
+	client *daemon.Client
 }
 
 func newTarget(cmd *cobra.Command) *target {
@@ -60,17 +60,17 @@ func (t *target) resolve(cmd *cobra.Command) (err error) {
 	}
 	switch {
 	case !t.files.Empty() || t.files.TrustedCAFile != "":
-		t.secure = (&agent.Guard{TLSInfo: t.files, Borrowed: local && card.SkipHostname}).Dialer()
+		t.secure = (&daemon.Guard{TLSInfo: t.files, Borrowed: local && card.SkipHostname}).Dialer()
 	case t.caDir != "" && !local:
 		t.secure = func() (*tls.Config, error) { return adminTLS(t.caDir) }
 	case local && card.TLS:
 		files := transport.TLSInfo{CertFile: card.CertFile, KeyFile: card.KeyFile, TrustedCAFile: card.CAFile}
-		t.secure = (&agent.Guard{TLSInfo: files, Borrowed: card.SkipHostname}).Dialer()
+		t.secure = (&daemon.Guard{TLSInfo: files, Borrowed: card.SkipHostname}).Dialer()
 	}
 	if t.address, err = roster.ParseAddress(cmp.Or(t.address, defaultMember), 2380); err != nil {
 		return misuse(cmd, "--member: %w", err)
 	}
-	t.client = agent.NewClient(t.cluster, t.secure)
+	t.client = daemon.NewClient(t.cluster, t.secure)
 	return nil
 }
 
@@ -116,7 +116,7 @@ func (t *target) status(ctx context.Context) (status.Status, error) {
 		defer cancel()
 		return from(ctx, where)
 	}
-	statusAddress, err := agent.ShiftPort(t.address, config.StatusPortOffset)
+	statusAddress, err := daemon.ShiftPort(t.address, config.StatusPortOffset)
 	if err != nil {
 		return status.Status{}, err
 	}

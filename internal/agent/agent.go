@@ -1,220 +1,144 @@
 // Package agent observes this host and its peers, asks plan what to do, and does it.
+//
+// It touches the world only through Parts, so the simulator runs this same code.
+// Step is the whole of one round, and starts no goroutine. Run repeats it, and
+// calls the peers and the witnesses in the background.
 package agent
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/etcd/engine"
-	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/sys/keeper"
+	"github.com/autoetcd/autoetcd/internal/roster"
 )
+
+// Settings are what the command line says about this host.
+type Settings struct {
+	Cluster, Address, Version, DataDir string
+	// Name is empty unless the operator has chosen one.
+	Name                 string
+	PeerURLs, ClientURLs []string
+	Roster               roster.Source
+	Policy               plan.Policy
+	// The rest go into the fields of model.Report that have these names.
+	JoinOnly, KeepsHistory, PeerCerts bool
+	Token, CalledAs                   string
+}
 
 // Agent runs one host.
 type Agent struct {
-	config      *config.Member
-	log         *slog.Logger
-	dir         *datadir.Dir
-	client      *Client
-	survey      *survey
-	journal     *journal
-	timeline    timeline
-	spare       *forwarder
-	credentials *credentials
-	witnesses   *witnesses
-	backups     *backups
+	host      *hostState
+	peers     *peerTracker
+	witnesses *witnesses
+	requests  *requests
+	journal   *journal
+	executor  *executor
 
-	adopter adopter
-	askers  askers
-
+	// wakeups has a value when there is reason to decide again at once.
 	wakeups chan struct{}
-	// turned is when the loop last came round.
-	turned atomic.Pointer[time.Time]
-	// obstacle is what keeps the agent from starting, until it has.
-	obstacle atomic.Pointer[string]
-
-	// ordering admits one recovery or restore at a time.
-	ordering sync.Mutex
-
-	mu sync.Mutex
-	// disk is as last inspected; while etcd runs, only its record is kept current.
-	disk   model.Contents
-	engine *engine.Engine
-	// retrying means that etcd has been started again without having served.
-	retrying  bool
-	startedAt time.Time
-	run       model.ID
-	// loaded are the CA editions that the running etcd started with.
-	loaded  []string
-	offer   model.ID
-	grant   model.ID
-	hasTurn bool
-	// blankSince is when this host began to listen as a blank one.
-	blankSince time.Time
-	// asked are the retirements that operators have requested here.
-	asked  []model.ID
-	upkeep upkeep
-	// condemned is damage that does not show at rest. It is judged afresh after a restart.
-	condemned  string
-	order      *model.Request
-	proposed   bool
-	failure    *model.Failure
-	buildError string
-	trouble    string
-	timer      string
-	timerSince time.Time
-	silences   plan.UnreachableSince
-	sequence   uint64
+	// deciding is held while a decision is made and followed up.
+	deciding sync.Mutex
+	follow   func(plan.Observation, plan.Decision)
 }
 
-// Run looks after this host until ctx ends. An error is one that a restart
-// would not cure, such as a port in use or an unreadable directory.
-func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
-	a := &Agent{
-		config: cfg, log: log, spare: newForwarder(cfg, log),
-		wakeups: make(chan struct{}, 1), offer: randomID(),
-	}
-	a.journal = &journal{log: log, address: cfg.Address, timeline: &a.timeline}
-	a.obstacle.Store(new("starting"))
-	var err error
-	if a.backups, err = newBackups(cfg, log); err != nil {
-		return err
-	}
-	a.witnesses = newWitnesses(a.listWitnesses(), a.wake)
-	var resources held
-	defer resources.release()
-	if err := a.open(ctx, &resources); err != nil || ctx.Err() != nil {
-		return err
-	}
-	earlier, err := a.dir.Decisions()
-	if err != nil {
-		return err
-	}
-	a.timeline.put(earlier...)
-	// No order outlives the process that took it.
-	if err := a.dir.DropUploads(); err != nil {
-		return err
-	}
-	var saving sync.WaitGroup
-	defer saving.Wait()
-	defer a.stopForExit()
-	defer a.spare.stop()
-
-	running, exit := context.WithCancel(context.WithoutCancel(ctx))
-	defer exit()
-	saving.Go(func() { a.timeline.keepSaving(running, a.dir) })
-	context.AfterFunc(ctx, func() {
-		a.lingerIfScaledAway(running)
-		a.lingerIfNeeded(running)
-		exit()
-	})
-	a.judgeCrash(keeper.LastCrash())
-	a.witnesses.poll(running, func() bool { return a.report().Ready })
-	return a.loop(running)
+// New reads the disk. follow is handed each observation with its decision, one at a time.
+func New(settings Settings, parts Parts, log *slog.Logger, follow func(plan.Observation, plan.Decision)) (*Agent, error) {
+	a := &Agent{wakeups: make(chan struct{}, 1), follow: follow, requests: &requests{}}
+	a.journal = &journal{log: log, clock: parts.Clock, address: settings.Address}
+	a.witnesses = newWitnesses(parts, a.Wake)
+	a.host = &hostState{Settings: settings, Parts: parts, nextID: parts.Clock.NewID(), backups: a.witnesses.backups}
+	a.peers = newPeerTracker(a.host, &a.journal.timeline, a.Wake)
+	a.executor = &executor{a}
+	return a, a.host.inspect()
 }
 
-func (a *Agent) listWitnesses() (all []Witness) {
-	if a.config.KubeWitness != "" {
-		configMap := kube.NewWitness(a.config.KubeWitness)
-		configMap.Cluster = a.config.Cluster
-		all = append(all, configMap)
-	}
-	if a.backups.repository != nil {
-		all = append(all, a.backups.repository)
-	}
-	return all
-}
-
-// wake makes the loop look again at once.
-func (a *Agent) wake() {
+// Wake makes Run decide again at once.
+func (a *Agent) Wake() {
 	select {
 	case a.wakeups <- struct{}{}:
 	default:
 	}
 }
 
-// loop takes one action at a time. The action runs beside it, so that the host
-// stays live and keeps its peers informed during a long copy.
-func (a *Agent) loop(ctx context.Context) error {
-	ticker := time.NewTicker(callInterval)
-	defer ticker.Stop()
-	var acting chan error
-	for {
-		a.turned.Store(new(time.Now()))
-		if acting == nil {
-			if err := a.inspectAtRest(); err != nil {
-				return err
-			}
-		}
-		if decision := a.decide(ctx); acting == nil && a.journal.begin(decision) {
-			acting = make(chan error, 1)
-			go func(result chan<- error) { result <- a.act(ctx, decision) }(acting)
-		}
+// Report returns what this host says of itself now.
+func (a *Agent) Report() model.Report { return a.host.report() }
 
-		select {
-		case err := <-acting:
-			acting = nil
-			if _, fatal := errors.AsType[*portError](err); fatal {
-				return err
-			}
-			a.journal.end(err)
-		case <-a.wakeups:
-		case <-ticker.C:
-		case <-ctx.Done():
-			if acting != nil {
-				<-acting
-			}
-			return nil
-		}
-	}
+// Observe returns all that this host knows now. It calls nobody.
+func (a *Agent) Observe() plan.Observation {
+	// A request's outcome is read off the reports, so those must be no older than the request's state.
+	var o plan.Observation
+	o.Request, o.Proposed, o.Retiring = a.requests.state()
+	peers, calledAll := a.peers.all()
+	a.host.observe(&o, peers)
+	o.CalledAll = calledAll
+	o.Witnesses, o.AwaitsBackup = a.witnesses.latest()
+	return o
 }
 
-// decide makes one observation, and keeps up all that follows from it unasked.
-func (a *Agent) decide(ctx context.Context) plan.Decision {
-	a.survey.follow(ctx, a.report())
-	observation := a.observe()
-	decision := plan.Next(observation)
-	trouble := a.journal.failure(decision.Action)
-	a.update(func() {
-		if a.trouble = ""; trouble != "" {
-			a.trouble = fmt.Sprintf("cannot %s: %.500s", decision.Action, trouble)
-		}
-		if observation.Self.Ready {
-			a.disk.LogIsCut = false
-		}
-		if a.timer != decision.Timer {
-			a.timer, a.timerSince = decision.Timer, time.Now()
-		}
-		if a.grant != decision.LockHolder {
-			a.grant = decision.LockHolder
-			a.wake()
-		}
-	})
-	a.credentials.refresh(observation)
-	a.backups.follow(observation, a.runningEngine())
-	a.followAdoption(ctx, observation)
-	a.journal.note(decision, a.warnings(plan.Summarize(observation)))
-	a.spare.follow(decision.Spare, observation)
+// Decide asks plan what to do, and updates all that follows from that without acting.
+func (a *Agent) Decide() plan.Decision {
+	a.deciding.Lock()
+	defer a.deciding.Unlock()
+	o := a.Observe()
+	if a.peers.follow(o.Self) {
+		o = a.Observe()
+	}
+	decision := plan.Next(o)
+	if a.host.note(o, decision, a.journal.failure(decision.Action)) {
+		a.Wake()
+	}
+	a.follow(o, decision)
 	return decision
 }
 
-func (a *Agent) update(change func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	change()
+// Outcome is how one Step went.
+type Outcome struct {
+	plan.Decision
+	// Tried is false if there was no action, if it was too soon to try a failed one again, or if the gate refused it.
+	Tried bool
+	// Failure is why the action failed, or why the gate refused it.
+	Failure error
 }
 
-func (a *Agent) runningEngine() *engine.Engine {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.engine
+// Step reads the disk, decides, and takes at most one action. Its error is one that
+// only a person can mend, such as a directory that cannot be read.
+func (a *Agent) Step(ctx context.Context) (Outcome, error) {
+	if err := a.host.inspect(); err != nil {
+		return Outcome{}, err
+	}
+	outcome := Outcome{Decision: a.Decide()}
+	if outcome.Tried = a.journal.isDue(outcome.Action); !outcome.Tried {
+		return outcome, nil
+	}
+	outcome.Failure = a.executor.execute(ctx, outcome.Decision)
+	if errors.Is(outcome.Failure, plan.ErrNoEvidence) {
+		outcome.Tried = false
+		a.journal.noteRefusal(outcome.Action, outcome.Failure)
+	} else {
+		a.journal.end(outcome.Action, outcome.Failure)
+	}
+	return outcome, a.host.inspect()
 }
+
+// NoteCrash looks for damage behind the end of the last process on this host.
+func (a *Agent) NoteCrash(cause string) { a.host.noteCrash(cause) }
+
+// Etcd returns the running etcd, or nil.
+func (a *Agent) Etcd() Etcd { return a.host.runningEtcd() }
+
+// DecidedAt is when the agent last decided, which shows that it is not stuck.
+func (a *Agent) DecidedAt() time.Time { return a.host.lastDecided() }
+
+// Decisions returns the latest of this host and of those that it has heard, oldest first.
+func (a *Agent) Decisions() []model.Decision { return a.journal.timeline.all() }
+
+// RestoreDecisions takes in those that an earlier process has saved.
+func (a *Agent) RestoreDecisions(decisions []model.Decision) { a.journal.timeline.put(decisions...) }
+
+// Progress says how far a long action has come; empty if there is none.
+func (a *Agent) Progress() string { return a.journal.latestProgress() }

@@ -1,129 +1,116 @@
 package agent
 
 import (
-	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
-	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 )
 
 const (
-	// settleTime keeps out of the log the waits that are over in a blink.
-	settleTime = 500 * time.Millisecond
-
 	firstRetry = 50 * time.Millisecond
 	lastRetry  = 5 * time.Second
 )
 
-// journal writes one line for each decision and each change of verdict, enters
-// decisions in the timeline, and paces an action that keeps failing.
+// journal logs each action, enters it in the timeline, and paces one that keeps failing.
 type journal struct {
 	log      *slog.Logger
+	clock    Clock
 	address  string
-	timeline *timeline
+	timeline timeline
 
-	verdict, logged plan.Verdict
-	verdictSince    time.Time
-	warned          []string
-	retryDelay      time.Duration
-	quiet           bool
-	retryAt         time.Time
-
+	// mu guards the rest.
 	mu   sync.Mutex
 	last model.Decision
+	// shared are this host's latest decisions, for its messages. It is replaced, never changed.
+	shared     []model.Decision
+	retryAt    time.Time
+	retryDelay time.Duration
+	refusal    string
 	// step is how far the running action has come.
 	step string
 }
 
-// note logs a verdict once it has held for a moment, and each new warning.
-func (j *journal) note(decision plan.Decision, warnings []string) {
-	if decision.Verdict != j.verdict {
-		j.verdict, j.verdictSince = decision.Verdict, time.Now()
-	}
-	settled := time.Since(j.verdictSince) >= settleTime
-	if decision.Action == nil && j.verdict != j.logged && (settled || j.verdict.State == plan.Healthy) {
-		j.logVerdict()
-	}
-	if settled {
-		for _, warning := range warnings {
-			if !slices.Contains(j.warned, warning) {
-				j.log.Warn(warning)
-			}
-		}
-		j.warned = warnings
-	}
+// isRoutine picks the hash check, which changes nothing and would crowd out the actions that do.
+func isRoutine(action plan.Action) bool {
+	_, routine := action.(plan.CheckHash)
+	return routine
 }
 
-func (j *journal) logVerdict() {
-	level, attrs := slog.LevelWarn, []any{"reason", j.verdict.Reason}
-	if j.verdict.Advice != "" {
-		attrs = append(attrs, "next", j.verdict.Advice)
-	}
-	switch j.verdict.State {
-	case plan.Healthy, plan.Degraded:
-		keeper.NotifyReady()
-	default:
-	}
-	if j.verdict.Advice == "" && j.verdict.State != plan.Degraded {
-		level = slog.LevelInfo
-	}
-	j.log.Log(context.Background(), level, string(j.verdict.State), attrs...)
-	j.logged = j.verdict
-}
-
-// begin records a decision, unless it has no action or it is too soon to try again.
-func (j *journal) begin(decision plan.Decision) bool {
-	if decision.Action == nil {
-		return false
-	}
-	// An audit changes nothing, and would crowd out the decisions that do.
-	if _, routine := decision.Action.(plan.CheckHash); routine {
-		j.quiet = true
-		return true
+// isDue is false for no action, and while it is too soon to try a failed one again.
+func (j *journal) isDue(action plan.Action) bool {
+	if j.failure(action) == "" {
+		return action != nil
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.quiet = false
-	if j.last.Error != "" && j.last.Action == decision.Action.String() {
-		return !time.Now().Before(j.retryAt)
+	return !j.clock.Now().Before(j.retryAt)
+}
+
+// begin records an action, unless it is another try. survivor is the gate's word, if it was asked.
+func (j *journal) begin(decision plan.Decision, survivor string) {
+	if isRoutine(decision.Action) || j.failure(decision.Action) != "" {
+		return
 	}
-	j.log.Info(decision.Action.String(), "reason", decision.Why)
-	j.logged, j.retryDelay = plan.Verdict{}, firstRetry
-	j.last = model.Decision{Address: j.address, Time: time.Now().UTC(), Action: decision.Action.String(), Reason: decision.Why}
-	j.timeline.put(j.last)
-	return true
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	action, attrs := decision.Action.String(), []any{"reason", decision.Why}
+	if survivor != "" {
+		attrs = append(attrs, "survives", survivor)
+	}
+	j.log.Info(action, attrs...)
+	j.last, j.retryDelay = model.Decision{Address: j.address, Time: j.clock.Now().UTC(), Action: action, Reason: decision.Why}, firstRetry
+	j.publish()
 }
 
 // end records how the action that began last came out.
-func (j *journal) end(err error) {
-	if j.quiet {
+func (j *journal) end(action plan.Action, err error) {
+	if isRoutine(action) {
 		return
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	defer func() { j.timeline.put(j.last) }()
-	if j.step = ""; err == nil {
-		j.last.Error = ""
+	failure := ""
+	if j.step = ""; err != nil {
+		failure, j.retryAt, j.retryDelay = err.Error(), j.clock.Now().Add(j.retryDelay), min(2*j.retryDelay, lastRetry)
+	}
+	if failure == j.last.Error {
 		return
 	}
-	if j.last.Error != err.Error() {
+	if j.last.Error = failure; err != nil {
 		j.log.Error("could not "+j.last.Action, "error", err, "next", "autoetcd keeps trying")
 	}
-	j.last.Error = err.Error()
-	j.retryAt = time.Now().Add(j.retryDelay)
-	j.retryDelay = min(2*j.retryDelay, lastRetry)
+	j.publish()
+}
+
+// noteRefusal logs that the gate has refused an action, unless it said just that last time.
+func (j *journal) noteRefusal(action plan.Action, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if refusal := action.String() + err.Error(); refusal != j.refusal {
+		j.refusal = refusal
+		j.log.Info("wait after all", "instead_of", action.String(), "reason", err)
+	}
+}
+
+func (j *journal) publish() {
+	j.timeline.put(j.last)
+	j.shared = j.timeline.latestOf(j.address)
+}
+
+func (j *journal) ownLatest() []model.Decision {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.shared
 }
 
 // failure returns why an action keeps failing; empty if it does not.
 func (j *journal) failure(action plan.Action) string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if action == nil || j.last.Action != action.String() {
+	if action == nil || j.last.Error == "" || j.last.Action != action.String() {
 		return ""
 	}
 	return j.last.Error

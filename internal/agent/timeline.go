@@ -2,23 +2,18 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 const (
-	keptDecisions = 50
 	// keptPerHost keeps one busy host, or one with a fast clock, from crowding out the rest.
 	keptPerHost = 20
-	// sharedDecisions is how many of its own a host puts in each greeting.
+	// sharedDecisions is how many of its own a host puts in each message.
 	sharedDecisions = 6
-	saveInterval    = time.Second
 )
 
 // timeline is the latest decisions of this host and of those that it has heard.
@@ -27,7 +22,6 @@ type timeline struct {
 	mu sync.Mutex
 	// decisions are sorted by time.
 	decisions []model.Decision
-	unsaved   bool
 }
 
 // put adds decisions, or updates their outcomes.
@@ -46,20 +40,28 @@ func (t *timeline) put(decisions ...model.Decision) {
 			merged = slices.Insert(merged, i, d)
 		}
 	}
-	merged = newest(merged)
-	t.decisions, t.unsaved = merged, t.unsaved || !slices.Equal(merged, t.decisions)
+	t.decisions = newest(merged)
 }
 
 func chronologically(a, b model.Decision) int {
 	return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Address, b.Address))
 }
 
-func clip(text string) string { return fmt.Sprintf("%.1000s", text) }
+func clip(text string) string {
+	const limit = 1000
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%.*s", limit, text)
+}
 
 func newest(decisions []model.Decision) (kept []model.Decision) {
+	if len(decisions) <= keptPerHost {
+		return decisions
+	}
 	perHost := map[string]int{}
 	for _, d := range slices.Backward(decisions) {
-		if perHost[d.Address]++; perHost[d.Address] <= keptPerHost && len(kept) < keptDecisions {
+		if perHost[d.Address]++; perHost[d.Address] <= keptPerHost && len(kept) < model.MaxDecisions {
 			kept = append(kept, d)
 		}
 	}
@@ -77,21 +79,4 @@ func (t *timeline) all() []model.Decision {
 func (t *timeline) latestOf(address string) []model.Decision {
 	own := slices.DeleteFunc(t.all(), func(d model.Decision) bool { return d.Address != address })
 	return own[max(0, len(own)-sharedDecisions):]
-}
-
-// keepSaving writes changes until ctx ends, apart from the loop, which a slow disk must not hold up.
-func (t *timeline) keepSaving(ctx context.Context, dir *datadir.Dir) {
-	for ctx.Err() == nil {
-		select {
-		case <-time.After(saveInterval):
-		case <-ctx.Done():
-		}
-		t.mu.Lock()
-		decisions, unsaved := t.decisions, t.unsaved
-		t.unsaved = false
-		t.mu.Unlock()
-		if unsaved {
-			_ = dir.SaveDecisions(decisions) // they are in the log too
-		}
-	}
 }

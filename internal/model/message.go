@@ -2,6 +2,26 @@ package model
 
 import "time"
 
+// The limits of a message.
+const (
+	MaxHosts     = 256
+	MaxDecisions = 50
+)
+
+// Message is both the request and the reply of an exchange between two agents.
+type Message struct {
+	// Instance differs for each process. Within one, a higher Sequence is newer.
+	Instance ID     `json:"instance"`
+	Sequence uint64 `json:"sequence"`
+	// Changes counts the changes to the report that may call for a decision.
+	Changes uint64 `json:"changes"`
+	Report  Report `json:"report"`
+	// Reaches lists the hosts that answer the sender, so that all find all.
+	Reaches []string `json:"reaches,omitempty"`
+	// Decisions are the sender's latest, for status alone.
+	Decisions []Decision `json:"decisions,omitempty"`
+}
+
 // Peer is another host, as seen from this one.
 type Peer struct {
 	Address string
@@ -13,6 +33,10 @@ type Peer struct {
 	Problem string
 	// HeldData means that it had data when last heard, however long ago.
 	HeldData bool
+	// HadAuth means that auth was on in that data.
+	HadAuth bool
+	// OtherToken means that it is ignored, because it has another --initial-cluster-token.
+	OtherToken bool
 }
 
 // Answers reports whether the host is heard and can be called.

@@ -12,6 +12,8 @@ type View struct {
 	Position Position
 	Space    Space
 	Alarms   []Alarm
+	// Auth means that etcd's auth is on.
+	Auth bool
 	// Routes are the members that have been rerouted.
 	Routes map[ID][]string
 }

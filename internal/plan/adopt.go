@@ -75,35 +75,35 @@ func (o Observation) refuseStock() (Decision, bool) {
 // awaitOldPeers keeps Raft away from etcd 3.4 and older, which panics at the
 // first entry that 3.7 proposes, and again at every restart.
 func (o Observation) awaitOldPeers() (Decision, bool) {
-	fellows := o.kin(o.Self, fellow)
+	members := o.related(o.Self, sameCluster)
 	var old []string
-	var unasked, silent []model.Member
+	var unasked, unreachable []model.Member
 	for _, m := range o.Adoption.Peers {
 		version, asked := o.Adoption.Versions[m.ID]
-		accounted := slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.ID == m.ID || r.HasRemoved(m.ID) })
+		accounted := slices.ContainsFunc(members, func(r *model.Report) bool { return r.ID == m.ID || r.HasRemoved(m.ID) })
 		switch {
 		case m.ID == o.Self.ID || accounted || o.host(m.Address).Report != nil:
 		case !asked:
 			unasked = append(unasked, m)
 		case version == "":
-			silent = append(silent, m)
+			unreachable = append(unreachable, m)
 		case model.OlderThan(version, oldestPeer):
 			old = append(old, fmt.Sprintf("%s runs etcd %s", m.Address, version))
 		}
 	}
 	// A running fellow has already found every member accounted for.
 	mayBeOld := o.Adoption.Version != "" && model.OlderThan(o.Adoption.Version, oldestPeer) &&
-		!slices.ContainsFunc(fellows, func(r *model.Report) bool { return r.Running })
+		!slices.ContainsFunc(members, func(r *model.Report) bool { return r.Running })
 	switch {
 	case len(old) > 0:
 		return wait(Waiting, "stop etcd on every member and start autoetcd in its place; or first upgrade them all to 3.5",
 			"%s, which etcd 3.7 would crash", list(old)), true
 	case len(unasked) > 0:
 		return wait(Waiting, "", "asking %s for etcd's version", memberAddresses(unasked)), true
-	case len(silent) > 0 && mayBeOld:
+	case len(unreachable) > 0 && mayBeOld:
 		return wait(Waiting, "start autoetcd there, even on an empty disk; if a host is gone for good, run `etcdctl member remove` under the old etcd first",
 			"the data is of an etcd %s cluster, and no agent answers for %s: the old etcd may come back there, and 3.7 would crash it",
-			o.Adoption.Version, memberAddresses(silent)), true
+			o.Adoption.Version, memberAddresses(unreachable)), true
 	}
 	return Decision{}, false
 }

@@ -18,7 +18,7 @@ func (o Observation) cluster(view *model.Report) cluster { return cluster{o, vie
 
 // claimant finds the host that has a member's identity, or is copying the data
 // to take it. The disk is the identity; an address only locates it (rule 3).
-func (c cluster) claimant(m model.Member) (*model.Report, bool) {
+func (c cluster) owner(m model.Member) (*model.Report, bool) {
 	var found *model.Report
 	for _, r := range c.hosts {
 		holds := r.Disk == model.Intact && r.ID == m.ID && r.Generation.ClusterID == c.view.Generation.ClusterID
@@ -33,13 +33,13 @@ func (c cluster) claimant(m model.Member) (*model.Report, bool) {
 	return found, found != nil
 }
 
-func (c cluster) claimed(m model.Member) bool {
-	_, ok := c.claimant(m)
+func (c cluster) owned(m model.Member) bool {
+	_, ok := c.owner(m)
 	return ok
 }
 
 func (c cluster) ready(m model.Member) bool {
-	host, ok := c.claimant(m)
+	host, ok := c.owner(m)
 	return ok && host.Ready
 }
 
@@ -47,7 +47,7 @@ func (c cluster) ready(m model.Member) bool {
 // (rule 5): its host must answer, and nobody may claim its identity.
 func (c cluster) lost(m model.Member) (model.Disk, bool) {
 	host := c.host(m.Address)
-	if c.claimed(m) || !host.Answers() {
+	if c.owned(m) || !host.Answers() {
 		return "", false
 	}
 	if relationOf(c.view, host.Report) == ancestor && !host.Report.Ready {
@@ -64,7 +64,7 @@ func (c cluster) isLost(m model.Member) bool {
 // agentless reports whether a member speaks Raft while no agent speaks for it:
 // it is a stock etcd, or its agent port is blocked.
 func (c cluster) agentless(m model.Member) bool {
-	return m.Linked && !c.claimed(m) && c.host(m.Address).Report == nil
+	return m.Linked && !c.owned(m) && c.host(m.Address).Report == nil
 }
 
 func (c cluster) readyVotersBut(id model.ID) int {
@@ -85,8 +85,8 @@ func (c cluster) canSpare(m model.Member) bool {
 func (c cluster) candidates() []*model.Report {
 	candidates := filter(c.hosts, func(r *model.Report) bool {
 		used := c.view.Lists(r.NextID) || c.view.HasRemoved(r.NextID) || c.view.HasRetired(r.NextID)
-		seated := c.view.HasMemberAt(r.Address)
-		return r.Disk == model.Blank && r.NextID != 0 && r.Promise == nil && !used && !seated && !r.ScaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
+		listed := c.view.HasMemberAt(r.Address)
+		return r.Disk == model.Blank && r.NextID != 0 && r.Promise == nil && !used && !listed && !r.ScaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates

@@ -11,9 +11,9 @@ import (
 
 const (
 	// auditEvery is the longest time between two comparisons of the members' keys.
-	auditEvery = time.Hour
+	hashCheckEvery = time.Hour
 	// cutLogPatience is how long a member whose WAL ends early gets to catch up.
-	cutLogPatience = 10 * time.Second
+	cutLogTimeout = 10 * time.Second
 )
 
 // DamageIn returns the damage that a crash proves, if any. Only Raft's word that
@@ -26,19 +26,19 @@ func DamageIn(crash string) string {
 }
 
 // audit returns this member's part in comparing keys, if it has one now.
-func (c cluster) audit() (Action, string) {
+func (c cluster) check() (Action, string) {
 	self := c.Self
-	fellows := filter(c.kin(self, fellow), (*model.Report).Serves)
-	if leader, ok := first(fellows, (*model.Report).Leads); ok && leader.HashCheck.Covers(self) && leader.HashCheck.ID != self.HashCheck.ID {
-		audit := leader.HashCheck
-		audit.Hash, audit.Failed = "", false
-		return CheckHash{HashCheck: audit}, "the leader is comparing the members' keys"
+	others := filter(c.related(self, sameCluster), (*model.Report).Serves)
+	if leader, ok := first(others, (*model.Report).Leads); ok && leader.HashCheck.Covers(self) && leader.HashCheck.ID != self.HashCheck.ID {
+		check := leader.HashCheck
+		check.Hash, check.Failed = "", false
+		return CheckHash{HashCheck: check}, "the leader is comparing the members' keys"
 	}
 	// It takes three to tell which one is wrong.
-	if !self.Leads() || len(fellows) < 2 || self.HashCheck.ID != 0 && !self.HashCheck.Ended() {
+	if !self.Leads() || len(others) < 2 || self.HashCheck.ID != 0 && !self.HashCheck.Ended() {
 		return nil, ""
 	}
-	members := append(slices.Clip(fellows), self)
+	members := append(slices.Clip(others), self)
 	alarms := len(self.AlarmsOf(model.Corrupt))
 	var why string
 	switch {
@@ -46,7 +46,7 @@ func (c cluster) audit() (Action, string) {
 		why = "a member has started"
 	case alarms > self.HashCheck.Alarms:
 		why = "etcd has raised a CORRUPT alarm"
-	case c.SinceHashCheck >= auditEvery:
+	case c.SinceHashCheck >= hashCheckEvery:
 		why = "it is an hour since the last time"
 	case c.SinceHashCheck >= time.Minute && slices.ContainsFunc(members, func(r *model.Report) bool { return r.HashCheck.Failed }):
 		why = "the last time did not finish"
@@ -62,20 +62,20 @@ func (c cluster) audit() (Action, string) {
 func (c cluster) ownDamage() (damage, timer string) {
 	self := c.Self
 	needed := quorum(len(self.Voters()))
-	others := filter(c.kin(self, fellow), (*model.Report).Serves)
+	others := filter(c.related(self, sameCluster), (*model.Report).Serves)
 	if len(others) < needed {
 		return "", ""
 	}
 	if c.LogIsCut && !self.Ready {
-		if timer = "cut log"; c.waited(timer) >= cutLogPatience {
+		if timer = "cut log"; c.waited(timer) >= cutLogTimeout {
 			damage = "its WAL ends before its database does, and etcd does not get ready"
 		}
 		return damage, timer
 	}
 
-	audited := filter(others, func(r *model.Report) bool { return r.HashCheck.ID == self.HashCheck.ID && r.HashCheck.Hash != "" })
-	for _, r := range audited {
-		agreeing := filter(audited, func(other *model.Report) bool { return other.HashCheck.Hash == r.HashCheck.Hash })
+	checked := filter(others, func(r *model.Report) bool { return r.HashCheck.ID == self.HashCheck.ID && r.HashCheck.Hash != "" })
+	for _, r := range checked {
+		agreeing := filter(checked, func(other *model.Report) bool { return other.HashCheck.Hash == r.HashCheck.Hash })
 		if self.HashCheck.Hash == "" || len(agreeing) < needed {
 			continue
 		}
@@ -107,8 +107,8 @@ func (c cluster) corrupted() Verdict {
 }
 
 // auditWarnings tells of a difference that no majority settles.
-func (c cluster) auditWarnings() []string {
-	differing := filter(c.kin(c.view, fellow), func(r *model.Report) bool {
+func (c cluster) hashWarnings() []string {
+	differing := filter(c.related(c.view, sameCluster), func(r *model.Report) bool {
 		return r.HashCheck.ID == c.view.HashCheck.ID && r.HashCheck.Hash != "" && c.view.HashCheck.Hash != "" && r.HashCheck.Hash != c.view.HashCheck.Hash
 	})
 	if len(differing) == 0 {
@@ -118,17 +118,17 @@ func (c cluster) auditWarnings() []string {
 		c.view.Address, addresses(differing))}
 }
 
-// replaceDamaged gives up damaged data only after the leader has removed its
+// stepDamaged gives up damaged data only after the leader has removed its
 // seat, which proves that the others hold quorum without it (rule 4).
-func replaceDamaged(o Observation) Decision {
+func stepDamaged(o Observation) Decision {
 	self := o.Self
 	if leader, ok := first(o.others(), (*model.Report).Leads); ok && leader.Serves() {
 		k := relationOf(self, leader)
-		seated := slices.ContainsFunc(leader.Members, func(m model.Member) bool { return m.ID == self.ID || m.Address == self.Address })
+		listed := slices.ContainsFunc(leader.Members, func(m model.Member) bool { return m.ID == self.ID || m.Address == self.Address })
 		if k == descendant && o.outlivedItsFork(self) {
 			return pastTheFork(self, []*model.Report{leader})
 		}
-		if !seated && k != stranger && k != ancestor {
+		if !listed && k != foreign && k != ancestor {
 			return do(StateDamaged, SetAside{}, "it is damaged (%s), and the others hold quorum", self.Damage)
 		}
 	}

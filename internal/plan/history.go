@@ -11,20 +11,20 @@ import (
 var firstPosition = model.Position{Term: 1, Index: 1}
 
 // kinship is how another host's data relates to ours.
-type kinship int
+type relation int
 
 const (
-	nothing    kinship = iota // it has no data, or none that can be identified
-	fellow                    // another member of our generation
-	ancestor                  // its generation came before ours
-	descendant                // its generation came after ours
-	stranger                  // histories that must never merge (rule 7)
+	unknown     relation = iota // it has no data, or none that can be identified
+	sameCluster                 // another member of our generation
+	ancestor                    // its generation came before ours
+	descendant                  // its generation came after ours
+	foreign                     // histories that must never merge (rule 7)
 )
 
-func relationOf(r *model.Report, other *model.Report) kinship {
+func relationOf(r *model.Report, other *model.Report) relation {
 	mine, theirs := r.Generation, other.Generation
 	if !other.HoldsData() || theirs.ClusterID == 0 || mine.ClusterID == 0 {
-		return nothing
+		return unknown
 	}
 	if mine.DescendsFrom(theirs) {
 		return ancestor
@@ -34,9 +34,9 @@ func relationOf(r *model.Report, other *model.Report) kinship {
 	}
 	unreadable := r.ID == 0 || other.ID == 0
 	if mine.ClusterID == theirs.ClusterID && (unreadable || r.ID != other.ID && acquainted(r, other)) {
-		return fellow
+		return sameCluster
 	}
-	return stranger
+	return foreign
 }
 
 // acquainted guards against stock etcd's cluster IDs, which are a hash of
@@ -48,8 +48,8 @@ func acquainted(r *model.Report, other *model.Report) bool {
 	return r.Lists(other.ID) || r.HasRemoved(other.ID) || other.Lists(r.ID) || other.HasRemoved(r.ID)
 }
 
-// kin returns the hosts whose data relates to view's in the given way.
-func (o Observation) kin(view *model.Report, k kinship) []*model.Report {
+// related returns the hosts whose data relates to view's in the given way.
+func (o Observation) related(view *model.Report, k relation) []*model.Report {
 	return filter(o.everyone(), func(r *model.Report) bool {
 		return r.Address != view.Address && relationOf(view, r) == k
 	})
@@ -57,13 +57,13 @@ func (o Observation) kin(view *model.Report, k kinship) []*model.Report {
 
 // rivals returns the hosts whose data conflicts with view's. An ancestor that
 // still serves is one: it is taking writes that view's generation will not see.
-func (o Observation) rivals(view *model.Report) []*model.Report {
-	serving := filter(o.kin(view, ancestor), func(r *model.Report) bool { return r.Ready })
-	return slices.Concat(o.kin(view, stranger), serving)
+func (o Observation) conflicting(view *model.Report) []*model.Report {
+	serving := filter(o.related(view, ancestor), func(r *model.Report) bool { return r.Ready })
+	return slices.Concat(o.related(view, foreign), serving)
 }
 
 // conflict describes histories that only an operator can choose between.
-func conflict(view *model.Report, rivals []*model.Report) Verdict {
+func conflict(view *model.Report, conflicting []*model.Report) Verdict {
 	holds := func(r *model.Report) string {
 		if r.ID == view.ID && r.Generation.ClusterID == view.Generation.ClusterID {
 			return fmt.Sprintf("%s holds data with the same member ID %s", r.Address, r.ID)
@@ -72,7 +72,7 @@ func conflict(view *model.Report, rivals []*model.Report) Verdict {
 	}
 	return Verdict{
 		State:  Conflict,
-		Reason: fmt.Sprintf("histories differ and never merge: %s holds %s, but %s", view.Address, view.Generation, list(each(rivals, holds))),
+		Reason: fmt.Sprintf("histories differ and never merge: %s holds %s, but %s", view.Address, view.Generation, list(each(conflicting, holds))),
 		Advice: "choose the data to keep, and run `autoetcd recover --keep ADDRESS`; or empty the data directory of a stray host",
 	}
 }

@@ -35,6 +35,8 @@ type Observation struct {
 	// SinceHashCheck is the time since this member began its last audit.
 	SinceHashCheck time.Duration
 
+	// RaftCaller is a cluster whose Raft messages reach this host while no etcd runs here, or zero.
+	RaftCaller model.ID
 	// AwaitsBackup means that the backup store has only just been asked for the first time.
 	AwaitsBackup bool
 
@@ -64,7 +66,7 @@ type Policy struct {
 
 // Fresh holds unused random identities.
 type Fresh struct {
-	Lineage   string
+	Lineage   model.ID
 	ClusterID model.ID
 	HashCheck model.ID
 }

@@ -8,34 +8,67 @@ package plan
 
 import "github.com/autoetcd/autoetcd/internal/model"
 
-// Next returns the step that this host should take now, or why it waits.
-func Next(o Observation) Decision {
-	if o.Self.Disk == model.Retired {
-		return stayRetired()
+// phase is where a host stands. Each has one function that decides its next step.
+type phase int
+
+const (
+	// retired: an operator has removed this host, which stays out.
+	retired phase = iota
+	// promised: it is bound to a bootstrap, with etcd stopped.
+	promised
+	// running: its etcd runs.
+	running
+	// scaledAway: its StatefulSet no longer wants it, and etcd has stopped.
+	scaledAway
+	// stopped: its data is intact.
+	stopped
+	// damaged: it has data that etcd cannot run on.
+	damaged
+	// blank: it has no data.
+	blank
+)
+
+func phaseOf(r *model.Report) phase {
+	switch {
+	case r.Disk == model.Retired:
+		return retired
+	case r.Promise != nil:
+		return promised
+	case r.Running:
+		return running
+	case r.ScaledAway():
+		return scaledAway
+	case r.Disk == model.Intact:
+		return stopped
+	case r.Disk == model.Damaged:
+		return damaged
+	default:
+		return blank
 	}
-	if decision, ok := o.enterRecovery(); ok {
-		return decision
-	}
-	if o.Self.Promise != nil {
-		return keepPromise(o)
-	}
-	return o.awaitRecovery(carryOn(o))
 }
 
-// carryOn decides within the present generation.
-func carryOn(o Observation) Decision {
-	switch self := o.Self; {
-	case self.Running:
-		decision := serve(o)
-		decision.LockHolder = o.cluster(self).grant()
-		return decision
-	case self.ScaledAway():
-		return awaitExit(o)
-	case self.Disk == model.Intact:
-		return resume(o)
-	case self.Disk == model.Damaged:
-		return replaceDamaged(o)
-	default:
-		return joinOrFound(o)
+var steps = [...]func(Observation) Decision{
+	retired:    stepRetired,
+	promised:   stepPromised,
+	running:    stepRunning,
+	scaledAway: stepScaledAway,
+	stopped:    stepStopped,
+	damaged:    stepDamaged,
+	blank:      stepBlank,
+}
+
+// Next returns the step that this host should take now, or why it waits.
+func Next(o Observation) Decision {
+	phase := phaseOf(o.Self)
+	// A recovery may begin in any phase but the first.
+	if phase != retired {
+		if decision, ok := o.enterRecovery(); ok {
+			return decision
+		}
 	}
+	decision := steps[phase](o)
+	if phase == retired || phase == promised {
+		return decision
+	}
+	return o.awaitRecovery(decision)
 }

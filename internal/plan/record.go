@@ -9,7 +9,7 @@ import (
 // missingFromRecord brings this host's record up to what its fellows know (rule 4).
 func (c cluster) missingFromRecord() (record SaveRecord, why string, ok bool) {
 	self := c.Self
-	record = SaveRecord{Retired: c.retirements(), MinCAVersion: c.trustFloor()}
+	record = SaveRecord{Retired: c.retirements(), MinCAVersion: c.minCAVersion()}
 	record.Generation, why = c.recordedGeneration()
 	switch {
 	case why != "":
@@ -25,8 +25,8 @@ func (c cluster) missingFromRecord() (record SaveRecord, why string, ok bool) {
 // Where nobody has a record, the leader starts a lineage for the data.
 func (c cluster) recordedGeneration() (g model.Generation, why string) {
 	self := c.Self
-	fellows := c.kin(self, fellow)
-	informed := filter(fellows, func(r *model.Report) bool { return r.Generation.Known() })
+	others := c.related(self, sameCluster)
+	informed := filter(others, func(r *model.Report) bool { return r.Generation.Known() })
 	if leader, ok := first(informed, (*model.Report).Leads); ok && leader.Generation.Lineage != self.Generation.Lineage {
 		return leader.Generation, "the leader supplied the lineage"
 	}
@@ -44,17 +44,17 @@ func (c cluster) recordedGeneration() (g model.Generation, why string) {
 	if known := c.identify(self.Generation); known.Known() {
 		return known, "the backup supplied the lineage"
 	}
-	if !self.Leads() || len(fellows)+1 < len(self.Members) || slices.ContainsFunc(c.Witnesses, Witness.silent) {
+	if !self.Leads() || len(others)+1 < len(self.Members) || slices.ContainsFunc(c.Witnesses, Witness.unreachable) {
 		return self.Generation, ""
 	}
-	return model.Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage, Number: 1, Token: self.Token},
+	return model.Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage.String(), Number: 1, Token: self.Token},
 		"no member has a record of this data's lineage, so it starts one"
 }
 
 // retirements returns every retired ID that this host or a fellow knows of.
 func (o Observation) retirements() []model.ID {
 	retired := slices.Concat(o.Self.Retired, o.Retiring)
-	for _, r := range o.kin(o.Self, fellow) {
+	for _, r := range o.related(o.Self, sameCluster) {
 		retired = append(retired, r.Retired...)
 	}
 	slices.Sort(retired)

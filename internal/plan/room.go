@@ -23,13 +23,13 @@ func lacksRoom(r *model.Report, database int64) string {
 }
 
 // lackOfRoom names a future voter that could not take the order's data; empty if all can.
-func (o Observation) lackOfRoom(order model.Request, voters []model.Member, upload int64) string {
+func (o Observation) lackOfRoom(request model.Request, voters []model.Member, upload int64) string {
 	var size int64
-	if order.Snapshot != nil {
-		size = order.Snapshot.Size
+	if request.Snapshot != nil {
+		size = request.Snapshot.Size
 	}
 	for _, r := range o.everyone() {
-		if order.History != nil && slices.Contains(order.History.Disks, r.Address) {
+		if request.History != nil && slices.Contains(request.History.Disks, r.Address) {
 			size = max(size, r.DatabaseSize())
 		}
 	}

@@ -45,5 +45,5 @@ func OwnBackup(o Observation) (model.Head, bool) {
 
 // countsOn reports whether what a host ships is a backup of this host's cluster.
 func (o Observation) countsOn(r *model.Report) bool {
-	return r.Address == o.Self.Address || !o.Self.HoldsData() || relationOf(o.Self, r) == fellow
+	return r.Address == o.Self.Address || !o.Self.HoldsData() || relationOf(o.Self, r) == sameCluster
 }

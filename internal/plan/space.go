@@ -53,7 +53,7 @@ func nearQuota(s model.Space) bool {
 // freeSpace returns the leader's next step to keep the cluster under its quota.
 func (c cluster) freeSpace() (Action, string) {
 	self := c.Self
-	members := filter(append(c.kin(self, fellow), self), func(r *model.Report) bool { return r.Running && r.Space.Size > 0 })
+	members := filter(append(c.related(self, sameCluster), self), func(r *model.Report) bool { return r.Running && r.Space.Size > 0 })
 	history := self.Position.Revision - max(1, self.Space.Compacted)
 	// Members that are still compacting have not shown what the last one freed.
 	current := filter(members, func(r *model.Report) bool { return r.Space.Compacted >= self.Space.Compacted })
@@ -73,11 +73,11 @@ func (c cluster) freeSpace() (Action, string) {
 
 // keepsHistory reports whether a member allows no compaction beyond the retention that its user set.
 func (c cluster) keepsHistory() bool {
-	return slices.ContainsFunc(append(c.kin(c.view, fellow), c.view), func(r *model.Report) bool { return r.KeepsHistory })
+	return slices.ContainsFunc(append(c.related(c.view, sameCluster), c.view), func(r *model.Report) bool { return r.KeepsHistory })
 }
 
 func (c cluster) outOfSpace() Verdict {
-	members := append(c.kin(c.view, fellow), c.view)
+	members := append(c.related(c.view, sameCluster), c.view)
 	full := filter(members, func(r *model.Report) bool {
 		return r.Running && !underQuota(r.Space, r.Space.InUse) && r.Position.Revision <= max(1, r.Space.Compacted)
 	})
@@ -103,7 +103,7 @@ func (c cluster) outOfSpace() Verdict {
 func (c cluster) spaceWarnings() []string {
 	var warnings []string
 	for _, m := range c.view.Members {
-		host, ok := c.claimant(m)
+		host, ok := c.owner(m)
 		if !ok || !host.Running {
 			continue
 		}

@@ -43,7 +43,7 @@ func Summarize(o Observation) Summary {
 	}
 	s := Summary{Generation: c.view.Generation, Warnings: c.warnings()}
 	for _, m := range c.view.Members {
-		s.Hosts = append(s.Hosts, c.standing(m))
+		s.Hosts = append(s.Hosts, c.statusOf(m))
 	}
 	for _, host := range filter(c.candidates(), c.isSpare) {
 		spare := model.Member{Name: host.Name, Address: host.Address}
@@ -58,16 +58,16 @@ func (o Observation) visibleCluster() (cluster, bool) {
 		return o.cluster(o.Self), true
 	}
 	view, ok := o.bestView()
-	if o.Self.Disk == model.Intact && (!ok || relationOf(o.Self, view) == stranger || !view.Running) {
+	if o.Self.Disk == model.Intact && (!ok || relationOf(o.Self, view) == foreign || !view.Running) {
 		return o.cluster(o.Self), true
 	}
 	return o.cluster(view), ok
 }
 
-func (c cluster) standing(m model.Member) MemberStatus {
-	s := MemberStatus{Member: m, Role: "voter", Note: c.ailment(m)}
+func (c cluster) statusOf(m model.Member) MemberStatus {
+	s := MemberStatus{Member: m, Role: "voter", Note: c.problem(m)}
 	s.Healthy = s.Note == ""
-	if host, ok := c.claimant(m); ok {
+	if host, ok := c.owner(m); ok {
 		s.Address, s.ClientURLs, s.Space, s.Version = host.Address, host.ClientURLs, host.Space, host.Version
 		if host.ID == m.ID {
 			s.Revision, s.Lag = host.Position.Revision, new(c.lag(host))
@@ -84,14 +84,14 @@ func (c cluster) standing(m model.Member) MemberStatus {
 
 func (c cluster) lag(host *model.Report) uint64 {
 	foremost := host.Position.Index
-	for _, r := range c.kin(host, fellow) {
+	for _, r := range c.related(host, sameCluster) {
 		foremost = max(foremost, r.Position.Index)
 	}
 	return foremost - host.Position.Index
 }
 
 func (c cluster) warnings() []string {
-	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.auditWarnings(), c.roomWarnings())
+	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings())
 	if other := OtherWriter(c.Observation); other != "" {
 		warnings = append(warnings, other)
 	}
@@ -102,8 +102,8 @@ func (c cluster) warnings() []string {
 		warnings = append(warnings, "two voters tolerate no loss; add a third host")
 	}
 	for _, address := range c.Self.Roster {
-		seated := c.view.HasMemberAt(address)
-		if host := c.host(address); !seated && !host.Answers() {
+		listed := c.view.HasMemberAt(address)
+		if host := c.host(address); !listed && !host.Answers() {
 			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.Silence()))
 		}
 	}

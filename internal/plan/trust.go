@@ -7,18 +7,18 @@ import (
 )
 
 // trustFloor returns the oldest edition that this host should go on trusting.
-func (c cluster) trustFloor() string {
+func (c cluster) minCAVersion() string {
 	trust := c.Self.Trust
 	if trust.Rotating() && c.Self.Leads() && len(c.holdingOldTrust()) == 0 {
 		return trust.Versions[0]
 	}
-	floor := trust.MinVersion
-	for _, r := range c.kin(c.Self, fellow) {
-		if trust.Age(r.Trust.MinVersion) < trust.Age(floor) {
-			floor = r.Trust.MinVersion
+	minVersion := trust.MinVersion
+	for _, r := range c.related(c.Self, sameCluster) {
+		if trust.Age(r.Trust.MinVersion) < trust.Age(minVersion) {
+			minVersion = r.Trust.MinVersion
 		}
 	}
-	return floor
+	return minVersion
 }
 
 // holdingOldTrust describes whoever has not yet moved to the newest edition.
@@ -26,7 +26,7 @@ func (c cluster) holdingOldTrust() []string {
 	var holders []string
 	for _, m := range c.view.Members {
 		if !c.ready(m) {
-			holders = append(holders, m.Address+" "+c.ailment(m))
+			holders = append(holders, m.Address+" "+c.problem(m))
 		}
 	}
 	for _, r := range c.everyone() {

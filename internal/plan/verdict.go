@@ -8,14 +8,14 @@ import (
 
 // verdict says how the cluster stands, as seen from a host that is part of it.
 func (c cluster) verdict() Verdict {
-	if rivals := c.rivals(c.view); len(rivals) > 0 {
-		return conflict(c.view, rivals)
+	if conflicting := c.conflicting(c.view); len(conflicting) > 0 {
+		return conflict(c.view, conflicting)
 	}
 	if successor := c.successorInBackup(c.view); successor != nil {
 		return behindBackup(c.view, successor)
 	}
-	leader, led := first(c.kin(c.view, fellow), (*model.Report).Leads)
-	if c.view.HoldsLock && !c.view.Ready && (led || all(c.view.Voters(), c.claimed)) {
+	leader, led := first(c.related(c.view, sameCluster), (*model.Report).Leads)
+	if c.view.HoldsLock && !c.view.Ready && (led || all(c.view.Voters(), c.owned)) {
 		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
 	}
 	if !c.view.Serves() {
@@ -37,8 +37,8 @@ func (c cluster) verdict() Verdict {
 	if c.view.OutOfSpace() {
 		return c.outOfSpace()
 	}
-	if ailing := filter(c.view.Members, func(m model.Member) bool { return m.Learner || !c.ready(m) }); len(ailing) > 0 {
-		return c.degraded(ailing)
+	if unhealthy := filter(c.view.Members, func(m model.Member) bool { return m.Learner || !c.ready(m) }); len(unhealthy) > 0 {
+		return c.degraded(unhealthy)
 	}
 	if n := len(c.view.Members); n > 1 {
 		return Verdict{State: Healthy, Reason: fmt.Sprintf("all %d voters are ready", n)}
@@ -46,9 +46,9 @@ func (c cluster) verdict() Verdict {
 	return Verdict{State: Healthy, Reason: "the only voter is ready"}
 }
 
-func (c cluster) degraded(ailing []model.Member) Verdict {
-	v := Verdict{State: Degraded, Reason: c.describe(ailing)}
-	if m, ok := first(ailing, func(m model.Member) bool { return !c.claimed(m) }); ok {
+func (c cluster) degraded(unhealthy []model.Member) Verdict {
+	v := Verdict{State: Degraded, Reason: c.describe(unhealthy)}
+	if m, ok := first(unhealthy, func(m model.Member) bool { return !c.owned(m) }); ok {
 		v.Advice = fmt.Sprintf("start autoetcd on %s; if it is gone for good, run `autoetcd member remove %s`", m.Address, c.handle(m))
 		if c.Policy.ReplaceAfter > 0 && len(c.candidates()) > 0 {
 			v.Advice += fmt.Sprintf("; a spare takes its seat after %s of silence", c.Policy.ReplaceAfter)
@@ -62,7 +62,7 @@ func (c cluster) withoutQuorum() Verdict {
 	voters := c.view.Voters()
 	needed := quorum(len(voters))
 	absent := filter(voters, func(m model.Member) bool {
-		host, ok := c.claimant(m)
+		host, ok := c.owner(m)
 		return !ok || !host.Running
 	})
 	lost := filter(absent, c.isLost)
@@ -84,15 +84,15 @@ func (c cluster) withoutQuorum() Verdict {
 }
 
 func (c cluster) describe(members []model.Member) string {
-	return list(each(members, func(m model.Member) string { return m.Address + " " + c.ailment(m) }))
+	return list(each(members, func(m model.Member) string { return m.Address + " " + c.problem(m) }))
 }
 
 // ailment says what keeps a member from being a ready voter; empty if nothing.
-func (c cluster) ailment(m model.Member) string {
+func (c cluster) problem(m model.Member) string {
 	if c.knownRemoved(c.view, m.ID) {
 		return "has been removed"
 	}
-	if host, ok := c.claimant(m); ok {
+	if host, ok := c.owner(m); ok {
 		switch {
 		case host.ID != m.ID && lacksRoom(host, c.view.DatabaseSize()) != "":
 			return lacksRoom(host, c.view.DatabaseSize())

@@ -16,9 +16,9 @@ type Witness struct {
 	Generation *model.Generation
 }
 
-func (w Witness) silent() bool { return w.Problem != "" }
+func (w Witness) unreachable() bool { return w.Problem != "" }
 
-func (w Witness) empty() bool { return !w.silent() && w.Generation == nil }
+func (w Witness) empty() bool { return !w.unreachable() && w.Generation == nil }
 
 func (w Witness) attests(g model.Generation) bool {
 	return w.Generation != nil && w.Generation.Lineage == g.Lineage
@@ -27,13 +27,13 @@ func (w Witness) attests(g model.Generation) bool {
 func (w Witness) contradicts(g model.Generation) bool { return w.Generation != nil && !w.attests(g) }
 
 func (o Observation) awaitWitness() (Decision, bool) {
-	w, ok := first(o.Witnesses, Witness.silent)
+	w, ok := first(o.Witnesses, Witness.unreachable)
 	return wait(Waiting, "restore this host's access to it", "%s must say whether a cluster existed before, but %s", w.Name, w.Problem), ok
 }
 
 // testimony finds word that a cluster has existed. With a backup directory on
 // each host, it may be another host's.
-func (o Observation) testimony() (Witness, bool) {
+func (o Observation) witnessed() (Witness, bool) {
 	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
 		return w, true
 	}
@@ -47,7 +47,7 @@ func (o Observation) testimony() (Witness, bool) {
 
 // witnessObjects keeps blank hosts from founding where a cluster has been (rule 1).
 func (o Observation) witnessObjects() (Decision, bool) {
-	if w, ok := o.testimony(); ok {
+	if w, ok := o.witnessed(); ok {
 		return wait(NoQuorum, adviseRecover, "this host is blank, but %s records that a cluster existed", w.Name), true
 	}
 	return o.awaitWitness()
@@ -57,7 +57,7 @@ func (o Observation) witnessWarnings(g model.Generation) []string {
 	var warnings []string
 	for _, w := range o.Witnesses {
 		switch {
-		case w.silent():
+		case w.unreachable():
 			warnings = append(warnings, fmt.Sprintf("%s does not answer: %s", w.Name, w.Problem))
 		case g.Known() && w.contradicts(g):
 			warnings = append(warnings, fmt.Sprintf("%s records another cluster, %s, than this one, %s; if that one is gone for good, empty the witness",

@@ -14,7 +14,7 @@ import (
 )
 
 // Source writes, at path, the database that a new generation starts from.
-type Source func(path string) error
+type Source = func(path string) error
 
 // Rebuild writes the first disk of a generation that follows earlier ones, whose
 // revisions reached highest. The data in place is set aside only once that is whole.

@@ -54,3 +54,8 @@ func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
 	}
 	return fmt.Sprintf("%d keys, CRC %08x", keys, hash.Sum32()), nil
 }
+
+// StartHash is Hash in the background.
+func (e *Engine) StartHash(ctx context.Context, revision int64, done func(hash string, err error)) {
+	go func() { done(e.Hash(ctx, revision)) }()
+}

@@ -21,6 +21,13 @@ func (e *Engine) WriteSnapshot(w io.Writer) error {
 	return err
 }
 
+// Snapshot is WriteSnapshot for a reader, who must close it.
+func (e *Engine) Snapshot() io.ReadCloser {
+	snapshot, sink := io.Pipe()
+	go func() { sink.CloseWithError(e.WriteSnapshot(sink)) }()
+	return snapshot
+}
+
 // untilStopping is a writer that fails once etcd wants to stop.
 type untilStopping struct{ *Engine }
 

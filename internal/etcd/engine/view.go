@@ -25,7 +25,7 @@ func (e *Engine) View() model.View {
 		Leader:      model.ID(e.server.Lead()),
 		Position:    model.Position{Term: e.server.Term(), Index: e.server.AppliedIndex(), Revision: measured.revision},
 		Unpublished: e.unannounced.Load(),
-		Space:       measured.space, Alarms: e.alarms(),
+		Space:       measured.space, Alarms: e.alarms(), Auth: e.AuthEnabled(),
 		Routes: map[model.ID][]string{},
 	}
 	view.Ready = e.ready.Load() && e.inTouch() && !e.gate.away.Load()

@@ -12,10 +12,10 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
-	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -31,7 +31,7 @@ type caller struct {
 }
 
 func newCaller(s subject) caller {
-	client := sync.OnceValues(func() (*agent.Client, error) { return agentClient(s) })
+	client := sync.OnceValues(func() (*daemon.Client, error) { return agentClient(s) })
 	return caller{askAgent: func(ctx context.Context, address string) (status.Status, error) {
 		c, err := client()
 		if err != nil {
@@ -41,21 +41,21 @@ func newCaller(s subject) caller {
 	}}
 }
 
-func agentClient(s subject) (*agent.Client, error) {
+func agentClient(s subject) (*daemon.Client, error) {
 	switch {
 	case !s.TLS:
-		return agent.NewClient(s.Cluster, nil), nil
+		return daemon.NewClient(s.Cluster, nil), nil
 	case s.CertFile != "":
 		files := transport.TLSInfo{CertFile: s.CertFile, KeyFile: s.KeyFile, TrustedCAFile: s.CAFile}
-		secure := (&agent.Guard{TLSInfo: files, Borrowed: s.SkipHostname}).Dialer()
+		secure := (&daemon.Guard{TLSInfo: files, Borrowed: s.SkipHostname}).Dialer()
 		_, err := secure()
-		return agent.NewClient(s.Cluster, secure), err
+		return daemon.NewClient(s.Cluster, secure), err
 	case s.Needs.IssuesPeer && s.Needs.CADir != "":
 		authority, err := pki.NewDirSource(s.Needs.CADir).Authority()
 		if err != nil {
 			return nil, err
 		}
-		return agent.NewClient(s.Cluster, authority.AdminTLS), nil
+		return daemon.NewClient(s.Cluster, authority.AdminTLS), nil
 	}
 	return nil, errNoCredentials
 }

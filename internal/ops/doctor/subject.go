@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -46,7 +46,7 @@ func findSubject(args, environ []string) (subject, error) {
 	if err != nil {
 		return subject{}, err
 	}
-	s := subject{Card: agent.CardOf(cfg), roster: cfg.Roster, warnings: cfg.Warnings}
+	s := subject{Card: daemon.CardOf(cfg), roster: cfg.Roster, warnings: cfg.Warnings}
 	for _, card := range cards {
 		switch sharesDir := sameDir(card.Needs.DataDir, cfg.DataDir); {
 		case card.Address == s.Address && card.Cluster == s.Cluster:

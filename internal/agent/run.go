@@ -1,0 +1,197 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/roster"
+)
+
+// This file has all of the agent's goroutines.
+
+const (
+	// maxSkips keeps it known whether a host that calls this one can be called too.
+	maxSkips = 9
+	// A witness is asked often only while a decision may hang on its answer.
+	witnessEager   = time.Second
+	witnessRelaxed = 30 * time.Second
+	// lingerLimit leaves time to exit within a second.
+	lingerLimit = 800 * time.Millisecond
+	// exitTimeout is how long an exit waits for etcd, which a defrag may be holding.
+	// Its files are safe to leave at any moment.
+	exitTimeout = 5 * time.Second
+)
+
+// Fatal marks an action's error as one that only a person can mend, so that Run returns it.
+type Fatal interface {
+	error
+	Fatal()
+}
+
+// Run looks after this host until ctx ends, and then stops etcd. An error is one
+// that a restart would not cure, such as a directory that cannot be read.
+func (a *Agent) Run(ctx context.Context) error {
+	// The peers are called until etcd has stopped, since one of them is to lead next.
+	calling, stopCalling := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopCalling()
+	defer a.stopForExit(calling)
+	stepping, stopStepping := context.WithCancel(calling)
+	defer stopStepping()
+	defer context.AfterFunc(ctx, func() {
+		a.linger(stepping)
+		stopStepping()
+	})()
+
+	a.host.update(func() { a.host.diskSince = a.host.Clock.Now() }) // only now can others call this host
+	for i := range a.witnesses.all {
+		go a.keepAsking(stepping, i)
+	}
+	go func() {
+		for a.AskVersions(stepping); pause(stepping, CallInterval); {
+			a.AskVersions(stepping)
+		}
+	}()
+
+	ticker := time.NewTicker(CallInterval)
+	defer ticker.Stop()
+	for stepping.Err() == nil {
+		again, err := a.stepAndKeepDeciding(stepping, calling, ticker.C)
+		if err != nil {
+			return err
+		}
+		if a.startCallers(calling); !again {
+			select {
+			case <-a.wakeups:
+			case <-ticker.C:
+			case <-stepping.Done():
+			}
+		}
+	}
+	return nil
+}
+
+// stepAndKeepDeciding takes one Step. It goes on deciding meanwhile, so that the host stays
+// live and its peers informed during a long copy. again means that the next Step is due at once.
+func (a *Agent) stepAndKeepDeciding(ctx, calling context.Context, ticks <-chan time.Time) (again bool, err error) {
+	var outcome Outcome
+	var stepErr error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		outcome, stepErr = a.Step(ctx)
+	}()
+	for {
+		select {
+		case <-done:
+			if fatal, ok := errors.AsType[Fatal](outcome.Failure); ok {
+				return false, fatal
+			}
+			return again || outcome.Tried, stepErr
+		case <-a.wakeups:
+			again = true
+		case <-ticks:
+		}
+		a.Decide()
+		a.startCallers(calling)
+	}
+}
+
+func (a *Agent) startCallers(ctx context.Context) {
+	t := a.peers
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.peers {
+		if !p.hasCaller {
+			p.hasCaller = true
+			go a.keepCalling(ctx, p)
+		}
+	}
+}
+
+func (a *Agent) keepCalling(ctx context.Context, p *peer) {
+	ticker := time.NewTicker(CallInterval)
+	defer ticker.Stop()
+	for {
+		a.Call(ctx, p.Address)
+		for skipped, due := 0, false; !due; skipped++ {
+			select {
+			case <-ticker.C:
+				due = skipped == maxSkips || !a.peers.callsUs(p)
+			case _, due = <-p.callNow:
+				if !due {
+					return // it has been forgotten
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+// callsUs reports whether a peer's own calls make ours needless for now. Of each
+// pair, the one with the lower address does most of the calling.
+func (t *peerTracker) callsUs(p *peer) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return p.Address < t.host.Address && p.Reachable && t.host.Clock.Now().Sub(p.heardAt) < CallInterval+CallInterval/4
+}
+
+func (a *Agent) keepAsking(ctx context.Context, i int) {
+	var asked time.Time
+	for running := true; running; running = pause(ctx, witnessEager) {
+		answers, _ := a.witnesses.latest()
+		if answers[i].Generation == nil || answers[i].Problem != "" || !a.Report().Ready || time.Since(asked) > witnessRelaxed {
+			asked = time.Now()
+			a.witnesses.ask(ctx, i)
+		}
+	}
+}
+
+// pause reports false if ctx ends first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// linger holds an exit for as long as plan asks.
+func (a *Agent) linger(ctx context.Context) {
+	// A pod that was scaled away is removed first, within the kubelet's grace period.
+	if source, ok := a.host.Roster.(roster.Refresher); ok && a.Report().RosterKind == model.Ordinals {
+		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		source.Refresh(asking)
+		a.Wake()
+		if err := a.Await(ctx, plan.MayExit); err != nil {
+			a.journal.log.Warn("exit while still a member", "reason", err)
+		}
+	}
+	// At the end of a quick rolling restart, this may be the only member that clients are connected to.
+	ctx, cancel := context.WithTimeout(ctx, lingerLimit)
+	defer cancel()
+	_ = a.Await(ctx, func(o plan.Observation) bool {
+		needed := plan.Needed(o)
+		if needed {
+			a.Refresh(ctx)
+		}
+		return !needed
+	}) // clients then wait a moment, and lose nothing
+}
+
+// stopForExit passes no gate, since nobody can refuse to be stopped.
+func (a *Agent) stopForExit(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, exitTimeout)
+	go func() {
+		defer cancel()
+		if err := a.executor.stopWithoutFiles(ctx, plan.NeedsCopyAtExit(a.Observe()), "autoetcd was told to exit"); err != nil {
+			a.journal.log.Error("etcd ran on deleted files, which are now gone", "error", err)
+		}
+	}()
+	<-ctx.Done()
+}

@@ -1,0 +1,204 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/model"
+)
+
+// Client calls agents, each named by its host and peer port.
+type Client struct {
+	// Cluster is the name that the agent must have.
+	Cluster string
+	// User and Password, if there is a user, go with every request.
+	User, Password string
+
+	scheme string
+	http   http.Client
+
+	// The rest is set only in an agent's own client; see access_agents.go.
+	// address is the agent's, and secret the key of its tokens.
+	address string
+	secret  []byte
+	screen  func(ctx context.Context, address string, theirs *model.Report) error
+	vouched vouched
+}
+
+// NewClient returns a client that asks secure for the TLS settings of each new
+// connection, so that it follows renewals. Without secure it speaks plain HTTP.
+func NewClient(cluster string, secure func() (*tls.Config, error)) *Client {
+	dialer := &net.Dialer{Timeout: 10 * time.Second}
+	transport := &http.Transport{DialContext: dialer.DialContext, IdleConnTimeout: stallTimeout / 2, DisableCompression: true}
+	c := &Client{Cluster: cluster, scheme: "http", http: http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	if secure != nil {
+		c.scheme = "https"
+		transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			settings, err := secure()
+			if err != nil {
+				return nil, err
+			}
+			return (&tls.Dialer{NetDialer: dialer, Config: settings}).DialContext(ctx, network, address)
+		}
+	}
+	return c
+}
+
+// Status asks for what the status port serves.
+func (c *Client) Status(ctx context.Context, address string) (status.Status, error) {
+	return call[status.Status](ctx, c, address, statusPath, struct{}{})
+}
+
+// Retire finds the host that target names and, if confirmed, retires it.
+func (c *Client) Retire(ctx context.Context, address, target string, confirm bool) (model.Member, error) {
+	return call[model.Member](ctx, c, address, retirePath, retirement{Target: target, Confirm: confirm})
+}
+
+// BackupNow returns the revision of a new snapshot, once that is in the store.
+func (c *Client) BackupNow(ctx context.Context, address string) (int64, error) {
+	return call[int64](ctx, c, address, backupPath, backupRequest{})
+}
+
+func (c *Client) exchange(ctx context.Context, address string, ours model.Message) (model.Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	theirs, err := call[model.Message](ctx, c, address, exchangePath, ours)
+	if err == nil && c.screen != nil {
+		err = c.screen(ctx, address, &theirs.Report)
+	}
+	return theirs, err
+}
+
+// snapshot may take as long as it needs, provided that bytes keep coming.
+func (c *Client) snapshot(ctx context.Context, address string, clusterID model.ID) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	watchdog := time.AfterFunc(stallTimeout, cancel)
+	body, err := c.post(ctx, address, snapshotPath, clusterID)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return &watchedBody{body, watchdog}, nil
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	watchdog *time.Timer
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	b.watchdog.Reset(stallTimeout)
+	return b.ReadCloser.Read(p)
+}
+
+func call[T any](ctx context.Context, c *Client, address, path string, request any) (reply T, err error) {
+	body, err := c.post(ctx, address, path, request)
+	if err != nil {
+		return reply, err
+	}
+	defer body.Close()
+	return decode[T](body)
+}
+
+func (c *Client) post(ctx context.Context, address, path string, message any) (io.ReadCloser, error) {
+	text, err := json.Marshal(message)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, address, path, bytes.NewReader(text))
+}
+
+func (c *Client) send(ctx context.Context, address, path string, body io.Reader) (io.ReadCloser, error) {
+	agentAddress, err := ShiftPort(address, config.AgentPortOffset)
+	if err != nil {
+		return nil, err
+	}
+	target := url.URL{Scheme: c.scheme, Host: agentAddress, Path: path}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set(clusterHeader, url.QueryEscape(c.Cluster))
+	if c.User != "" {
+		// A user's name may have a colon, which would end it here.
+		request.SetBasicAuth(url.QueryEscape(c.User), c.Password)
+	}
+	if c.address != "" {
+		request.Header.Set(callerHeader, c.address+" "+sign(c.secret, address))
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, plainCause(err)
+	}
+	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		refusal, _ := io.ReadAll(io.LimitReader(response.Body, 2048))
+		if strings.Contains(string(refusal), "HTTP request to an HTTPS server") {
+			return nil, &Refusal{response.StatusCode, "it requires TLS, and this side has none"}
+		}
+		return nil, &Refusal{response.StatusCode, strings.TrimSpace(string(refusal))}
+	}
+	return response.Body, nil
+}
+
+// Refusal is an agent's answer to a request that it did not carry out. Any
+// other error of a Client means that no whole answer came.
+type Refusal struct { //nolint:errname // callers ask whether an error is a refusal
+	// Code is the HTTP status.
+	Code   int
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+var errTimedOut = errors.New("timed out")
+
+// plainCause words a network error for a person, and without the source port
+// that would make each repeat of it look new.
+func plainCause(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Errorf("the name %s does not resolve", dns.Name)
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return errors.New("it has no TLS, and this side requires it")
+	}
+	wrapper, ok := errors.AsType[*url.Error](err)
+	switch {
+	case !ok:
+		return err
+	case wrapper.Timeout():
+		return errTimedOut
+	default:
+		return wrapper.Err
+	}
+}
+
+// ShiftPort turns a peer address into that of the status or the agent port.
+func ShiftPort(address string, offset int) (string, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", err
+	}
+	number, err := strconv.Atoi(port)
+	return net.JoinHostPort(host, strconv.Itoa(number+offset)), err
+}

@@ -1,0 +1,102 @@
+// Package daemon opens the real ports, disk and etcd, and runs the agent on them.
+// It also does what follows from the agent's observations without being a step:
+// it renews certificates, ships the backup, forwards a spare's clients and serves status.
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/agent"
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/sys/keeper"
+)
+
+// saveInterval is how often the timeline of decisions is saved, if it has changed.
+const saveInterval = time.Second
+
+// Daemon is one host's process.
+type Daemon struct {
+	config *config.Member
+	log    *slog.Logger
+	agent  *agent.Agent
+	dir    *datadir.Dir
+	// disk is what the directory held when it was opened.
+	disk   model.Contents
+	client *Client
+	// lastEngine belongs to the agent's steps.
+	lastEngine *engine.Engine
+
+	credentials *credentials
+	backups     *backups
+	spare       *forwarder
+	verdicts    verdictLog
+	askers      askers
+
+	// obstacle is what keeps the agent from starting, until it has.
+	obstacle atomic.Pointer[string]
+}
+
+// Run looks after this host until ctx ends. An error is one that a restart
+// would not cure, such as a port in use or an unreadable directory.
+func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
+	d := &Daemon{config: cfg, log: log, spare: newForwarder(cfg, log), verdicts: verdictLog{log: log}}
+	d.obstacle.Store(new("starting"))
+	var err error
+	if d.backups, err = newBackups(cfg, log); err != nil {
+		return err
+	}
+	var resources held
+	defer resources.release()
+	if err := d.open(ctx, &resources); err != nil || ctx.Err() != nil {
+		return err
+	}
+	// No recovery request outlives the process that took it.
+	if err := d.dir.DropUploads(); err != nil {
+		return err
+	}
+	earlier, err := d.dir.Decisions()
+	if err != nil {
+		return err
+	}
+	d.agent.RestoreDecisions(earlier)
+
+	saving, stopSaving := context.WithCancel(context.WithoutCancel(ctx))
+	var saver sync.WaitGroup
+	saver.Go(func() { d.keepSavingDecisions(saving) })
+	defer saver.Wait()
+	defer stopSaving()
+	defer d.spare.stop()
+	d.agent.NoteCrash(keeper.LastCrash().Cause)
+	return d.agent.Run(ctx)
+}
+
+// follow is handed each of the agent's observations.
+func (d *Daemon) follow(o plan.Observation, decision plan.Decision) {
+	d.credentials.refresh(o)
+	d.backups.follow(o, d.runningEngine())
+	d.verdicts.note(decision, d.warnings(plan.Summarize(o)))
+	d.spare.follow(decision.Spare, o)
+}
+
+// keepSavingDecisions runs apart from the agent, which a slow disk must not hold up.
+func (d *Daemon) keepSavingDecisions(ctx context.Context) {
+	for saved := d.agent.Decisions(); ctx.Err() == nil; {
+		select {
+		case <-time.After(saveInterval):
+		case <-ctx.Done():
+		}
+		if decisions := d.agent.Decisions(); !slices.Equal(decisions, saved) {
+			saved = decisions
+			_ = d.dir.SaveDecisions(decisions) // they are in the log too
+		}
+	}
+}

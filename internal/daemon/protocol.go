@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/roster"
+)
+
+// The protocol is JSON over HTTP, with its version in the path. Within a
+// version, fields are only added, and unknown ones are ignored.
+const (
+	exchangePath  = "/v1/exchange"
+	snapshotPath  = "/v1/snapshot"
+	retirePath    = "/v1/retire"
+	previewPath   = "/v1/preview"
+	inventoryPath = "/v1/inventory"
+	uploadPath    = "/v1/upload"
+	orderPath     = "/v1/order"
+	backupPath    = "/v1/backup"
+	holdPath      = "/v1/hold"
+	statusPath    = "/v1/status"
+
+	// clusterHeader carries --cluster, query-escaped.
+	clusterHeader = "Autoetcd-Cluster"
+
+	callTimeout = 1500 * time.Millisecond
+	// stallTimeout ends a request, or a snapshot, that makes no progress.
+	stallTimeout = 30 * time.Second
+	maxMessage   = 1 << 20
+	maxInventory = 256 << 20
+	maxUpload    = 1 << 40
+)
+
+// retirement asks to retire a host or, without Confirm, which host that would be.
+type retirement struct {
+	Target  string `json:"target"`
+	Confirm bool   `json:"confirm"`
+}
+
+type backupRequest struct {
+	Forwarded bool `json:"forwarded,omitempty"`
+}
+
+func validate(g model.Message) error {
+	r := g.Report
+	if len(g.Reaches) > model.MaxHosts || len(r.Members) > model.MaxHosts {
+		return fmt.Errorf("it lists more than %d hosts", model.MaxHosts)
+	}
+	if len(g.Decisions) > model.MaxDecisions {
+		return fmt.Errorf("it lists more than %d decisions", model.MaxDecisions)
+	}
+	for _, address := range append([]string{r.Address}, g.Reaches...) {
+		if canonical, err := roster.ParseAddress(address, 1); err != nil || canonical != address {
+			return fmt.Errorf("%.80q is not a host:port address", address)
+		}
+	}
+	if g.Instance == 0 || r.Disk == "" || r.Name == "" || len(r.PeerURLs) == 0 {
+		return errors.New("it lacks an instance, disk state, name or peer URL")
+	}
+	if r.Promise != nil && !r.Promise.Valid() {
+		return errors.New("its promise is incomplete")
+	}
+	return nil
+}
+
+var errTooLarge = fmt.Errorf("the message is larger than the limit of %d bytes", maxMessage)
+
+func decode[T any](body io.Reader) (message T, err error) {
+	text, err := io.ReadAll(io.LimitReader(body, maxMessage+1))
+	switch {
+	case err != nil:
+		return message, err
+	case len(text) > maxMessage:
+		return message, errTooLarge
+	}
+	if err = json.Unmarshal(text, &message); err != nil {
+		return message, fmt.Errorf("the message is not the JSON of this protocol: %w", err)
+	}
+	if exchanged, ok := any(message).(model.Message); ok {
+		if err := validate(exchanged); err != nil {
+			return message, fmt.Errorf("the message is malformed: %w", err)
+		}
+	}
+	return message, nil
+}
+
+// patientReader gives each read, rather than the whole request, a deadline.
+type patientReader struct {
+	io.Reader
+	control *http.ResponseController
+}
+
+func (r patientReader) Read(p []byte) (int, error) {
+	if err := r.control.SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}

@@ -1,0 +1,45 @@
+package daemon
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/autoetcd/autoetcd/internal/agent"
+	"github.com/autoetcd/autoetcd/internal/model"
+)
+
+// peerTransport is how the agent reaches the other hosts.
+type peerTransport struct{ *Daemon }
+
+func (d peerTransport) Exchange(ctx context.Context, ours model.Message, addresses ...string) []agent.Answer {
+	answers := make([]agent.Answer, len(addresses))
+	var calls sync.WaitGroup
+	for i, address := range addresses {
+		calls.Go(func() { answers[i].Message, answers[i].Err = d.client.exchange(ctx, address, ours) })
+	}
+	calls.Wait()
+	return answers
+}
+
+func (d peerTransport) FetchSnapshot(ctx context.Context, address string, cluster model.ID) (io.ReadCloser, error) {
+	return d.client.snapshot(ctx, address, cluster)
+}
+
+func (d peerTransport) HoldRequests(ctx context.Context, cluster model.ID, addresses ...string) (wait func()) {
+	var calls sync.WaitGroup
+	for _, address := range addresses {
+		calls.Go(func() { _, _ = call[struct{}](ctx, d.client, address, holdPath, cluster) })
+	}
+	return calls.Wait
+}
+
+// RaftCaller knows of none: the peer port is closed while no etcd runs.
+func (peerTransport) RaftCaller() model.ID { return 0 }
+
+func (d *Daemon) holdRequests(ctx context.Context, clusterID model.ID) (struct{}, error) {
+	if e := d.runningEngine(); e != nil && e.ClusterID() == clusterID {
+		e.HoldRequests(ctx)
+	}
+	return struct{}{}, nil
+}

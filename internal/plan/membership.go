@@ -1,0 +1,128 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
+
+// learnerPatience is how long a silent learner may keep others from joining.
+// It has no vote, so removing it risks nothing.
+const learnerTimeout = 10 * time.Second
+
+// nextChange returns the one membership change that is due, or else why the first
+// has to wait, or nil. Only the leader acts on it; the others use it to explain.
+func (c cluster) nextChange() (waiting *Decision) {
+	if waiting = c.removeRetired(); waiting != nil && waiting.Action != nil {
+		return waiting
+	}
+	for _, unasked := range []func() *Decision{
+		c.followMoves, c.removeLost, c.promoteLearner, c.replaceUnreachable, c.admitCandidate, c.removeVanished, c.removeScaledAway,
+	} {
+		// A change that waits must not hold up the one that it waits for.
+		if step := unasked(); step != nil && step.Action != nil {
+			return c.unlessUnsure(step)
+		} else if waiting == nil {
+			waiting = step
+		}
+	}
+	return waiting
+}
+
+// unlessUnsure holds a change back while part of the cluster is out of sight (rules 7 and 8).
+func (c cluster) unlessUnsure(step *Decision) *Decision {
+	if conflicting := c.runningConflicting(c.view); len(conflicting) > 0 {
+		return &Decision{Verdict: conflict(c.view, conflicting)}
+	}
+	if stock := filter(c.view.Voters(), c.agentless); len(stock) > 0 {
+		return new(wait(Degraded, "run autoetcd there, and open its agent port (peer port + 2)",
+			"will not %s while no agent answers for %s", step.Action, memberAddresses(stock)))
+	}
+	return step
+}
+
+// remove takes a member out unless that would cost quorum.
+func (c cluster) remove(m model.Member, format string, args ...any) *Decision {
+	step := do(Degraded, Remove{Member: m}, format, args...)
+	if !m.Learner && len(c.view.Voters()) == 1 {
+		return new(wait(Degraded, "add another host", "cannot %s (%s): it is the only voter", step.Action, step.Why))
+	}
+	if !c.canSpare(m) {
+		return new(wait(Degraded, "bring the other voters back",
+			"cannot %s (%s): too few of the other voters are ready", step.Action, step.Why))
+	}
+	if m.ID == c.view.Leader {
+		if transferee, ok := c.transferee(); ok {
+			return new(do(Degraded, TransferLeadership{To: transferee}, "the leader is about to be removed"))
+		}
+	}
+	return &step
+}
+
+func (c cluster) removeRetired() *Decision {
+	m, ok := first(c.view.Members, func(m model.Member) bool { return c.view.HasRetired(m.ID) })
+	if !ok {
+		return nil
+	}
+	// Whoever leads next must know too, or it would let the host back in.
+	unaware := filter(c.related(c.view, sameCluster), func(r *model.Report) bool { return r.Ready && !r.Vanished && !r.HasRetired(m.ID) })
+	if len(unaware) > 0 {
+		return new(wait(Degraded, "if this lasts, check that their disks are writable",
+			"waiting for %s to record that %s is retired", addresses(unaware), m.Address))
+	}
+	return c.remove(m, "an operator asked")
+}
+
+func (c cluster) removeLost() *Decision {
+	for _, m := range c.view.Members {
+		if disk, lost := c.lost(m); lost {
+			return c.remove(m, "its disk is %s", disk)
+		}
+	}
+	return nil
+}
+
+func (c cluster) promoteLearner() *Decision {
+	for _, m := range c.view.Members {
+		switch {
+		case !m.Learner:
+		case c.ready(m) && !c.vanished(m):
+			return new(do(Degraded, Promote{Member: m}, "it has caught up"))
+		case c.unreachableFor(m, learnerTimeout) && len(c.candidates()) > 0:
+			return c.remove(m, "the learner is silent, and another host is waiting")
+		case c.overdue(m):
+			return c.remove(m, "the learner has been silent for %s", c.Policy.ReplaceAfter)
+		}
+	}
+	return nil
+}
+
+func (c cluster) overdue(m model.Member) bool {
+	return c.Policy.ReplaceAfter > 0 && c.unreachableFor(m, c.Policy.ReplaceAfter)
+}
+
+func (c cluster) replaceUnreachable() *Decision {
+	spares := c.candidates()
+	for _, m := range filter(c.view.Voters(), c.overdue) {
+		switch {
+		case c.view.Excludes(model.Nodes, m.Address):
+			return c.remove(m, "it has been silent for %s, and its Node is gone", c.Policy.ReplaceAfter)
+		case len(spares) > 0:
+			return c.remove(m, "it has been silent for %s, and %s can take its seat", c.Policy.ReplaceAfter, spares[0].Address)
+		}
+	}
+	return nil
+}
+
+// admitCandidate adds one learner at a time (rule 2).
+func (c cluster) admitCandidate() *Decision {
+	candidates := c.candidates()
+	joining := len(c.view.Members) > len(c.view.Voters())
+	if len(candidates) == 0 || joining || len(c.view.Members) >= c.Policy.MaxVoters {
+		return nil
+	}
+	m := newMember(candidates[0], c.view.Members)
+	m.Learner = true
+	m.PeerURLs = c.unclaimedSpelling(m, m.PeerURLs)
+	return new(do(Degraded, AddLearner{Member: m}, "it is blank and a seat is free"))
+}

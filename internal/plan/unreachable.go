@@ -1,0 +1,43 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/autoetcd/autoetcd/internal/model"
+)
+
+// UnreachableSince holds when each silent member was first missed.
+type UnreachableSince map[model.ID]time.Time
+
+// Update returns the silences as of an observation. They count only while this
+// host is ready: when it is the one that is cut off, they mean nothing (rule 5).
+func (s UnreachableSince) Update(o Observation) (now UnreachableSince) {
+	for _, m := range o.Self.Members {
+		if !o.Self.Ready || m.ID == o.Self.ID || m.Linked || o.hears(m.ID) {
+			continue
+		}
+		if now == nil {
+			now = UnreachableSince{}
+		}
+		since, known := s[m.ID]
+		if !known {
+			since = o.Now
+		}
+		now[m.ID] = since
+	}
+	return now
+}
+
+// hears counts the leader's word too, or a follower that alone misses a member would remove it on being elected.
+func (o Observation) hears(id model.ID) bool {
+	return slices.ContainsFunc(o.others(), func(r *model.Report) bool {
+		m, _ := r.Member(id)
+		return r.ID == id || r.NextID == id || r.ID == o.Self.Leader && m.Linked
+	})
+}
+
+func (o Observation) unreachableFor(m model.Member, limit time.Duration) bool {
+	since, unreachable := o.UnreachableSince[m.ID]
+	return unreachable && o.Now.Sub(since) >= limit
+}
