@@ -7,46 +7,46 @@ import (
 )
 
 // Bootstrap is a proposal to begin a generation. It goes ahead only when every
-// host in it has promised; then one of them writes the first disk, with all the
+// host in it has promised; then one of them writes the seed member, with all the
 // voters in its membership, and the others copy it like any joiner.
 type Bootstrap struct {
 	Generation Generation `json:"generation"`
 	// Participants are sorted by address.
 	Participants []Participant `json:"seats"`
-	// Recovery is nil for a founding.
+	// Recovery is nil for a new cluster.
 	Recovery *Recovery `json:"recovery,omitempty"`
 }
 
-// Participant is one host's place in an attempt, under the ID that it offered.
+// Participant is one host's place in a bootstrap, under its next member ID.
 type Participant struct {
 	Member
 	Spare bool `json:"spare,omitempty"`
 }
 
-// Promise binds a host to one attempt, across crashes.
+// Promise binds a host to one bootstrap, across crashes.
 type Promise struct {
 	Bootstrap Bootstrap `json:"attempt"`
-	// MemberID is the ID under which the attempt seats this host.
+	// MemberID is the ID that this host has in the bootstrap.
 	MemberID ID `json:"offer"`
 }
 
-// Failure says that an attempt or an order is over, and has changed nothing.
+// Failure says that a bootstrap or a request is over, and has changed nothing.
 // It starts only at the host that could have carried it out; the others pass it on.
 type Failure struct {
-	// Bootstrap is the cluster ID that the attempt would have had.
+	// Bootstrap is the cluster ID that the bootstrap would have had.
 	Bootstrap ID     `json:"attempt,omitempty"`
 	RequestID ID     `json:"order,omitempty"`
 	Cause     string `json:"cause"`
 }
 
-// Recovery makes an attempt continue earlier data, rather than found a cluster.
+// Recovery makes a bootstrap continue earlier data, rather than create a cluster.
 type Recovery struct {
 	Proposer string `json:"proposer"`
 	// SourceHost is empty unless the proposer has passed the decision to the host with the best copy.
 	SourceHost string `json:"builder,omitempty"`
-	// Request is nil if nobody asked.
+	// Request is nil for an automatic recovery.
 	Request *Request `json:"order,omitempty"`
-	// Supersedes are the cluster IDs of attempts that were stuck or unasked, and are given up for this one.
+	// Supersedes are the cluster IDs of bootstraps that were stuck or automatic, and are given up for this one.
 	Supersedes []ID `json:"supersedes,omitempty"`
 }
 
@@ -55,64 +55,64 @@ func (p Promise) Valid() bool {
 	return p.Bootstrap.Generation.ClusterID != 0 && p.MemberID != 0 && len(p.Bootstrap.Voters()) > 0
 }
 
-func (a Bootstrap) String() string {
-	if a.Recovery != nil {
-		return fmt.Sprintf("begin generation %d with %s", a.Generation.Number, strings.Join(addressesOf(a.Voters()), ", "))
+func (b Bootstrap) String() string {
+	if b.Recovery != nil {
+		return fmt.Sprintf("begin generation %d with %s", b.Generation.Number, strings.Join(addressesOf(b.Voters()), ", "))
 	}
-	return fmt.Sprintf("found a cluster of %s", strings.Join(addressesOf(a.Voters()), ", "))
+	return fmt.Sprintf("found a cluster of %s", strings.Join(addressesOf(b.Voters()), ", "))
 }
 
 // Voters returns the first membership of the new generation.
-func (a Bootstrap) Voters() []Member {
+func (b Bootstrap) Voters() []Member {
 	var voters []Member
-	for _, s := range a.Participants {
-		if !s.Spare {
-			voters = append(voters, s.Member)
+	for _, p := range b.Participants {
+		if !p.Spare {
+			voters = append(voters, p.Member)
 		}
 	}
 	return voters
 }
 
-func (a Bootstrap) Proposer() string {
-	if a.Recovery != nil {
-		return a.Recovery.Proposer
+func (b Bootstrap) Proposer() string {
+	if b.Recovery != nil {
+		return b.Recovery.Proposer
 	}
-	return a.Participants[0].Address
+	return b.Participants[0].Address
 }
 
-func (a Bootstrap) Includes(r *Report) bool {
-	return slices.ContainsFunc(a.Participants, func(s Participant) bool { return s.ID == r.NextID && s.Address == r.Address })
+func (b Bootstrap) Includes(r *Report) bool {
+	return slices.ContainsFunc(b.Participants, func(p Participant) bool { return p.ID == r.NextID && p.Address == r.Address })
 }
 
-func (a Bootstrap) Binds(r *Report) bool {
-	return r.Promise != nil && r.Promise.Bootstrap.Generation.ClusterID == a.Generation.ClusterID
+func (b Bootstrap) Binds(r *Report) bool {
+	return r.Promise != nil && r.Promise.Bootstrap.Generation.ClusterID == b.Generation.ClusterID
 }
 
 // PromisedBy is boundTo, with the same host to decide.
-func (a Bootstrap) PromisedBy(r *Report) bool {
-	return a.Binds(r) && r.Promise.Bootstrap.Decider() == a.Decider()
+func (b Bootstrap) PromisedBy(r *Report) bool {
+	return b.Binds(r) && r.Promise.Bootstrap.Decider() == b.Decider()
 }
 
-func (a Bootstrap) Decider() string {
-	if a.Recovery != nil && a.Recovery.SourceHost != "" {
-		return a.Recovery.SourceHost
+func (b Bootstrap) Decider() string {
+	if b.Recovery != nil && b.Recovery.SourceHost != "" {
+		return b.Recovery.SourceHost
 	}
-	return a.Proposer()
+	return b.Proposer()
 }
 
-// DecidedBy goes by the offer, which a host keeps if its address changes.
-func (a Bootstrap) DecidedBy(r *Report) bool {
-	return slices.ContainsFunc(a.Participants, func(s Participant) bool { return s.Address == a.Decider() && s.ID == r.NextID })
+// DecidedBy goes by the next member ID, which a host keeps if its address changes.
+func (b Bootstrap) DecidedBy(r *Report) bool {
+	return slices.ContainsFunc(b.Participants, func(p Participant) bool { return p.Address == b.Decider() && p.ID == r.NextID })
 }
 
-// RequestID is zero unless an operator asked for the attempt.
-func (a Bootstrap) RequestID() ID {
-	if a.Recovery == nil || a.Recovery.Request == nil {
+// RequestID is zero unless an operator asked for the bootstrap.
+func (b Bootstrap) RequestID() ID {
+	if b.Recovery == nil || b.Recovery.Request == nil {
 		return 0
 	}
-	return a.Recovery.Request.ID
+	return b.Recovery.Request.ID
 }
 
-func (a Bootstrap) Supersedes(p *Promise) bool {
-	return a.Recovery != nil && slices.Contains(a.Recovery.Supersedes, p.Bootstrap.Generation.ClusterID)
+func (b Bootstrap) Supersedes(p *Promise) bool {
+	return b.Recovery != nil && slices.Contains(b.Recovery.Supersedes, p.Bootstrap.Generation.ClusterID)
 }

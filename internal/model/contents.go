@@ -26,7 +26,7 @@ type Record struct {
 	Cluster    string     `json:"cluster"`
 	Generation Generation `json:"generation"`
 	Retired    []ID       `json:"retired,omitempty"`
-	// MinCAVersion is the oldest edition of the CAs that is still trusted.
+	// MinCAVersion is the oldest version of the CAs that is still trusted.
 	MinCAVersion string `json:"trust_floor,omitempty"`
 	// Left means that this host itself is retired.
 	Left bool `json:"left,omitempty"`

@@ -42,8 +42,8 @@ type Peer struct {
 // Answers reports whether the host is heard and can be called.
 func (p Peer) Answers() bool { return p.Report != nil && p.Reachable }
 
-// Silence names a host that does not answer, with the cause if there is one.
-func (p Peer) Silence() string {
+// Describe names a host that does not answer, with the cause if there is one.
+func (p Peer) Describe() string {
 	if p.Problem == "" {
 		return p.Address
 	}

@@ -42,7 +42,7 @@ type Report struct {
 	RosterKind RosterKind `json:"roster_kind,omitempty"`
 	// RosterProblem is why the roster may be out of date.
 	RosterProblem string `json:"roster_problem,omitempty"`
-	// JoinOnly hosts never found a cluster.
+	// JoinOnly hosts never create a cluster.
 	JoinOnly bool `json:"join_only,omitempty"`
 	// Token is a hash of --initial-cluster-token, if that was given.
 	Token string `json:"token,omitempty"`

@@ -35,7 +35,7 @@ type History struct {
 	Least Position `json:"least"`
 }
 
-// Snapshot describes a database that an operator uploads to the host that takes the order.
+// Snapshot describes a database that an operator uploads to the host that takes the request.
 type Snapshot struct {
 	SHA256   string `json:"sha256"`
 	Size     int64  `json:"size"`
@@ -45,25 +45,25 @@ type Snapshot struct {
 	Auth    bool  `json:"auth,omitempty"`
 }
 
-// Result is how an order ends (rule 13).
+// Result is how a request ends (rule 13).
 type Result string
 
 // The results.
 const (
-	// Done means that a generation which records the order's ID serves.
+	// Done means that a generation which records the request's ID serves.
 	Done Result = "done"
-	// Refused means that the order has changed nothing, and never will.
+	// Refused means that the request has changed nothing, and never will.
 	Refused Result = "refused"
-	// Unknown means that the order may have been carried out, or may yet be.
+	// Unknown means that the request may have been carried out, or may yet be.
 	Unknown Result = "unknown"
 )
 
 // Outcome is what the operator is told.
 type Outcome struct {
 	Result Result `json:"result"`
-	// Generation is the number of the one that serves, if the order is done.
+	// Generation is the number of the one that serves, if the request is done.
 	Generation uint64 `json:"generation,omitempty"`
-	// Why is empty if the order is done.
+	// Why is empty if the request is done.
 	Why string `json:"why,omitempty"`
 }
 
@@ -77,7 +77,7 @@ type Command struct {
 	AllowAuthOff bool `json:"allow_auth_off,omitempty"`
 }
 
-// Preview is what an order would do, for the operator to agree to.
+// Preview is what a request would do, for the operator to agree to.
 type Preview struct {
 	Request Request `json:"order"`
 	// Holdings say who holds what, and Effects what will happen and what may be lost.
@@ -85,18 +85,18 @@ type Preview struct {
 	Effects  []string `json:"effects"`
 }
 
-func (order Request) Addresses() []string {
-	addresses := make([]string, len(order.Shown))
-	for i, h := range order.Shown {
+func (request Request) Addresses() []string {
+	addresses := make([]string, len(request.Shown))
+	for i, h := range request.Shown {
 		addresses[i] = h.Address
 	}
 	return addresses
 }
 
-func (order Request) Binds(r *Report) bool {
-	return r.Promise != nil && r.Promise.Bootstrap.RequestID() == order.ID
+func (request Request) Binds(r *Report) bool {
+	return r.Promise != nil && r.Promise.Bootstrap.RequestID() == request.ID
 }
 
-func (order Request) Began(r *Report) bool {
-	return r.HoldsData() && r.Generation.RequestID == order.ID
+func (request Request) Began(r *Report) bool {
+	return r.HoldsData() && r.Generation.RequestID == request.ID
 }

@@ -9,12 +9,12 @@ import (
 type HashCheck struct {
 	ID       ID    `json:"id"`
 	Revision int64 `json:"revision"`
-	// Runs are the runs of etcd that take part. One that began later needs a new audit.
+	// Runs are the runs of etcd that take part. One that began later needs a new hash check.
 	Runs []ID `json:"runs,omitempty"`
 	// Hash is empty while it is being computed, or if Failed.
 	Hash   string `json:"hash,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
-	// Alarms is how many CORRUPT alarms stood when the audit was called.
+	// Alarms is how many CORRUPT alarms stood when the hash check was called.
 	Alarms int `json:"alarms,omitempty"`
 }
 
@@ -74,18 +74,18 @@ const (
 )
 
 // Trust is how far a host has come in a rotation of the CAs. Each rotation makes
-// an edition, cross-signed by the one before, so a host may issue from the newest
+// a CA version, cross-signed by the one before, so a host may issue from the newest
 // at once; what has to wait is dropping the old.
 type Trust struct {
 	// Versions are those in the host's CA directory, newest first.
 	Versions []string `json:"editions"`
-	// Issuer is the edition of its present certificates.
+	// Issuer is the CA version of its present certificates.
 	Issuer string `json:"issuer"`
-	// MinVersion is the oldest edition that is still trusted; empty for all.
+	// MinVersion is the oldest CA version that is still trusted; empty for all.
 	MinVersion string `json:"floor,omitempty"`
 	// Reload means that etcd started with CAs that it should no longer trust.
 	Reload bool `json:"reload,omitempty"`
-	// Outdated means that none of those CAs is among Editions, so that etcd
+	// Outdated means that none of those CAs is among Versions, so that etcd
 	// refuses every present certificate.
 	Outdated bool `json:"outdated,omitempty"`
 	// OldClients means that clients with older certificates are connected.
@@ -96,16 +96,16 @@ func (a HashCheck) Ended() bool { return a.Hash != "" || a.Failed }
 
 func (a HashCheck) Covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
 
-// WithLoaded sets what follows from the editions that etcd loaded when it started,
+// WithLoaded sets what follows from the CA versions that etcd loaded when it started,
 // given those that it would load now.
 func (t Trust) WithLoaded(loaded, trusted []string) Trust {
-	// A new edition needs no restart: it is cross-signed by the one that etcd has loaded.
+	// A new CA version needs no restart: it is cross-signed by the one that etcd has loaded.
 	t.Reload = slices.ContainsFunc(loaded, func(edition string) bool { return !slices.Contains(trusted, edition) })
 	t.Outdated = len(loaded) > 0 && !slices.ContainsFunc(loaded, func(edition string) bool { return slices.Contains(t.Versions, edition) })
 	return t
 }
 
-// Age is how many editions are newer; all of them, for one that is not there.
+// Age is how many CA versions are newer; all of them, for one that is not there.
 func (t Trust) Age(edition string) int {
 	if i := slices.Index(t.Versions, edition); i >= 0 {
 		return i

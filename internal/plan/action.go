@@ -30,23 +30,23 @@ type (
 	SetAside struct{ action }
 	// Retire stops etcd and marks the disk so that it stays out until wiped.
 	Retire struct{ action }
-	// SavePromise durably promises this host to an attempt.
+	// SavePromise durably promises this host to a bootstrap.
 	SavePromise struct {
 		action
 		Promise model.Promise
 	}
-	// Abort forgets this host's offer, and its promise if it made one.
+	// Abort forgets this host's next member ID, and its promise if it made one.
 	Abort struct {
 		action
 		// Failure, if set, goes into this host's reports once the promise is gone.
 		Failure *model.Failure
 	}
-	// Refuse ends an order that has not been proposed.
+	// Refuse ends a request that has not been proposed.
 	Refuse struct {
 		action
 		Failure model.Failure
 	}
-	// WriteSeed writes the first disk of the promised generation.
+	// WriteSeed writes the seed member of the promised generation.
 	WriteSeed struct {
 		action
 		Generation model.Generation
@@ -57,7 +57,7 @@ type (
 		// Highest is the highest revision that earlier generations are known to have reached.
 		Highest int64
 	}
-	// Copy writes this host's disk from a member that lists its offer.
+	// Copy writes this host's disk from a member that lists its next member ID.
 	Copy struct {
 		action
 		From *model.Report
@@ -78,7 +78,7 @@ type (
 	}
 	// MarkCorrupt stops etcd, and has this host count as damaged.
 	MarkCorrupt struct{ action }
-	// CheckHash sums the keys for an audit, in the background.
+	// CheckHash sums the keys for a hash check, in the background.
 	CheckHash struct {
 		action
 		HashCheck model.HashCheck
@@ -103,7 +103,7 @@ type (
 
 // Steps that only the leader takes.
 type (
-	// AddLearner gives a blank host a seat under the ID that it offered.
+	// AddLearner adds a blank host, under its next member ID.
 	AddLearner struct {
 		action
 		Member model.Member
@@ -113,7 +113,7 @@ type (
 		action
 		Member model.Member
 	}
-	// Remove ends a member's seat for good.
+	// Remove removes a member for good.
 	Remove struct {
 		action
 		Member model.Member

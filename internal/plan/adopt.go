@@ -18,7 +18,7 @@ const (
 // Adoption is what a host knows of data that stock etcd wrote (rule 8).
 type Adoption struct {
 	model.Stock
-	// Versions has what each seat's peer port said when last asked: "" for nothing.
+	// Versions has what each member's peer port said when last asked: "" for nothing.
 	Versions map[model.ID]string
 	// Shortfall is how many bytes the disk lacks for the copy.
 	Shortfall int64
@@ -77,29 +77,29 @@ func (o Observation) refuseStock() (Decision, bool) {
 func (o Observation) awaitOldPeers() (Decision, bool) {
 	members := o.related(o.Self, sameCluster)
 	var old []string
-	var unasked, unreachable []model.Member
+	var notAsked, unreachable []model.Member
 	for _, m := range o.Adoption.Peers {
 		version, asked := o.Adoption.Versions[m.ID]
 		accounted := slices.ContainsFunc(members, func(r *model.Report) bool { return r.ID == m.ID || r.HasRemoved(m.ID) })
 		switch {
 		case m.ID == o.Self.ID || accounted || o.host(m.Address).Report != nil:
 		case !asked:
-			unasked = append(unasked, m)
+			notAsked = append(notAsked, m)
 		case version == "":
 			unreachable = append(unreachable, m)
 		case model.OlderThan(version, oldestPeer):
 			old = append(old, fmt.Sprintf("%s runs etcd %s", m.Address, version))
 		}
 	}
-	// A running fellow has already found every member accounted for.
+	// A running member has already found every member accounted for.
 	mayBeOld := o.Adoption.Version != "" && model.OlderThan(o.Adoption.Version, oldestPeer) &&
 		!slices.ContainsFunc(members, func(r *model.Report) bool { return r.Running })
 	switch {
 	case len(old) > 0:
 		return wait(Waiting, "stop etcd on every member and start autoetcd in its place; or first upgrade them all to 3.5",
 			"%s, which etcd 3.7 would crash", list(old)), true
-	case len(unasked) > 0:
-		return wait(Waiting, "", "asking %s for etcd's version", memberAddresses(unasked)), true
+	case len(notAsked) > 0:
+		return wait(Waiting, "", "asking %s for etcd's version", memberAddresses(notAsked)), true
 	case len(unreachable) > 0 && mayBeOld:
 		return wait(Waiting, "start autoetcd there, even on an empty disk; if a host is gone for good, run `etcdctl member remove` under the old etcd first",
 			"the data is of an etcd %s cluster, and no agent answers for %s: the old etcd may come back there, and 3.7 would crash it",

@@ -40,7 +40,7 @@ func stepBlank(o Observation) Decision {
 	if step := c.nextChange(); step != nil && step.Action == nil {
 		return wait(Joining, step.Advice, "this host is blank and waits for a seat: %s", step.Reason)
 	}
-	return wait(Joining, "if this lasts, check that the leader can reach this host's agent port (peer port + 2)",
+	return wait(Joining, "if this lasts, check that the leader can reach this host's peer port",
 		"this host is blank and waits for %s to give it a seat", view.Address)
 }
 
@@ -52,7 +52,7 @@ func (o Observation) copyFrom(state State, source *model.Report, why string) Dec
 	return do(state, Copy{From: source, As: o.Self.NextID}, "%s", why)
 }
 
-// sourceAmong finds a running member that has applied the seat which this host offered.
+// sourceAmong finds a running member that has applied the addition of this host's next member ID.
 func (o Observation) sourceAmong(hosts []*model.Report) (*model.Report, bool) {
 	sources := filter(hosts, func(r *model.Report) bool {
 		return r.Running && r.Lists(o.Self.NextID) && o.host(r.Address).Reachable

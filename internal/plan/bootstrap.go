@@ -6,7 +6,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// propose seats hosts in a new generation, the first of them as voters.
+// propose lists hosts for a new generation, the first of them as voters.
 func propose(generation model.Generation, hosts []*model.Report, maxVoters int) model.Bootstrap {
 	bootstrap := model.Bootstrap{Generation: generation}
 	var listed []model.Member
@@ -26,7 +26,7 @@ func newMember(host *model.Report, others []model.Member) model.Member {
 	return model.Member{ID: host.NextID, Name: name, Address: host.Address, PeerURLs: host.PeerURLs}
 }
 
-// proposals returns the attempts that seat this host and whose proposers stand by them.
+// proposals returns the bootstraps that include this host and whose proposers stand by them.
 func (o Observation) proposals() []model.Bootstrap {
 	proposers := filter(o.others(), func(r *model.Report) bool {
 		return r.Promise != nil && r.Promise.Bootstrap.Includes(o.Self) && r.Promise.Bootstrap.Proposer() == r.Address
@@ -34,7 +34,7 @@ func (o Observation) proposals() []model.Bootstrap {
 	return each(proposers, func(r *model.Report) model.Bootstrap { return r.Promise.Bootstrap })
 }
 
-// stepPromised sees an attempt through, or leaves it once it cannot succeed.
+// stepPromised sees a bootstrap through, or leaves it once it cannot succeed.
 func stepPromised(o Observation) Decision {
 	bootstrap := o.Self.Promise.Bootstrap
 	state, complete := Joining, completeCreation
@@ -68,7 +68,7 @@ func (o Observation) undecided(bootstrap model.Bootstrap) []string {
 	var undecided []string
 	for _, participant := range bootstrap.Participants {
 		if host := o.host(participant.Address); !host.Answers() || !bootstrap.PromisedBy(host.Report) {
-			undecided = append(undecided, host.Silence())
+			undecided = append(undecided, host.Describe())
 		}
 	}
 	return undecided
@@ -78,9 +78,9 @@ func (o Observation) moved(s model.Participant) bool {
 	return slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.NextID == s.ID && r.Address != s.Address })
 }
 
-// deserted says who has left an attempt, once it is sure that nobody has built it.
+// deserted says who has left a bootstrap, once it is sure that nobody has written its seed member.
 func (o Observation) deserted(bootstrap model.Bootstrap) string {
-	// A silent host may hold the first copy, and would need this host's vote.
+	// An unreachable host may hold the seed member, and would need this host's vote.
 	if !all(bootstrap.Participants, func(s model.Participant) bool { return o.host(s.Address).Answers() || o.moved(s) }) {
 		return ""
 	}

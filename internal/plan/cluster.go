@@ -16,7 +16,7 @@ type cluster struct {
 
 func (o Observation) cluster(view *model.Report) cluster { return cluster{o, view, o.everyone()} }
 
-// claimant finds the host that has a member's identity, or is copying the data
+// owner finds the host that has a member's identity, or is copying the data
 // to take it. The disk is the identity; an address only locates it (rule 3).
 func (c cluster) owner(m model.Member) (*model.Report, bool) {
 	var found *model.Report
@@ -43,8 +43,8 @@ func (c cluster) ready(m model.Member) bool {
 	return ok && host.Ready
 }
 
-// lost returns how a member's disk is known to be gone. Silence proves nothing
-// (rule 5): its host must answer, and nobody may claim its identity.
+// lost returns how a member's disk is known to be gone. No answer proves nothing
+// (rule 5): its host must answer, and no host may have its ID.
 func (c cluster) lost(m model.Member) (model.Disk, bool) {
 	host := c.host(m.Address)
 	if c.owned(m) || !host.Answers() {
@@ -62,7 +62,7 @@ func (c cluster) isLost(m model.Member) bool {
 }
 
 // agentless reports whether a member speaks Raft while no agent speaks for it:
-// it is a stock etcd, or its agent port is blocked.
+// it is a stock etcd, or an older release of autoetcd.
 func (c cluster) agentless(m model.Member) bool {
 	return m.Linked && !c.owned(m) && c.host(m.Address).Report == nil
 }
@@ -80,8 +80,8 @@ func (c cluster) canSpare(m model.Member) bool {
 	return len(working) >= quorum(len(c.view.Voters())-1)
 }
 
-// candidates returns the blank hosts that want a seat and have none. An old seat at
-// a host's address goes first: once the host has data, it no longer proves that seat lost.
+// candidates returns the blank hosts that want to be added. An old member at
+// a host's address goes first: once the host has data, it no longer proves that member lost.
 func (c cluster) candidates() []*model.Report {
 	candidates := filter(c.hosts, func(r *model.Report) bool {
 		used := c.view.Lists(r.NextID) || c.view.HasRemoved(r.NextID) || c.view.HasRetired(r.NextID)
@@ -92,7 +92,7 @@ func (c cluster) candidates() []*model.Report {
 	return candidates
 }
 
-// isSpare reports whether a blank host must wait for a seat to come free.
+// isSpare reports whether a blank host must wait until a member leaves.
 func (c cluster) isSpare(host *model.Report) bool {
 	returning := slices.ContainsFunc(c.view.Members, func(m model.Member) bool {
 		return m.ID == host.NextID || c.isLost(m) && m.Address == host.Address

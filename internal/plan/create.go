@@ -8,7 +8,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// found begins a first generation, but only on unanimity (rule 1).
+// create begins a first generation, but only on unanimity (rule 1).
 func create(o Observation) Decision {
 	if objection, ok := o.objectionToCreating(); ok {
 		return objection
@@ -38,9 +38,9 @@ func (o Observation) objectionToCreating() (Decision, bool) {
 		switch {
 		case p.Answers():
 		case slices.Contains(self.Roster, p.Address):
-			unreachable = append(unreachable, p.Silence())
+			unreachable = append(unreachable, p.Describe())
 		case p.HeldData:
-			vanished = append(vanished, p.Silence())
+			vanished = append(vanished, p.Describe())
 		}
 	}
 
@@ -50,13 +50,13 @@ func (o Observation) objectionToCreating() (Decision, bool) {
 	case self.JoinOnly || !slices.Contains(self.Roster, self.Address):
 		return o.waitToBeJoined(append(unreachable, vanished...)), true
 	case len(unreachable) > 0:
-		return wait(Waiting, "start autoetcd on them and let this host reach their agent port (peer port + 2), or correct the roster",
+		return wait(Waiting, "start autoetcd on them and let this host reach their peer port, or correct the roster",
 			"a new cluster needs an answer from every host, and there is none from %s", list(unreachable)), true
 	case len(vanished) > 0:
 		return wait(Waiting, "start autoetcd there; if that data is gone for good, restart autoetcd here to forget it",
 			"%s held a cluster when last heard, so this host founds no other", list(vanished)), true
 	}
-	if o.RaftCaller != 0 && !slices.ContainsFunc(o.Peers, func(p model.Peer) bool { return p.OtherToken }) {
+	if o.RaftCaller != 0 && !o.hearsOtherToken() {
 		return wait(Waiting, "name a member of that cluster in this host's roster, or remove this host from it with `etcdctl member remove`",
 			"the cluster with ID %s sends Raft messages to this host, so this host creates no other", o.RaftCaller), true
 	}
@@ -83,7 +83,7 @@ func (o Observation) waitToBeJoined(unreachable []string) Decision {
 		"this host %s, so it only joins, and %s", why, seen)
 }
 
-// dissent describes the roster's hosts that would not found this cluster.
+// dissent describes the roster's hosts that would not create this cluster.
 func (o Observation) dissent() []string {
 	var dissent []string
 	for _, address := range o.Self.Roster {
@@ -101,10 +101,10 @@ func (o Observation) dissent() []string {
 	return dissent
 }
 
-// completeFounding continues an attempt that no host has built yet.
+// completeCreation continues a bootstrap whose seed member no host has written yet.
 func completeCreation(o Observation, bootstrap model.Bootstrap) Decision {
 	proposes := bootstrap.Proposer() == o.Self.Address && bootstrap.Includes(o.Self)
-	// Once a witness has the lineage, no other attempt can succeed.
+	// Once a witness has the lineage, no other bootstrap can succeed.
 	if proposes && slices.ContainsFunc(o.Witnesses, func(w Witness) bool { return w.attests(bootstrap.Generation) }) {
 		return writeSeed(o, bootstrap)
 	}
@@ -130,7 +130,7 @@ func completeCreation(o Observation, bootstrap model.Bootstrap) Decision {
 	return writeSeed(o, bootstrap)
 }
 
-// build writes the witnesses first, so that no cluster serves without them.
+// writeSeed writes the witnesses first, so that no cluster serves without them.
 func writeSeed(o Observation, bootstrap model.Bootstrap) Decision {
 	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.contradicts(bootstrap.Generation) }); ok {
 		return do(Waiting, Abort{}, "%s records another cluster", w.Name)

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// auditEvery is the longest time between two comparisons of the members' keys.
+	// hashCheckEvery is the longest time between two comparisons of the members' keys.
 	hashCheckEvery = time.Hour
-	// cutLogPatience is how long a member whose WAL ends early gets to catch up.
+	// cutLogTimeout is how long a member whose WAL ends early gets to catch up.
 	cutLogTimeout = 10 * time.Second
 )
 
@@ -25,7 +25,7 @@ func DamageIn(crash string) string {
 	return ""
 }
 
-// audit returns this member's part in comparing keys, if it has one now.
+// check returns this member's part in comparing keys, if it has one now.
 func (c cluster) check() (Action, string) {
 	self := c.Self
 	others := filter(c.related(self, sameCluster), (*model.Report).Serves)
@@ -106,7 +106,7 @@ func (c cluster) corrupted() Verdict {
 	}
 }
 
-// auditWarnings tells of a difference that no majority settles.
+// hashWarnings tells of a difference that no majority settles.
 func (c cluster) hashWarnings() []string {
 	differing := filter(c.related(c.view, sameCluster), func(r *model.Report) bool {
 		return r.HashCheck.ID == c.view.HashCheck.ID && r.HashCheck.Hash != "" && c.view.HashCheck.Hash != "" && r.HashCheck.Hash != c.view.HashCheck.Hash
@@ -119,7 +119,7 @@ func (c cluster) hashWarnings() []string {
 }
 
 // stepDamaged gives up damaged data only after the leader has removed its
-// seat, which proves that the others hold quorum without it (rule 4).
+// member, which proves that the others hold quorum without it (rule 4).
 func stepDamaged(o Observation) Decision {
 	self := o.Self
 	if leader, ok := first(o.others(), (*model.Report).Leads); ok && leader.Serves() {

@@ -6,7 +6,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// Decision is the outcome of one look at the cluster.
+// Decision is the outcome of one observation of the cluster.
 type Decision struct {
 	Verdict
 	// Action is nil when there is nothing to do but wait.

@@ -10,7 +10,7 @@ import (
 // firstPosition is where the log of a new generation begins.
 var firstPosition = model.Position{Term: 1, Index: 1}
 
-// kinship is how another host's data relates to ours.
+// relation is how another host's data relates to ours.
 type relation int
 
 const (
@@ -55,7 +55,7 @@ func (o Observation) related(view *model.Report, k relation) []*model.Report {
 	})
 }
 
-// rivals returns the hosts whose data conflicts with view's. An ancestor that
+// conflicting returns the hosts whose data conflicts with view's. An ancestor that
 // still serves is one: it is taking writes that view's generation will not see.
 func (o Observation) conflicting(view *model.Report) []*model.Report {
 	serving := filter(o.related(view, ancestor), func(r *model.Report) bool { return r.Ready })

@@ -7,11 +7,11 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// Planned work takes turns (rule 9). The leader grants one in its report; the
-// member takes it, says so in its own, and ends it when it is ready again. So a
-// turn outlives a leader change, and needs no key.
+// Planned work needs the maintenance lock (rule 9). The leader names its holder in its report; that
+// member takes it, says so in its own, and releases it when it is ready again. So the
+// lock outlives a leader change, and needs no key.
 
-// chore is planned work that interrupts one member.
+// maintenanceTask is planned work that interrupts one member.
 type maintenanceTask struct {
 	action Action
 	why    string
@@ -33,7 +33,7 @@ func needsMaintenance(r *model.Report) bool {
 	return ok
 }
 
-// calm means that no repair is due, and that every member is a ready voter. Under
+// allHealthy means that no repair is due, and that every member is a ready voter. Under
 // NOSPACE a defrag is itself a repair, and a missing member does not hold it up.
 func (c cluster) allHealthy() bool {
 	whole := all(c.view.Members, func(m model.Member) bool { return !m.Learner && c.ready(m) })
@@ -45,7 +45,7 @@ func (c cluster) pausing(m model.Member) bool {
 	return ok && host.HoldsLock
 }
 
-// grant returns the member whose turn it is, or zero.
+// lockHolder returns the member that may have the maintenance lock, or zero.
 func (c cluster) lockHolder() model.ID {
 	self := c.Self
 	if !self.Leads() {
@@ -55,11 +55,11 @@ func (c cluster) lockHolder() model.ID {
 	if holder, ok := first(hosts, func(r *model.Report) bool { return r.ID == self.LockHolder }); ok && (holder.HoldsLock || needsMaintenance(holder)) {
 		return self.LockHolder
 	}
-	// A member that follows this leader can no longer take a turn that the last one granted.
+	// A member that follows this leader can no longer take a lock that the last one gave out.
 	if !c.allHealthy() || !all(hosts, func(r *model.Report) bool { return !r.HoldsLock && (r.Leader == self.ID || !self.Lists(r.ID)) }) {
 		return 0
 	}
-	// A member that has yet to see what the last compaction freed may be about to want a turn before the leader.
+	// A member that has yet to see what the last compaction freed may be about to want the lock before the leader.
 	if slices.ContainsFunc(hosts, func(r *model.Report) bool { return r.Ready && r.Space.Compacted < self.Space.Compacted }) {
 		hosts = hosts[:len(hosts)-1]
 	}
@@ -69,7 +69,7 @@ func (c cluster) lockHolder() model.ID {
 	return 0
 }
 
-// takeTurns returns this host's next step of planned work, if it has one.
+// maintain returns this host's next step of planned work, if it has one.
 func (c cluster) maintain() (Action, string) {
 	self := c.Self
 	work, due := maintenanceDue(self)
@@ -103,13 +103,13 @@ func Needed(o Observation) bool {
 	return o.Self.Serves() && len(others) >= quorum(len(o.Self.Voters())) && all(others, func(r *model.Report) bool { return r.JustStarted })
 }
 
-// Transferee returns the voter that a leader which is stopping should hand over to.
+// Transferee returns the voter that a leader which is stopping should transfer leadership to.
 func Transferee(o Observation) (model.Member, bool) {
 	transferee, ok := o.cluster(o.Self).transferee()
 	return transferee, ok && o.Self.Running && o.Self.Leader == o.Self.ID
 }
 
-// heir picks a ready voter to lead next, if possible one that is staying.
+// transferee picks a ready voter to lead next, if possible one that is staying.
 func (c cluster) transferee() (model.Member, bool) {
 	ready := filter(c.view.Voters(), func(m model.Member) bool { return m.ID != c.view.Leader && c.ready(m) })
 	if transferee, ok := first(ready, func(m model.Member) bool { return !c.scaledAway(m) && !c.view.HasRetired(m.ID) }); ok {

@@ -6,7 +6,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// learnerPatience is how long a silent learner may keep others from joining.
+// learnerTimeout is how long an unreachable learner may keep others from joining.
 // It has no vote, so removing it risks nothing.
 const learnerTimeout = 10 * time.Second
 
@@ -16,11 +16,11 @@ func (c cluster) nextChange() (waiting *Decision) {
 	if waiting = c.removeRetired(); waiting != nil && waiting.Action != nil {
 		return waiting
 	}
-	for _, unasked := range []func() *Decision{
+	for _, change := range []func() *Decision{
 		c.followMoves, c.removeLost, c.promoteLearner, c.replaceUnreachable, c.admitCandidate, c.removeVanished, c.removeScaledAway,
 	} {
 		// A change that waits must not hold up the one that it waits for.
-		if step := unasked(); step != nil && step.Action != nil {
+		if step := change(); step != nil && step.Action != nil {
 			return c.unlessUnsure(step)
 		} else if waiting == nil {
 			waiting = step
@@ -35,7 +35,7 @@ func (c cluster) unlessUnsure(step *Decision) *Decision {
 		return &Decision{Verdict: conflict(c.view, conflicting)}
 	}
 	if stock := filter(c.view.Voters(), c.agentless); len(stock) > 0 {
-		return new(wait(Degraded, "run autoetcd there, and open its agent port (peer port + 2)",
+		return new(wait(Degraded, "run this release of autoetcd there",
 			"will not %s while no agent answers for %s", step.Action, memberAddresses(stock)))
 	}
 	return step

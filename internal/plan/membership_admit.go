@@ -17,6 +17,10 @@ func Screen(self *model.Report, peers []model.Peer) []model.Peer {
 	})
 }
 
+func (o Observation) hearsOtherToken() bool {
+	return slices.ContainsFunc(o.Peers, func(p model.Peer) bool { return p.OtherToken })
+}
+
 // otherToken goes by the recorded token and the flag alike, since etcd ignores the flag once there is data.
 func otherToken(a, b *model.Report) bool {
 	if k := relationOf(a, b); k != unknown && k != foreign {

@@ -10,7 +10,7 @@ import (
 
 // Retirement finds the host that an operator wants out, by name, address or
 // member ID, and checks that the cluster can do without it. A spare's ID is the
-// one that it offers.
+// next member ID that it reports.
 func Retirement(o Observation, target string) (model.Member, error) {
 	if !o.Self.Serves() {
 		return model.Member{}, fmt.Errorf("%s has no quorum, so it can remove nobody: ask a ready member, or bring the voters back", o.Self.Address)

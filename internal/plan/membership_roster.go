@@ -20,7 +20,7 @@ func domain(address string) string {
 	return rest
 }
 
-// removeScaledAway leaves the leader to the last, so that it hands over only once.
+// removeScaledAway leaves the leader to the last, so that it transfers leadership only once.
 func (c cluster) removeScaledAway() *Decision {
 	leavers := filter(c.view.Members, c.scaledAway)
 	if len(leavers) == 0 {

@@ -32,7 +32,7 @@ type Observation struct {
 	// LogIsCut means that the WAL ended before the database did when etcd
 	// started, and that etcd has not been ready since. A power cut can leave it so too.
 	LogIsCut bool
-	// SinceHashCheck is the time since this member began its last audit.
+	// SinceHashCheck is the time since this member began its last hash check.
 	SinceHashCheck time.Duration
 
 	// RaftCaller is a cluster whose Raft messages reach this host while no etcd runs here, or zero.
@@ -44,7 +44,7 @@ type Observation struct {
 	// means that this host has promised itself to it, which it does only once.
 	Request  *model.Request
 	Proposed bool
-	// SeedError is why this host could not write the first copy of the attempt that it has promised.
+	// SeedError is why this host could not write the seed member of the bootstrap that it has promised.
 	SeedError string
 
 	Now time.Time
@@ -58,9 +58,9 @@ type Observation struct {
 // Policy is what the operator's flags allow.
 type Policy struct {
 	MaxVoters int
-	// ReplaceAfter is zero when silent voters are never replaced.
+	// ReplaceAfter is zero when unreachable voters are never replaced.
 	ReplaceAfter time.Duration
-	// RecoverAfter is zero when quorum is never rebuilt unasked.
+	// RecoverAfter is zero when quorum is never rebuilt automatically.
 	RecoverAfter time.Duration
 }
 

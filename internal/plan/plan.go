@@ -2,7 +2,7 @@
 //
 // Next is a pure function of one host's Observation: it has no I/O, clock,
 // randomness or memory. Every host runs it, takes the one step it returns and
-// looks again, so a crash between any two steps loses nothing but time.
+// observes again, so a crash between any two steps loses nothing but time.
 // "Rule N" refers to the safety rules in docs/architecture.md.
 package plan
 

@@ -6,7 +6,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// missingFromRecord brings this host's record up to what its fellows know (rule 4).
+// missingFromRecord brings this host's record up to what the other members know (rule 4).
 func (c cluster) missingFromRecord() (record SaveRecord, why string, ok bool) {
 	self := c.Self
 	record = SaveRecord{Retired: c.retirements(), MinCAVersion: c.minCAVersion()}
@@ -51,7 +51,7 @@ func (c cluster) recordedGeneration() (g model.Generation, why string) {
 		"no member has a record of this data's lineage, so it starts one"
 }
 
-// retirements returns every retired ID that this host or a fellow knows of.
+// retirements returns every retired ID that this host or another member knows of.
 func (o Observation) retirements() []model.ID {
 	retired := slices.Concat(o.Self.Retired, o.Retiring)
 	for _, r := range o.related(o.Self, sameCluster) {

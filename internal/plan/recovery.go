@@ -25,7 +25,7 @@ func (o Observation) enterRecovery() (Decision, bool) {
 		return o.promiseTo(bootstrap, "an operator asked at "+bootstrap.Proposer()), true
 	}
 
-	// Unasked, each host sees the proof for itself.
+	// With no request, each host checks the evidence for itself.
 	l, proven := o.provenLoss()
 	if !proven || l.objection != "" {
 		return Decision{}, false
@@ -43,7 +43,7 @@ func (o Observation) enterRecovery() (Decision, bool) {
 	return Decision{}, false
 }
 
-// takeOrder checks the terms of an order before anything stops, and proposes it.
+// takeRequest checks the terms of a request before anything stops, and proposes it.
 func (o Observation) takeRequest(request model.Request) Decision {
 	hosts := filter(o.participants(), func(r *model.Report) bool { return slices.Contains(request.Addresses(), r.Address) })
 	why := cmp.Or(breachOf(request, o), shortfallOf(request, o, hosts), o.obstacleTo(request, hosts, 0))
@@ -60,7 +60,7 @@ func (o Observation) takeRequest(request model.Request) Decision {
 	return do(Recovering, Refuse{Failure: model.Failure{RequestID: request.ID, Cause: why}}, "%s", why)
 }
 
-// obstacleTo says what keeps the hosts from carrying out an order; empty if nothing.
+// obstacleTo says what keeps the hosts from carrying out a request; empty if nothing.
 // upload is the room that this host needs beyond a copy of the data.
 func (o Observation) obstacleTo(request model.Request, hosts []*model.Report, upload int64) string {
 	for _, r := range hosts {
@@ -68,23 +68,28 @@ func (o Observation) obstacleTo(request model.Request, hosts []*model.Report, up
 			return ErrUnderWay.Error()
 		}
 	}
-	if why := olderRelease(hosts); why != "" {
-		return why + "; finish the upgrade first"
+	if why := o.runsWithoutAgent(hosts); why != "" {
+		return why + ", and would serve on; run this release of autoetcd there, or stop that etcd"
 	}
 	return o.lackOfRoom(request, o.proposeRecovery(hosts, &request).Voters(), upload)
 }
 
-// olderRelease names a host that would choose a builder by itself, so that there could be two.
-func olderRelease(hosts []*model.Report) string {
-	if r, ok := first(hosts, func(r *model.Report) bool { return r.CalledAs == "" }); ok {
-		return r.Address + " runs an older release of autoetcd"
+// runsWithoutAgent names an etcd that no request can stop: stock etcd, or an older release (rule 16).
+func (o Observation) runsWithoutAgent(hosts []*model.Report) string {
+	for _, r := range hosts {
+		if voters := filter(r.Voters(), o.cluster(r).agentless); len(voters) > 0 {
+			return memberAddresses(voters) + " runs etcd with no agent in reach"
+		}
+	}
+	if o.RaftCaller != 0 && !slices.ContainsFunc(o.others(), func(r *model.Report) bool { return r.Generation.ClusterID == o.RaftCaller }) && !o.hearsOtherToken() {
+		return fmt.Sprintf("a member of cluster ID %s runs etcd with no agent in reach", o.RaftCaller)
 	}
 	return ""
 }
 
 // mayFollow reports whether this host may promise itself to another host's recovery.
 func (o Observation) mayFollow(bootstrap model.Bootstrap) bool {
-	if bootstrap.Recovery == nil || o.leftOutOf(bootstrap) != nil || olderRelease([]*model.Report{o.host(bootstrap.Proposer()).Report}) != "" {
+	if bootstrap.Recovery == nil || o.leftOutOf(bootstrap) != nil {
 		return false
 	}
 	if request := bootstrap.Recovery.Request; request != nil && changeAt(*request, o.Self) != "" {
@@ -94,12 +99,12 @@ func (o Observation) mayFollow(bootstrap model.Bootstrap) bool {
 	return bootstrap.Recovery.SourceHost == "" && (own == nil || bootstrap.Supersedes(own) && o.mayGiveUp(own.Bootstrap))
 }
 
-// mayGiveUp is false while another host in sight may be committing the attempt.
+// mayGiveUp is false while another host in sight may be committing the bootstrap.
 func (o Observation) mayGiveUp(bootstrap model.Bootstrap) bool {
 	return bootstrap.DecidedBy(o.Self) || !o.inProgress(bootstrap)
 }
 
-// leftOutOf returns a host that serves clients and has no seat, beside which an attempt must not succeed.
+// leftOutOf returns a host that serves clients and takes no part, beside which a bootstrap must not succeed.
 func (o Observation) leftOutOf(bootstrap model.Bootstrap) *model.Report {
 	r, _ := first(o.participants(), func(r *model.Report) bool { return r.Serves() && !bootstrap.Includes(r) })
 	return r
@@ -135,7 +140,7 @@ func (o Observation) participants() []*model.Report {
 	return hosts
 }
 
-// pledge stops etcd first, so that this host's report tells where its log ends for good.
+// promiseTo stops etcd first, so that this host's report tells where its log ends for good.
 func (o Observation) promiseTo(bootstrap model.Bootstrap, why string) Decision {
 	if o.Self.Running {
 		return do(Recovering, Stop{KeepCopy: o.Self.Vanished}, "%s", why)

@@ -9,14 +9,14 @@ import (
 )
 
 // A recovery has one commit point: the moment at which its decider installs the
-// first copy. Until then the decider, and nobody else, may abort it. The proposer
+// seed member. Until then the decider, and nobody else, may abort it. The proposer
 // decides at first. If another host turns out to have the best copy, the proposer
-// names it as the builder, everyone promises again, and that host decides.
+// names it as the source host, everyone promises again, and that host decides.
 
 // PromiseTimeout is how long hosts stay stopped for one that has not promised.
 const PromiseTimeout = 30 * time.Second
 
-// deciderOf finds the decider wherever it is. If it has left the attempt, it returns the host at its address.
+// deciderOf finds the decider wherever it is. If it has left the bootstrap, it returns the host at its address.
 func (o Observation) deciderOf(bootstrap model.Bootstrap) model.Peer {
 	if r, ok := first(o.everyone(), bootstrap.DecidedBy); ok {
 		return o.host(r.Address)
@@ -30,7 +30,7 @@ func (o Observation) inProgress(bootstrap model.Bootstrap) bool {
 	return bootstrap.Recovery != nil && decider.Answers() && bootstrap.DecidedBy(decider.Report) && bootstrap.PromisedBy(decider.Report)
 }
 
-// completeRecovery continues an attempt that no host in sight has built.
+// completeRecovery continues a bootstrap whose seed member is not in sight.
 func completeRecovery(o Observation, bootstrap model.Bootstrap) Decision {
 	if failure, ok := o.failure(func(f model.Failure) bool { return f.Bootstrap == bootstrap.Generation.ClusterID }); ok {
 		return do(Recovering, Abort{Failure: failure}, "%s", failure.Cause)
@@ -40,7 +40,7 @@ func completeRecovery(o Observation, bootstrap model.Bootstrap) Decision {
 	}
 	decider := o.deciderOf(bootstrap)
 	if decider.Report != nil && bootstrap.DecidedBy(decider.Report) && bootstrap.Binds(decider.Report) {
-		// Having seen the builder's promise, this host cannot take an older report of it for its leaving.
+		// Having seen the source host's promise, this host cannot take an older report of it for its leaving.
 		later := decider.Report.Promise.Bootstrap
 		if chosen := o.deciderOf(later); bootstrap.Recovery.SourceHost == "" && later.Recovery.SourceHost != "" && chosen.Answers() && later.Binds(chosen.Report) {
 			return o.promiseTo(later, chosen.Address+" has the best copy")
@@ -54,9 +54,9 @@ func completeRecovery(o Observation, bootstrap model.Bootstrap) Decision {
 		"promised to %s; waiting for %s", bootstrap, list(o.undecided(bootstrap)))
 }
 
-// abandoned says why nobody can have built an attempt whose decider is not seen to stand by it.
+// abandoned says why nobody can have committed a bootstrap whose decider is not seen to stand by it.
 func (o Observation) abandoned(bootstrap model.Bootstrap) string {
-	// Had it built the attempt, that would be the data that it holds.
+	// Had it committed the bootstrap, that would be the data that it holds.
 	if decider := o.host(bootstrap.Decider()); decider.Answers() && decider.Report.Disk == model.Intact && !bootstrap.Binds(decider.Report) {
 		return decider.Address + " has left the attempt"
 	}
@@ -70,7 +70,7 @@ func (o Observation) abandoned(bootstrap model.Bootstrap) string {
 	return ""
 }
 
-// decide commits the attempt, aborts it, or passes it to the host with the best copy.
+// decide commits the bootstrap, aborts it, or passes it to the host with the best copy.
 func (o Observation) decide(bootstrap model.Bootstrap) Decision {
 	abort := func(why string) Decision {
 		failure := &model.Failure{Bootstrap: bootstrap.Generation.ClusterID, RequestID: bootstrap.RequestID(), Cause: why}
@@ -116,7 +116,7 @@ func (o Observation) reasonToAbort(bootstrap model.Bootstrap) string {
 		return fmt.Sprintf("%s could not write the first copy: %s", o.Self.Address, o.SeedError)
 	}
 	if request := bootstrap.Recovery.Request; request != nil {
-		// Otherwise an order could wait out a crash, and roll back the writes of days.
+		// Otherwise a request could wait out a crash, and roll back the writes of days.
 		if bootstrap.Recovery.SourceHost == "" && (o.Request == nil || o.Request.ID != request.ID) {
 			return "the operator's command is no longer waiting"
 		}
@@ -141,7 +141,7 @@ func (o Observation) reasonToAbort(bootstrap model.Bootstrap) string {
 	return ""
 }
 
-// doubtAtCommit checks once more the terms of the order, or the evidence for going ahead without one.
+// doubtAtCommit checks once more the terms of the request, or the evidence for going ahead without one.
 func (o Observation) doubtAtCommit(bootstrap model.Bootstrap, hosts []*model.Report) string {
 	if request := bootstrap.Recovery.Request; request != nil {
 		return cmp.Or(shortfallOf(*request, o, hosts), o.lackOfRoom(*request, bootstrap.Voters(), 0))

@@ -28,8 +28,8 @@ func (o Observation) provenLoss() (loss, bool) {
 	}
 	l, proven := prove()
 	// Whatever has not answered is named first, since it may hold what the rest lacks.
-	if silence := o.unheard(); silence != "" && proven {
-		l.objection, l.advice = silence, "bring that back; if it is gone for good, `autoetcd recover` shows what can be kept"
+	if missing := o.unheard(); missing != "" && proven {
+		l.objection, l.advice = missing, "bring that back; if it is gone for good, `autoetcd recover` shows what can be kept"
 	}
 	l.objection = cmp.Or(l.objection, o.objectionToRecovery())
 	if l.advice == "" {
@@ -162,17 +162,17 @@ func (o Observation) objectionToRecovery() string {
 		}
 		return "--recover-after is 0 on " + r.Address
 	}
-	return cmp.Or(o.Self.RosterProblem, olderRelease(o.participants()))
+	return o.Self.RosterProblem
 }
 
-// silent describes those of the addresses that do not answer.
+// unreachable describes those of the addresses that do not answer.
 func (o Observation) unreachable(addresses []string) []string {
-	return each(filter(each(addresses, o.host), func(p model.Peer) bool { return !p.Answers() }), model.Peer.Silence)
+	return each(filter(each(addresses, o.host), func(p model.Peer) bool { return !p.Answers() }), model.Peer.Describe)
 }
 
 func (l loss) verdict(o Observation) Verdict {
 	if l.objection != "" {
-		return Verdict{State: NoQuorum, Reason: l.what + "; it is not rebuilt unasked, as " + l.objection, Advice: l.advice}
+		return Verdict{State: NoQuorum, Reason: l.what + "; it is not rebuilt notAsked, as " + l.objection, Advice: l.advice}
 	}
 	v := Verdict{
 		State:  NoQuorum,

@@ -113,7 +113,7 @@ func (o Observation) seedFrom(source dataCopy, bootstrap model.Bootstrap, hosts 
 	return seed
 }
 
-// votersWith gives the builder a voter's place, if it was to be a spare.
+// votersWith gives the source host a voter's place, if it was to be a spare.
 func votersWith(a model.Bootstrap, source string) []model.Member {
 	voters := a.Voters()
 	if participant, ok := first(a.Participants, func(s model.Participant) bool { return s.Address == source && s.Spare }); ok {

@@ -21,14 +21,14 @@ func changeAt(request model.Request, r *model.Report) string {
 	case !ok, now == shown:
 		return ""
 	case shown.Vanished && r.Disk == model.Blank && !r.Running:
-		return "" // the order itself has stopped that etcd
+		return "" // the request itself has stopped that etcd
 	case now.Auth != shown.Auth && now.Member == shown.Member && now.Disk == shown.Disk:
 		return "auth has been turned on or off on " + r.Address
 	}
 	return "what a host holds has changed: now " + describeHolding(r)
 }
 
-// breachOf says which term of the order no longer holds; empty if all do.
+// breachOf says which term of the request no longer holds; empty if all do.
 func breachOf(request model.Request, o Observation) string {
 	for _, r := range o.participants() {
 		if change := changeAt(request, r); change != "" {

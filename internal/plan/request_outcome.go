@@ -6,7 +6,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// OutcomeOf says how the order stands. It is Unknown until there is evidence.
+// OutcomeOf says how the request stands. It is Unknown until there is evidence.
 func OutcomeOf(request model.Request, o Observation) model.Outcome {
 	if r, ok := first(o.everyone(), func(r *model.Report) bool { return request.Began(r) && r.Serves() }); ok {
 		return model.Outcome{Result: model.Done, Generation: r.Generation.Number}
@@ -17,7 +17,7 @@ func OutcomeOf(request model.Request, o Observation) model.Outcome {
 	return model.Outcome{Result: model.Unknown, Why: Next(o).Reason}
 }
 
-// Settled reports whether the hosts that answer are all through with the order,
+// Settled reports whether the hosts that answer are all through with the request,
 // so that the operator's next command finds the new data on each of them.
 func Settled(request model.Request, o Observation) bool {
 	switch OutcomeOf(request, o).Result {
@@ -32,7 +32,7 @@ func Settled(request model.Request, o Observation) bool {
 	}
 }
 
-// UnderWay reports whether the order is making progress, so that it is worth waiting for.
+// UnderWay reports whether the request is making progress, so that it is worth waiting for.
 func UnderWay(request model.Request, o Observation) bool {
 	if request.Binds(o.Self) && o.Self.Promise.Bootstrap.DecidedBy(o.Self) {
 		return true

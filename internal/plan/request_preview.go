@@ -29,7 +29,7 @@ func PrepareRequest(o Observation, command model.Command) (model.Preview, error)
 		return model.Preview{}, errors.New("auth is on, and it is off in the data that would be served, so that anyone could read and write; " +
 			"choose a later point, or pass --allow-auth-off")
 	}
-	// The host that takes the order holds the upload, too, until it has written the first copy.
+	// The host that takes the request holds the upload, too, until it has written the seed member.
 	var upload int64
 	if command.Snapshot != nil {
 		upload = command.Snapshot.Size

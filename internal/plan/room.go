@@ -22,7 +22,7 @@ func lacksRoom(r *model.Report, database int64) string {
 	return lack
 }
 
-// lackOfRoom names a future voter that could not take the order's data; empty if all can.
+// lackOfRoom names a future voter that could not take the request's data; empty if all can.
 func (o Observation) lackOfRoom(request model.Request, voters []model.Member, upload int64) string {
 	var size int64
 	if request.Snapshot != nil {

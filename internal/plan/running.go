@@ -30,7 +30,7 @@ func serve(o Observation) Decision {
 	if self.Unpublished {
 		return do(Joining, Stop{}, "its first proposal was lost, and a restart is quicker than its own retry")
 	}
-	// This is a repair, and takes no turn: the first to restart is refused by all that have not.
+	// This is a repair, and takes no lock: the first to restart is refused by all that have not.
 	if self.Trust.Outdated {
 		return do(Degraded, Stop{}, "none of the CAs that it started with is still in use, so it refuses every new connection")
 	}

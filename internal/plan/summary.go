@@ -104,7 +104,7 @@ func (c cluster) warnings() []string {
 	for _, address := range c.Self.Roster {
 		listed := c.view.HasMemberAt(address)
 		if host := c.host(address); !listed && !host.Answers() {
-			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.Silence()))
+			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.Describe()))
 		}
 	}
 	return warnings

@@ -6,7 +6,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// trustFloor returns the oldest edition that this host should go on trusting.
+// minCAVersion returns the oldest CA version that this host should go on trusting.
 func (c cluster) minCAVersion() string {
 	trust := c.Self.Trust
 	if trust.Rotating() && c.Self.Leads() && len(c.holdingOldTrust()) == 0 {
@@ -21,7 +21,7 @@ func (c cluster) minCAVersion() string {
 	return minVersion
 }
 
-// holdingOldTrust describes whoever has not yet moved to the newest edition.
+// holdingOldTrust describes whoever has not yet moved to the newest CA version.
 func (c cluster) holdingOldTrust() []string {
 	var holders []string
 	for _, m := range c.view.Members {

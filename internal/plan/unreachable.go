@@ -7,11 +7,11 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// UnreachableSince holds when each silent member was first missed.
+// UnreachableSince holds when each unreachable member was first missed.
 type UnreachableSince map[model.ID]time.Time
 
-// Update returns the silences as of an observation. They count only while this
-// host is ready: when it is the one that is cut off, they mean nothing (rule 5).
+// Update returns who is unreachable as of an observation. It counts only while this
+// host is ready: when it is the one that is cut off, it means nothing (rule 5).
 func (s UnreachableSince) Update(o Observation) (now UnreachableSince) {
 	for _, m := range o.Self.Members {
 		if !o.Self.Ready || m.ID == o.Self.ID || m.Linked || o.hears(m.ID) {

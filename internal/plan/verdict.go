@@ -87,7 +87,7 @@ func (c cluster) describe(members []model.Member) string {
 	return list(each(members, func(m model.Member) string { return m.Address + " " + c.problem(m) }))
 }
 
-// ailment says what keeps a member from being a ready voter; empty if nothing.
+// problem says what keeps a member from being a ready voter; empty if nothing.
 func (c cluster) problem(m model.Member) string {
 	if c.knownRemoved(c.view, m.ID) {
 		return "has been removed"

@@ -31,7 +31,7 @@ func (o Observation) awaitWitness() (Decision, bool) {
 	return wait(Waiting, "restore this host's access to it", "%s must say whether a cluster existed before, but %s", w.Name, w.Problem), ok
 }
 
-// testimony finds word that a cluster has existed. With a backup directory on
+// witnessed finds a record that a cluster has existed. With a backup directory on
 // each host, it may be another host's.
 func (o Observation) witnessed() (Witness, bool) {
 	if w, ok := first(o.Witnesses, func(w Witness) bool { return w.Generation != nil }); ok {
@@ -45,7 +45,7 @@ func (o Observation) witnessed() (Witness, bool) {
 	return Witness{}, false
 }
 
-// witnessObjects keeps blank hosts from founding where a cluster has been (rule 1).
+// witnessObjects keeps blank hosts from creating a cluster where one has been (rule 1).
 func (o Observation) witnessObjects() (Decision, bool) {
 	if w, ok := o.witnessed(); ok {
 		return wait(NoQuorum, adviseRecover, "this host is blank, but %s records that a cluster existed", w.Name), true
