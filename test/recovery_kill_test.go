@@ -42,8 +42,8 @@ var (
 	afterStopping = []crashPoint{
 		{lines: []string{"promise to"}, arrival: 1},
 		{lines: []string{"promise to"}, arrival: 3},
-		{lines: []string{"write the first copy"}, arrival: 1},
-		{lines: []string{"write the first copy", "start etcd"}, arrival: 1},
+		{lines: []string{"write the seed member"}, arrival: 1},
+		{lines: []string{"write the seed member", "start etcd"}, arrival: 1},
 		{lines: []string{"copy data from"}, arrival: 1},
 		{lines: []string{"copy data from", "start etcd"}, arrival: 1},
 		{lines: []string{"copy data from"}, arrival: 1, powerCut: true},

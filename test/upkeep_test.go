@@ -43,7 +43,7 @@ func turnEndAfter(t *testing.T, h *harness.Host, moment time.Time) time.Time {
 	t.Helper()
 	s := h.Status()
 	s.Decisions = slices.DeleteFunc(s.Decisions, func(d model.Decision) bool { return d.Time.Before(moment) })
-	decision, ok := harness.Decided(s, "end the turn")
+	decision, ok := harness.Decided(s, "release the maintenance lock")
 	if !ok || decision.Error != "" {
 		t.Fatalf("%s ended no turn after %s: %+v", h, moment, s.Decisions)
 	}
@@ -71,16 +71,16 @@ func TestDefragTakesTurnsWithTheLeaderLast(t *testing.T) {
 	expectSameMembers(t, before, c.AwaitHealthy())
 
 	order := slices.SortedFunc(slices.Values(c.Hosts), func(a, b *harness.Host) int {
-		return decidedAt(t, a, "take a turn").Compare(decidedAt(t, b, "take a turn"))
+		return decidedAt(t, a, "take the maintenance lock").Compare(decidedAt(t, b, "take the maintenance lock"))
 	})
 	if order[2] != leader {
 		t.Fatalf("the turns went %v, but %s led", order, leader)
 	}
 	var steps []time.Time
 	for _, h := range order {
-		steps = append(steps, decidedAt(t, h, "take a turn"))
+		steps = append(steps, decidedAt(t, h, "take the maintenance lock"))
 		if h == leader {
-			steps = append(steps, decidedAt(t, h, "hand leadership to"))
+			steps = append(steps, decidedAt(t, h, "transfer leadership to"))
 		}
 		defrag := decidedAt(t, h, "defragment")
 		steps = append(steps, defrag, turnEndAfter(t, h, defrag))

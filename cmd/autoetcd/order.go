@@ -89,7 +89,7 @@ func (o *ordering) send(order model.Request) error {
 	out := o.cmd.OutOrStdout()
 	ctx, stop := untilSignalled()
 	defer stop()
-	fmt.Fprintf(out, "Order ID: %s\n", order.ID)
+	fmt.Fprintf(out, "Request ID: %s\n", order.ID)
 	var narrator sync.WaitGroup
 	narrator.Go(func() { narrate(ctx, out, o.member) })
 	outcome, err := o.member.client.Order(ctx, o.member.address, order)
@@ -109,7 +109,7 @@ func (o *ordering) send(order model.Request) error {
 	case model.Refused:
 		return refused(outcome.Why)
 	default:
-		return fmt.Errorf("%w: %s; once the cluster serves, `autoetcd status` shows the order %s if it was carried out", errUnknown, printable(outcome.Why), order.ID)
+		return fmt.Errorf("%w: %s; once the cluster serves, `autoetcd status` shows the request %s if it was carried out", errUnknown, printable(outcome.Why), order.ID)
 	}
 }
 

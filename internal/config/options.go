@@ -70,7 +70,7 @@ func newOptions() *options {
 	declare(o, &o.insecure, "insecure", false, parseSwitch, "allow plain HTTP beyond loopback")
 	declare(o, &o.maxVoters, "max-voters", 5, parseCount, "hosts beyond this `number` wait as spares")
 	declare(o, &o.replaceAfter, "replace-after", 10*time.Minute, parseDelay,
-		"give a silent voter's seat to a spare after this `time`; 0 is never")
+		"replace an unreachable voter with a spare after this `time`; 0 is never")
 	declare(o, &o.recoverAfter, "recover-after", 5*time.Minute, parseDelay,
 		"the `time` to wait before rebuilding a lost quorum; 0 is never, and the default when called as etcd")
 	declare(o, &o.compactWhenFull, "compact-when-full", true, parseSwitch,

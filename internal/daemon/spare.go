@@ -37,7 +37,7 @@ func (f *forwarder) follow(spare bool, observation plan.Observation) {
 		if f.gateway, f.failure = gateway.Listen(f.listen, f.log); f.failure != nil {
 			return
 		}
-		f.log.Info("forward clients to the voters", "reason", "every seat is taken, so this host is a spare")
+		f.log.Info("forward clients to the voters", "reason", "the cluster has all its voters, so this host is a spare")
 	}
 	f.backends = nil
 	for _, host := range plan.Summarize(observation).Hosts {

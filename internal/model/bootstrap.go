@@ -34,8 +34,8 @@ type Promise struct {
 // It starts only at the host that could have carried it out; the others pass it on.
 type Failure struct {
 	// Bootstrap is the cluster ID that the bootstrap would have had.
-	Bootstrap ID     `json:"attempt,omitempty"`
-	RequestID ID     `json:"order,omitempty"`
+	Bootstrap ID     `json:"bootstrap,omitempty"`
+	RequestID ID     `json:"request_id,omitempty"`
 	Cause     string `json:"cause"`
 }
 
@@ -43,7 +43,7 @@ type Failure struct {
 type Recovery struct {
 	Proposer string `json:"proposer"`
 	// SourceHost is empty unless the proposer has passed the decision to the host with the best copy.
-	SourceHost string `json:"builder,omitempty"`
+	SourceHost string `json:"source_host,omitempty"`
 	// Request is nil for an automatic recovery.
 	Request *Request `json:"order,omitempty"`
 	// Supersedes are the cluster IDs of bootstraps that were stuck or automatic, and are given up for this one.
@@ -59,7 +59,7 @@ func (b Bootstrap) String() string {
 	if b.Recovery != nil {
 		return fmt.Sprintf("begin generation %d with %s", b.Generation.Number, strings.Join(addressesOf(b.Voters()), ", "))
 	}
-	return fmt.Sprintf("found a cluster of %s", strings.Join(addressesOf(b.Voters()), ", "))
+	return fmt.Sprintf("create a cluster of %s", strings.Join(addressesOf(b.Voters()), ", "))
 }
 
 // Voters returns the first membership of the new generation.

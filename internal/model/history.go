@@ -17,7 +17,7 @@ type Generation struct {
 	// Forks lists the ancestors, the parent first.
 	Forks []Fork `json:"forks,omitempty"`
 	// RequestID is the one that began this generation. Loss says what may have been lost if none did.
-	RequestID ID     `json:"order,omitempty"`
+	RequestID ID     `json:"request_id,omitempty"`
 	Loss      string `json:"loss,omitempty"`
 	// Token is a hash of the cluster's --initial-cluster-token, if it was given one.
 	Token string `json:"token,omitempty"`

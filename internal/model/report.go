@@ -58,7 +58,7 @@ type Report struct {
 	ID ID `json:"id,omitempty"`
 	// NextID is the identity that this host's next disk will have. It is random
 	// and forgotten once used, so a blank disk cannot take an old ID (rule 2).
-	NextID     ID         `json:"offer,omitempty"`
+	NextID     ID         `json:"next_id,omitempty"`
 	Generation Generation `json:"generation,omitzero"`
 	Promise    *Promise   `json:"promise,omitempty"`
 	// Position is where the log ends; while etcd runs, only roughly.
@@ -85,16 +85,16 @@ type Report struct {
 	// Run is random, and differs each time that etcd starts.
 	Run ID `json:"run,omitempty"`
 	// Unpublished means that etcd has caught up but does not serve, and that a restart has not been tried lately.
-	Unpublished bool `json:"unannounced,omitempty"`
+	Unpublished bool `json:"unpublished,omitempty"`
 	// JustStarted means that clients which lost this member may still be waiting to dial it again.
-	JustStarted bool `json:"young,omitempty"`
+	JustStarted bool `json:"just_started,omitempty"`
 	// Ready means that etcd has just answered a linearizable read here.
 	Ready  bool `json:"ready,omitempty"`
 	Leader ID   `json:"leader,omitempty"`
 
 	Space     Space     `json:"space,omitzero"`
 	Alarms    []Alarm   `json:"alarms,omitempty"`
-	HashCheck HashCheck `json:"audit,omitzero"`
+	HashCheck HashCheck `json:"hash_check,omitzero"`
 
 	// Auth means that etcd's auth is on in this host's data.
 	Auth bool `json:"auth,omitempty"`
@@ -103,8 +103,8 @@ type Report struct {
 
 	Trust Trust `json:"trust,omitzero"`
 	// LockHolder is the member that this leader lets do planned work.
-	LockHolder ID   `json:"grant,omitempty"`
-	HoldsLock  bool `json:"has_turn,omitempty"`
+	LockHolder ID   `json:"lock_holder,omitempty"`
+	HoldsLock  bool `json:"holds_lock,omitempty"`
 }
 
 // Member is one entry of the Raft membership.

@@ -79,7 +79,7 @@ type Command struct {
 
 // Preview is what a request would do, for the operator to agree to.
 type Preview struct {
-	Request Request `json:"order"`
+	Request Request `json:"request"`
 	// Holdings say who holds what, and Effects what will happen and what may be lost.
 	Holdings []string `json:"holdings"`
 	Effects  []string `json:"effects"`

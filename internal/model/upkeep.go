@@ -78,11 +78,11 @@ const (
 // at once; what has to wait is dropping the old.
 type Trust struct {
 	// Versions are those in the host's CA directory, newest first.
-	Versions []string `json:"editions"`
+	Versions []string `json:"versions"`
 	// Issuer is the CA version of its present certificates.
 	Issuer string `json:"issuer"`
 	// MinVersion is the oldest CA version that is still trusted; empty for all.
-	MinVersion string `json:"floor,omitempty"`
+	MinVersion string `json:"min_version,omitempty"`
 	// Reload means that etcd started with CAs that it should no longer trust.
 	Reload bool `json:"reload,omitempty"`
 	// Outdated means that none of those CAs is among Versions, so that etcd

@@ -146,9 +146,9 @@ func (Stop) String() string                 { return "stop etcd" }
 func (SetAside) String() string             { return "set data aside" }
 func (Retire) String() string               { return "retire" }
 func (a SavePromise) String() string        { return "promise to " + a.Promise.Bootstrap.String() }
-func (Abort) String() string                { return "withdraw" }
-func (Refuse) String() string               { return "refuse the order" }
-func (WriteSeed) String() string            { return "write the first copy" }
+func (Abort) String() string                { return "abort" }
+func (Refuse) String() string               { return "refuse the request" }
+func (WriteSeed) String() string            { return "write the seed member" }
 func (a Copy) String() string               { return "copy data from " + a.From.Address }
 func (SaveRecord) String() string           { return "update the record" }
 func (a Reroute) String() string            { return "reach " + a.Member.Name + " at " + list(a.PeerURLs) }
@@ -156,10 +156,10 @@ func (a AddLearner) String() string         { return "add " + a.Member.Address +
 func (a Promote) String() string            { return "promote " + a.Member.Address }
 func (a Remove) String() string             { return "remove " + a.Member.Address }
 func (a UpdateMember) String() string       { return "move " + a.Member.Name + " to " + list(a.PeerURLs) }
-func (a TransferLeadership) String() string { return "hand leadership to " + a.To.Address }
+func (a TransferLeadership) String() string { return "transfer leadership to " + a.To.Address }
 func (a WriteWitness) String() string       { return "record the cluster in " + a.Witness }
-func (AcquireLock) String() string          { return "take a turn" }
-func (ReleaseLock) String() string          { return "end the turn" }
+func (AcquireLock) String() string          { return "take the maintenance lock" }
+func (ReleaseLock) String() string          { return "release the maintenance lock" }
 func (MarkCorrupt) String() string          { return "stop etcd as damaged" }
 func (CheckHash) String() string            { return "hash the keys" }
 func (Defragment) String() string           { return "defragment" }

@@ -20,10 +20,10 @@ func stepBlank(o Observation) Decision {
 		return do(StateRetired, Retire{}, "an operator removed this host")
 	}
 	if view.HasRemoved(nextID) {
-		return do(Joining, Abort{}, "its seat was removed before it had copied the data")
+		return do(Joining, Abort{}, "its member was removed before it had copied the data")
 	}
 	if source, ok := o.sourceAmong(o.others()); ok {
-		return o.copyFrom(Joining, source, "the cluster has a seat for this host")
+		return o.copyFrom(Joining, source, "the cluster has added this host")
 	}
 
 	if !o.mayHaveData(o.Self) {
@@ -38,10 +38,10 @@ func stepBlank(o Observation) Decision {
 		return Decision{Verdict: c.withoutQuorum()}
 	}
 	if step := c.nextChange(); step != nil && step.Action == nil {
-		return wait(Joining, step.Advice, "this host is blank and waits for a seat: %s", step.Reason)
+		return wait(Joining, step.Advice, "this host is blank and waits to be added: %s", step.Reason)
 	}
 	return wait(Joining, "if this lasts, check that the leader can reach this host's peer port",
-		"this host is blank and waits for %s to give it a seat", view.Address)
+		"this host is blank and waits for %s to add it", view.Address)
 }
 
 // copyFrom does not fill a disk with a copy that cannot fit.

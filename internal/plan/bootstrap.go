@@ -42,7 +42,7 @@ func stepPromised(o Observation) Decision {
 		state, complete = Recovering, completeRecovery
 	}
 	if successor, ok := first(o.others(), func(r *model.Report) bool { return r.HoldsData() && r.Generation.DescendsFrom(bootstrap.Generation) }); ok {
-		return do(state, Abort{}, "%s holds a generation that has replaced the attempt", successor.Address)
+		return do(state, Abort{}, "%s holds a generation that has replaced this bootstrap", successor.Address)
 	}
 	holders := filter(o.others(), func(r *model.Report) bool {
 		return r.Disk == model.Intact && r.Generation.ClusterID == bootstrap.Generation.ClusterID
@@ -51,7 +51,7 @@ func stepPromised(o Observation) Decision {
 		return complete(o, bootstrap)
 	}
 	if source, ok := o.sourceAmong(holders); ok {
-		return o.copyFrom(state, source, "it holds the first copy")
+		return o.copyFrom(state, source, "it holds the new generation")
 	}
 	switch {
 	case holders[0].Lists(o.Self.NextID):
@@ -88,7 +88,7 @@ func (o Observation) deserted(bootstrap model.Bootstrap) string {
 		return "the host that promised at " + participant.Address + " has moved"
 	}
 	if participant, ok := first(bootstrap.Participants, func(s model.Participant) bool { return !bootstrap.Includes(o.host(s.Address).Report) }); ok {
-		return participant.Address + " has left the attempt"
+		return participant.Address + " has left the bootstrap"
 	}
 	return ""
 }

@@ -23,7 +23,7 @@ func create(o Observation) Decision {
 
 	hosts := each(self.Roster, func(address string) *model.Report { return o.host(address).Report })
 	if bound := filter(hosts, func(r *model.Report) bool { return r.Promise != nil }); len(bound) > 0 {
-		return wait(Waiting, "", "waiting for %s to leave an earlier attempt", addresses(bound))
+		return wait(Waiting, "", "waiting for %s to leave an earlier bootstrap", addresses(bound))
 	}
 	generation := model.Generation{Lineage: o.Fresh.Lineage.String(), Number: 1, ClusterID: o.Fresh.ClusterID}
 	generation.Token = cmp.Or(each(hosts, func(r *model.Report) string { return r.Token })...)
@@ -54,7 +54,7 @@ func (o Observation) objectionToCreating() (Decision, bool) {
 			"a new cluster needs an answer from every host, and there is none from %s", list(unreachable)), true
 	case len(vanished) > 0:
 		return wait(Waiting, "start autoetcd there; if that data is gone for good, restart autoetcd here to forget it",
-			"%s held a cluster when last heard, so this host founds no other", list(vanished)), true
+			"%s held a cluster when last heard, so this host creates no other", list(vanished)), true
 	}
 	if o.RaftCaller != 0 && !o.hearsOtherToken() {
 		return wait(Waiting, "name a member of that cluster in this host's roster, or remove this host from it with `etcdctl member remove`",
@@ -125,7 +125,7 @@ func completeCreation(o Observation, bootstrap model.Bootstrap) Decision {
 			"promised to %s; waiting for %s to promise too", bootstrap, list(undecided))
 	}
 	if !proposes {
-		return wait(Waiting, "", "waiting for %s to write the first copy", bootstrap.Proposer())
+		return wait(Waiting, "", "waiting for %s to write the seed member", bootstrap.Proposer())
 	}
 	return writeSeed(o, bootstrap)
 }

@@ -89,9 +89,9 @@ func (c cluster) promoteLearner() *Decision {
 		case c.ready(m) && !c.vanished(m):
 			return new(do(Degraded, Promote{Member: m}, "it has caught up"))
 		case c.unreachableFor(m, learnerTimeout) && len(c.candidates()) > 0:
-			return c.remove(m, "the learner is silent, and another host is waiting")
+			return c.remove(m, "the learner is unreachable, and another host is waiting")
 		case c.overdue(m):
-			return c.remove(m, "the learner has been silent for %s", c.Policy.ReplaceAfter)
+			return c.remove(m, "the learner has been unreachable for %s", c.Policy.ReplaceAfter)
 		}
 	}
 	return nil
@@ -106,9 +106,9 @@ func (c cluster) replaceUnreachable() *Decision {
 	for _, m := range filter(c.view.Voters(), c.overdue) {
 		switch {
 		case c.view.Excludes(model.Nodes, m.Address):
-			return c.remove(m, "it has been silent for %s, and its Node is gone", c.Policy.ReplaceAfter)
+			return c.remove(m, "it has been unreachable for %s, and its Node is gone", c.Policy.ReplaceAfter)
 		case len(spares) > 0:
-			return c.remove(m, "it has been silent for %s, and %s can take its seat", c.Policy.ReplaceAfter, spares[0].Address)
+			return c.remove(m, "it has been unreachable for %s, and %s can take its place", c.Policy.ReplaceAfter, spares[0].Address)
 		}
 	}
 	return nil
@@ -124,5 +124,5 @@ func (c cluster) admitCandidate() *Decision {
 	m := newMember(candidates[0], c.view.Members)
 	m.Learner = true
 	m.PeerURLs = c.unclaimedSpelling(m, m.PeerURLs)
-	return new(do(Degraded, AddLearner{Member: m}, "it is blank and a seat is free"))
+	return new(do(Degraded, AddLearner{Member: m}, "it is blank, and the cluster has room for a member"))
 }

@@ -45,7 +45,7 @@ func completeRecovery(o Observation, bootstrap model.Bootstrap) Decision {
 		if chosen := o.deciderOf(later); bootstrap.Recovery.SourceHost == "" && later.Recovery.SourceHost != "" && chosen.Answers() && later.Binds(chosen.Report) {
 			return o.promiseTo(later, chosen.Address+" has the best copy")
 		}
-		return wait(Recovering, "", "promised to %s; waiting for %s to write the first copy", bootstrap, decider.Address)
+		return wait(Recovering, "", "promised to %s; waiting for %s to write the seed member", bootstrap, decider.Address)
 	}
 	if why := o.abandoned(bootstrap); why != "" {
 		return do(Recovering, Abort{}, "%s", why)
@@ -58,7 +58,7 @@ func completeRecovery(o Observation, bootstrap model.Bootstrap) Decision {
 func (o Observation) abandoned(bootstrap model.Bootstrap) string {
 	// Had it committed the bootstrap, that would be the data that it holds.
 	if decider := o.host(bootstrap.Decider()); decider.Answers() && decider.Report.Disk == model.Intact && !bootstrap.Binds(decider.Report) {
-		return decider.Address + " has left the attempt"
+		return decider.Address + " has left the bootstrap"
 	}
 	if why := o.deserted(bootstrap); why != "" {
 		return why
@@ -113,7 +113,7 @@ func (o Observation) reportsOf(b model.Bootstrap) []*model.Report {
 
 func (o Observation) reasonToAbort(bootstrap model.Bootstrap) string {
 	if o.SeedError != "" {
-		return fmt.Sprintf("%s could not write the first copy: %s", o.Self.Address, o.SeedError)
+		return fmt.Sprintf("%s could not write the seed member: %s", o.Self.Address, o.SeedError)
 	}
 	if request := bootstrap.Recovery.Request; request != nil {
 		// Otherwise a request could wait out a crash, and roll back the writes of days.
@@ -133,7 +133,7 @@ func (o Observation) reasonToAbort(bootstrap model.Bootstrap) string {
 			return "the host that promised at " + participant.Address + " has moved"
 		case r == nil:
 		case !bootstrap.Includes(r):
-			return participant.Address + " has left the attempt"
+			return participant.Address + " has left the bootstrap"
 		case r.Promise != nil && !bootstrap.Binds(r) && !bootstrap.Supersedes(r.Promise):
 			return "another recovery or restore has begun at " + r.Promise.Bootstrap.Proposer()
 		}

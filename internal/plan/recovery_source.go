@@ -97,7 +97,7 @@ func (o Observation) seedFrom(source dataCopy, bootstrap model.Bootstrap, hosts 
 	}
 	parent := source.Head
 	if request := bootstrap.Recovery.Request; request == nil {
-		seed.Generation.Loss = fmt.Sprintf("generation %d was rebuilt unasked by %s from %s, at revision %d: a later write that only a lost disk had is lost",
+		seed.Generation.Loss = fmt.Sprintf("generation %d was rebuilt automatically by %s from %s, at revision %d: a later write that only a lost disk had is lost",
 			bootstrap.Generation.Number, source.address, source.origin, source.Position.Revision)
 	} else if request.History == nil {
 		if request.Snapshot != nil {

@@ -170,7 +170,7 @@ func (o Observation) effects(request model.Request, hosts []*model.Report) []str
 		effects = append(effects, "auth is turned OFF")
 	}
 	for _, r := range filter(hosts, func(r *model.Report) bool { return r.Vanished }) {
-		effects = append(effects, r.Address+" runs on deleted files: it cannot start on them again even if the order is refused, so its database is set aside first")
+		effects = append(effects, r.Address+" runs on deleted files: it cannot start on them again even if the request is refused, so its database is set aside first")
 	}
 	if unreachable := o.unreachable(o.expectedBy(hosts)); len(unreachable) > 0 {
 		effects = append(effects, fmt.Sprintf("there is no answer from %s: they may hold newer writes, and if they are running out of sight, two clusters will serve; make sure that they are stopped", list(unreachable)))

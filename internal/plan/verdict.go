@@ -51,7 +51,7 @@ func (c cluster) degraded(unhealthy []model.Member) Verdict {
 	if m, ok := first(unhealthy, func(m model.Member) bool { return !c.owned(m) }); ok {
 		v.Advice = fmt.Sprintf("start autoetcd on %s; if it is gone for good, run `autoetcd member remove %s`", m.Address, c.handle(m))
 		if c.Policy.ReplaceAfter > 0 && len(c.candidates()) > 0 {
-			v.Advice += fmt.Sprintf("; a spare takes its seat after %s of silence", c.Policy.ReplaceAfter)
+			v.Advice += fmt.Sprintf("; a spare takes its place once it has been unreachable for %s", c.Policy.ReplaceAfter)
 		}
 	}
 	return v
@@ -73,7 +73,7 @@ func (c cluster) withoutQuorum() Verdict {
 		v.Reason = fmt.Sprintf("the only data in sight, on %s, is damaged", c.view.Address)
 		v.Advice = "bring the other members back"
 	case len(voters)-len(lost) < needed:
-		v.Advice = "start the silent hosts, and quorum is rebuilt from the best data; if they are gone for good, run `autoetcd recover`"
+		v.Advice = "start the unreachable hosts, and quorum is rebuilt from the best data; if they are gone for good, run `autoetcd recover`"
 	case len(voters)-len(absent) < needed:
 		v.Advice = "start autoetcd on those hosts, and service resumes at quorum; if they are gone for good, run `autoetcd recover`"
 	default:

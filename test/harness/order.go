@@ -39,7 +39,7 @@ func (q *Question) Confirm() *Process {
 	return q.Process
 }
 
-var orderLine = regexp.MustCompile(`Order ID: ([0-9a-f]+)`)
+var orderLine = regexp.MustCompile(`Request ID: ([0-9a-f]+)`)
 
 // OrderID returns the ID of the order that the command sent; empty if it sent none.
 func (r Result) OrderID() string {

@@ -40,7 +40,7 @@ func (c *Cluster) AwaitDefrag(hosts ...*Host) {
 	c.t.Helper()
 	for _, h := range c.orRunning(hosts) {
 		h.AwaitStatus("defragment", func(s status.Status) bool {
-			_, ended := Decided(s, "end the turn")
+			_, ended := Decided(s, "release the maintenance lock")
 			return ended && slices.ContainsFunc(s.Members, func(m status.Member) bool {
 				return m.Address == h.Address() && m.DBBytes > 0 && m.DBBytes < wasteMiB<<20/2
 			})

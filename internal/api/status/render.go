@@ -79,7 +79,7 @@ func (v *view) verdict(s Status) {
 		about += fmt.Sprintf(", generation %d", s.Generation)
 	}
 	if s.RequestID != "" {
-		about += fmt.Sprintf(" (begun by order %s)", s.RequestID)
+		about += fmt.Sprintf(" (begun by request %s)", s.RequestID)
 	}
 	if s.Name != "" && s.Address != "" {
 		about += fmt.Sprintf(", as seen by %s (%s)", s.Name, s.Address)

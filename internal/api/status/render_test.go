@@ -102,7 +102,7 @@ func TestOnlyTheLatestDecisionsAreShown(t *testing.T) {
 func TestABackupWithAProblemIsNeverCalledCurrent(t *testing.T) {
 	var out strings.Builder
 	Render(&out, Status{Generation: 2, RequestID: "5f", Members: []Member{{}}, Backup: &Backup{Revision: 41, Problem: "it is not mounted"}}, false)
-	for _, want := range []string{"generation 2 (begun by order 5f)", "Backup: has a problem: it is not mounted\n"} {
+	for _, want := range []string{"generation 2 (begun by request 5f)", "Backup: has a problem: it is not mounted\n"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &out)
 		}

@@ -7,7 +7,7 @@
  * @property {string} cluster_id
  * @property {string} lineage
  * @property {number} generation
- * @property {string} [order]
+ * @property {string} [request_id]
  * @property {string} [may_have_lost]
  * @property {string} name
  * @property {string} address

@@ -195,7 +195,7 @@ function certificates(status) {
 /** @param {Status} status */
 function footer(status) {
   const facts = {
-    Address: status.address, Generation: status.generation, Order: status.order, "Cluster ID": status.cluster_id,
+    Address: status.address, Generation: status.generation, Request: status.request_id, "Cluster ID": status.cluster_id,
     Lineage: status.lineage, Clock: stamp(status.time), "Note:": status.may_have_lost,
   };
   return html("footer", {},
