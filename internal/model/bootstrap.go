@@ -73,6 +73,7 @@ func (b Bootstrap) Voters() []Member {
 	return voters
 }
 
+// Proposer returns the address of the host that began it.
 func (b Bootstrap) Proposer() string {
 	if b.Recovery != nil {
 		return b.Recovery.Proposer
@@ -80,19 +81,22 @@ func (b Bootstrap) Proposer() string {
 	return b.Participants[0].Address
 }
 
+// Includes reports whether a host takes part, at its present address and under its present next member ID.
 func (b Bootstrap) Includes(r *Report) bool {
 	return slices.ContainsFunc(b.Participants, func(p Participant) bool { return p.ID == r.NextID && p.Address == r.Address })
 }
 
+// Binds reports whether a host has promised itself to it.
 func (b Bootstrap) Binds(r *Report) bool {
 	return r.Promise != nil && r.Promise.Bootstrap.Generation.ClusterID == b.Generation.ClusterID
 }
 
-// PromisedBy is boundTo, with the same host to decide.
+// PromisedBy is Binds, with the same host to decide.
 func (b Bootstrap) PromisedBy(r *Report) bool {
 	return b.Binds(r) && r.Promise.Bootstrap.Decider() == b.Decider()
 }
 
+// Decider returns the address of the one host that may commit or abort it.
 func (b Bootstrap) Decider() string {
 	if b.Recovery != nil && b.Recovery.SourceHost != "" {
 		return b.Recovery.SourceHost
@@ -113,6 +117,7 @@ func (b Bootstrap) RequestID() ID {
 	return b.Recovery.Request.ID
 }
 
+// Supersedes reports whether a promise may be given up for it.
 func (b Bootstrap) Supersedes(p *Promise) bool {
 	return b.Recovery != nil && slices.Contains(b.Recovery.Supersedes, p.Bootstrap.Generation.ClusterID)
 }

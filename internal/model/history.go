@@ -78,12 +78,15 @@ func (h Head) Contains(other Head) bool {
 	return h.Generation.ClusterID == other.Generation.ClusterID && !h.Position.Before(other.Position)
 }
 
+// Known is false if only the cluster ID is.
 func (g Generation) Known() bool { return g.Lineage != "" }
 
+// ForkFrom returns the point at which an ancestor was left.
 func (g Generation) ForkFrom(ancestor Generation) (Fork, bool) {
 	return find(g.Forks, func(f Fork) bool { return f.ClusterID == ancestor.ClusterID })
 }
 
+// DescendsFrom reports whether the other is among its ancestors.
 func (g Generation) DescendsFrom(ancestor Generation) bool {
 	_, ok := g.ForkFrom(ancestor)
 	return ok

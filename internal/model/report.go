@@ -121,25 +121,32 @@ type Member struct {
 // HoldsData reports whether the disk has etcd data that a cluster may count on.
 func (r *Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged }
 
+// Leads reports whether this host is the ready leader.
 func (r *Report) Leads() bool { return r.Ready && r.Leader == r.ID }
 
+// Member finds an ID in the membership.
 func (r *Report) Member(id ID) (Member, bool) {
 	return find(r.Members, func(m Member) bool { return m.ID == id })
 }
 
+// HasMemberAt reports whether the membership has that address.
 func (r *Report) HasMemberAt(address string) bool {
 	return slices.ContainsFunc(r.Members, func(m Member) bool { return m.Address == address })
 }
 
+// Lists reports whether the membership has that ID.
 func (r *Report) Lists(id ID) bool {
 	_, ok := r.Member(id)
 	return ok
 }
 
+// HasRemoved reports whether this host has applied a member's removal.
 func (r *Report) HasRemoved(id ID) bool { return slices.Contains(r.Removed, id) }
 
+// HasRetired reports whether this host has recorded that an operator wants a member out.
 func (r *Report) HasRetired(id ID) bool { return slices.Contains(r.Retired, id) }
 
+// Voters returns the membership without its learners.
 func (r *Report) Voters() []Member {
 	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Learner })
 }
@@ -155,6 +162,7 @@ func (r *Report) Serves() bool {
 	return r.Ready && ok && !m.Learner
 }
 
+// GoesBy reports whether an operator may mean this member by a name, an address or an ID.
 func (m Member) GoesBy(target string) bool {
 	host := strings.Trim(m.Address[:max(0, strings.LastIndexByte(m.Address, ':'))], "[]")
 	return slices.ContainsFunc([]string{m.Name, m.Address, host, m.ID.String()}, func(s string) bool {
@@ -162,6 +170,7 @@ func (m Member) GoesBy(target string) bool {
 	})
 }
 
+// DatabaseSize is zero if it is unknown.
 func (r *Report) DatabaseSize() int64 {
 	if r.Room == nil {
 		return 0
@@ -175,10 +184,13 @@ func (r *Report) Excludes(kind RosterKind, address string) bool {
 	return r.RosterKind == kind && r.RosterProblem == "" && len(r.Roster) > 0 && !slices.Contains(r.Roster, address)
 }
 
+// ScaledAway reports whether this host's StatefulSet no longer wants it.
 func (r *Report) ScaledAway() bool { return r.Excludes(Ordinals, r.Address) }
 
+// AlarmsOf returns the alarms of one kind.
 func (r *Report) AlarmsOf(kind string) []Alarm {
 	return slices.DeleteFunc(slices.Clone(r.Alarms), func(a Alarm) bool { return a.Kind != kind })
 }
 
+// OutOfSpace reports whether etcd refuses writes for its quota.
 func (r *Report) OutOfSpace() bool { return len(r.AlarmsOf(NoSpace)) > 0 }

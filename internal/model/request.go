@@ -85,6 +85,7 @@ type Preview struct {
 	Effects  []string `json:"effects"`
 }
 
+// Addresses returns those of the hosts that take part.
 func (request Request) Addresses() []string {
 	addresses := make([]string, len(request.Shown))
 	for i, h := range request.Shown {
@@ -93,10 +94,12 @@ func (request Request) Addresses() []string {
 	return addresses
 }
 
+// Binds reports whether a host has promised itself to the request.
 func (request Request) Binds(r *Report) bool {
 	return r.Promise != nil && r.Promise.Bootstrap.RequestID() == request.ID
 }
 
+// Began reports whether a host holds the generation that the request began.
 func (request Request) Began(r *Report) bool {
 	return r.HoldsData() && r.Generation.RequestID == request.ID
 }

@@ -92,8 +92,10 @@ type Trust struct {
 	OldClients bool `json:"old_clients,omitempty"`
 }
 
+// Ended is false while the hash is being computed.
 func (a HashCheck) Ended() bool { return a.Hash != "" || a.Failed }
 
+// Covers reports whether a host's present run of etcd takes part.
 func (a HashCheck) Covers(r *Report) bool { return r.Serves() && slices.Contains(a.Runs, r.Run) }
 
 // WithLoaded sets what follows from the CA versions that etcd loaded when it started,
@@ -113,4 +115,5 @@ func (t Trust) Age(edition string) int {
 	return len(t.Versions)
 }
 
+// Rotating reports whether older CAs than the newest are still trusted.
 func (t Trust) Rotating() bool { return len(t.Versions) > 1 && t.Age(t.MinVersion) > 0 }

@@ -177,7 +177,7 @@ func (w *World) observe(h *host) plan.Observation {
 		Routes: h.routes, Retiring: h.asked, Request: h.order, Proposed: h.proposed, SeedError: h.buildError,
 		LogIsCut: h.disk.cutLog, SinceHashCheck: w.now.Sub(h.auditedAt),
 		Now: w.now, Timer: h.timer, Elapsed: w.now.Sub(h.timerSince),
-		Fresh: plan.Fresh{Lineage: w.lineage, ClusterID: 0xc1 + model.ID(len(w.truth.generations)), HashCheck: w.nonce()},
+		Fresh: plan.Fresh{Lineage: plan.Fresh{}.Lineage + 1 + model.ID(w.version), ClusterID: 0xc1 + model.ID(len(w.truth.generations)), HashCheck: w.nonce()},
 	}
 	addresses := w.addresses.sorted(h.listed &^ h.place)
 	o.Peers = make([]model.Peer, len(addresses))
