@@ -22,6 +22,7 @@ import (
 var (
 	faultCount = flag.Int("faults", 24, "how many faults TestFaultCampaign injects")
 	faultSeed  = flag.Uint64("fault-seed", 1, "the seed of its first cluster")
+	ordersOnly = flag.Bool("orders-only", false, "inject each fault into a recover or a restore")
 )
 
 // faultsPerCluster keeps each history short enough to check, and to read when it fails.
@@ -40,7 +41,9 @@ func TestFaultCampaign(t *testing.T) {
 			history, watchers := c.startHistory(), c.startWatchers()
 			// Each cluster gets each kind of order under a fault, and sees each done.
 			for _, turn := range c.Perm(faultsPerCluster) {
-				if turn >= len(orders) {
+				if *ordersOnly {
+					turn %= len(orders)
+				} else if turn >= len(orders) {
 					turn = c.IntN(len(orders) + len(works))
 				}
 				if fault := pickOf(c, faults...); turn < len(orders) {
