@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,20 +49,30 @@ func (c *campaign) look() map[*harness.Host]status.Status {
 
 // settle waits for health, and acts as the person whom a status calls for.
 func (c *campaign) settle(allowed doubts) harness.Identity {
-	var standing string
+	if asked, command := c.awaitHealthOrAdvice(allowed); asked != nil {
+		c.logf("a person runs %q at %s", command, asked.Name)
+		c.totals.add("waits for a person", 1)
+		c.AwaitOrder(asked.Admin(append(command, "--yes")...).Expect(harness.Done))
+	}
+	identity := c.AwaitHealthy()
+	c.look()
+	for _, h := range c.Hosts {
+		harness.Must(c.t, os.RemoveAll(filepath.Join(h.Dir, "autoetcd", "aside")))
+	}
+	return identity
+}
+
+// awaitHealthOrAdvice returns no host if the cluster has healed by itself.
+func (c *campaign) awaitHealthOrAdvice(allowed doubts) (asked *harness.Host, command []string) {
+	var standing []string
 	var since time.Time
 	harness.Eventually(c.t, "health", func() error {
 		statuses := c.look()
-		asked, command := c.advice(statuses, allowed)
-		if words := strings.Join(command, " "); words != standing {
-			standing, since = words, time.Now()
+		if asked, command = c.advice(statuses, allowed); !slices.Equal(command, standing) {
+			standing, since = command, time.Now()
 		}
 		if asked != nil && time.Since(since) > secondLook {
-			result := asked.Admin(append(command, "--yes")...)
-			c.logf("a person runs %s at %s, which exits with %d", standing, asked.Name, result.Code)
-			c.totals.add("waits for a person", 1)
-			standing = ""
-			return fmt.Errorf("a person has been told:\n%s", result.Output)
+			return nil
 		}
 		for _, h := range c.Hosts {
 			if s := statuses[h]; s.State != status.Healthy {
@@ -70,12 +81,7 @@ func (c *campaign) settle(allowed doubts) harness.Identity {
 		}
 		return nil
 	})
-	identity := c.AwaitHealthy()
-	c.look()
-	for _, h := range c.Hosts {
-		harness.Must(c.t, os.RemoveAll(filepath.Join(h.Dir, "autoetcd", "aside")))
-	}
-	return identity
+	return asked, command
 }
 
 // advice returns the command that the statuses call for, once every host answers.
@@ -94,7 +100,8 @@ func (c *campaign) advice(statuses map[*harness.Host]status.Status, allowed doub
 		case !strings.Contains(s.Next, "autoetcd recover"):
 		case s.State == status.Conflict && allowed.fork:
 			return newest, []string{"recover", "--keep", newest.Address()}
-		case s.State == status.NoQuorum && allowed.damage:
+		// A cluster that is merely starting has no quorum either.
+		case s.State == status.NoQuorum && allowed.damage && strings.Contains(s.Reason, "is not rebuilt"):
 			asked, command = h, []string{"recover"}
 		}
 	}
