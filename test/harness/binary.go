@@ -95,12 +95,13 @@ func build(pkg, path string) error {
 		return err
 	}
 	touchSources(root)
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
+	// Unlike `go build`, `go run` keeps what it links in the build cache, for the next package of tests.
+	cmd := exec.Command("go", "run", "-buildvcs=false", "-ldflags=-s -w", "-exec", "cp", pkg, path)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 	}
-	return nil
+	return os.Chmod(path, 0o755)
 }
 
 // touchSources lists the product's directories. `go test` keys its cache on what
