@@ -2,14 +2,13 @@ package kube
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
-	"syscall"
+
+	"github.com/autoetcd/autoetcd/internal/sys/neterr"
 )
 
 // These errors go to the log whenever their text changes, so they hold no ports, times or counts.
@@ -19,21 +18,14 @@ const checkServer = "check that KUBERNETES_SERVICE_HOST or KUBECONFIG leads to t
 var errConflict = errors.New("others keep changing it; try again")
 
 func unreachable(err error) error {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+	switch cause := neterr.Classify(err); {
+	case cause.Kind == neterr.Untrusted:
 		return errors.New("the API server's certificate is not trusted; check the CA of the service account or of KUBECONFIG, the server's name, and the clock")
-	}
-	if errors.Is(err, context.Canceled) {
+	case errors.Is(err, context.Canceled):
 		return context.Canceled
+	default:
+		return fmt.Errorf("the Kubernetes API does not answer (%.200s); check the API server and the way to it", cause.Error())
 	}
-	cause := "the connection failed"
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		cause = errno.Error()
-	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
-		cause = "its name does not resolve"
-	} else if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
-		cause = "timed out"
-	}
-	return fmt.Errorf("the Kubernetes API does not answer (%s); check the API server and the way to it", cause)
 }
 
 func (r request) refusal(code int, answer []byte) error {

@@ -2,16 +2,15 @@ package store
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/http"
-	"net/url"
 	"regexp"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/autoetcd/autoetcd/internal/sys/neterr"
 )
 
 var errorCode = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9.]{0,63}$`)
@@ -28,7 +27,7 @@ func (b *bucket) explain(ctx context.Context, verb string, err error) error {
 	refusal, answered := errors.AsType[minio.ErrorResponse](err)
 	switch {
 	case !answered:
-		return fmt.Errorf("cannot %s %s: %s", verb, b, b.describeFault(err))
+		return fmt.Errorf("cannot %s %s: %s", verb, b, describeFault(err))
 	case refusal.StatusCode == http.StatusPreconditionFailed:
 		return fmt.Errorf("cannot %s %s: %w", verb, b, fs.ErrExist)
 	case refusal.Code == "InvalidObjectState":
@@ -71,26 +70,24 @@ func describeRefusal(refusal minio.ErrorResponse) string {
 	return answer + "; check the endpoint, its scheme and the region"
 }
 
-func (b *bucket) describeFault(err error) string {
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return untrusted.Err.Error() + "; check the endpoint's name, and put its CA in AWS_CA_BUNDLE"
-	}
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return dns.Name + " does not resolve; check the endpoint and this host's DNS"
-	}
-	switch network, ok := errors.AsType[net.Error](err); {
-	case errors.Is(err, errWebPage):
+func describeFault(err error) string {
+	if errors.Is(err, errWebPage) {
 		return errWebPage.Error() + "; give the port of the S3 API, not that of a console"
-	case errors.Is(err, http.ErrSchemeMismatch):
+	}
+	switch cause := neterr.Classify(err); cause.Kind {
+	case neterr.Untrusted:
+		return cause.Error() + "; check the endpoint's name, and put its CA in AWS_CA_BUNDLE"
+	case neterr.Unresolved:
+		return cause.Error() + "; check the endpoint and this host's DNS"
+	case neterr.NoTLS:
 		return "the server speaks plain HTTP; start the endpoint with http://"
-	case ok && network.Timeout():
+	case neterr.TimedOut:
 		return "the server has stopped answering; check it and the network"
+	case neterr.Refused:
+		return cause.Error() + "; check the endpoint, and that the server runs"
+	case neterr.Failed:
+		return fmt.Sprintf("the connection failed (%.100s); check the endpoint, and that the server runs", cause)
+	default:
+		return fmt.Sprintf("the answer is cut short or is not S3's (%.100s); check the endpoint and the server", err)
 	}
-	if operation, ok := errors.AsType[*net.OpError](err); ok {
-		return operation.Err.Error() + "; check the endpoint, and that the server runs"
-	}
-	if _, ok := errors.AsType[*url.Error](err); ok {
-		return "the connection broke; check the endpoint, and that the server runs"
-	}
-	return fmt.Sprintf("the answer is cut short or is not S3's (%.100s); check the endpoint and the server", err)
 }
