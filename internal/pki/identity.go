@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/idna"
 
-	"github.com/autoetcd/autoetcd/internal/sys/memfile"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // Paths locates the PEM files of one side.
@@ -37,7 +37,7 @@ type Identity struct {
 
 type credentials struct {
 	key                       crypto.Signer
-	certFile, keyFile, caFile *memfile.File
+	certFile, keyFile, caFile *files.MemFile
 }
 
 // State is where a member stands in a rotation. Its slices are read-only.
@@ -80,9 +80,9 @@ func (c *credentials) open(s side) (err error) {
 		return err
 	}
 	var errs [3]error
-	c.keyFile, errs[0] = memfile.New(s.String()+".key", key)
-	c.certFile, errs[1] = memfile.New(s.String()+".crt", nil)
-	c.caFile, errs[2] = memfile.New(s.certFile(), nil)
+	c.keyFile, errs[0] = files.NewMemFile(s.String()+".key", key)
+	c.certFile, errs[1] = files.NewMemFile(s.String()+".crt", nil)
+	c.caFile, errs[2] = files.NewMemFile(s.certFile(), nil)
 	return errors.Join(errs[:]...)
 }
 
@@ -178,7 +178,7 @@ func (id *Identity) State() State {
 // Close discards the files.
 func (id *Identity) Close() (err error) {
 	for _, c := range id.sides {
-		for _, file := range []*memfile.File{c.certFile, c.keyFile, c.caFile} {
+		for _, file := range []*files.MemFile{c.certFile, c.keyFile, c.caFile} {
 			if file != nil {
 				err = errors.Join(err, file.Close())
 			}

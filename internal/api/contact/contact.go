@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/sys/memfile"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -110,7 +110,7 @@ func Publish(card Card) (io.Closer, error) {
 	if len(data) > maxSize {
 		return nil, fmt.Errorf("the contact card takes %d bytes, and the limit is %d", len(data), maxSize)
 	}
-	file, err := memfile.New(fileName, data)
+	file, err := files.NewMemFile(fileName, data)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/sys/memfile"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const clusterVariable = "CONTACT_TEST_CLUSTER"
@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	if cluster == "" {
 		os.Exit(m.Run())
 	}
-	key, err := memfile.New("key", []byte("secret"))
+	key, err := files.NewMemFile("key", []byte("secret"))
 	if err == nil {
 		_, err = Publish(Card{Cluster: cluster, KeyFile: key.Path()})
 	}

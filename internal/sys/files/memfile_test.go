@@ -1,4 +1,4 @@
-package memfile
+package files
 
 import (
 	"bytes"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestLifeOfAFile(t *testing.T) {
-	f, err := New("tls.key", []byte("first"))
+	f, err := NewMemFile("tls.key", []byte("first"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +39,7 @@ func TestLifeOfAFile(t *testing.T) {
 
 func TestReplaceIsAtomic(t *testing.T) {
 	versions := [][]byte{bytes.Repeat([]byte("a"), 50_000), bytes.Repeat([]byte("b"), 70_000)}
-	f, err := New("bundle", versions[0])
+	f, err := NewMemFile("bundle", versions[0])
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,8 +61,8 @@ func TestReplaceIsAtomic(t *testing.T) {
 }
 
 func TestBadNames(t *testing.T) {
-	for _, name := range []string{"", "..", "a/b", "a\x00", strings.Repeat("n", maxName+1)} {
-		if _, err := New(name, nil); err == nil {
+	for _, name := range []string{"", "..", "a/b", "a\x00", strings.Repeat("n", maxMemFileName+1)} {
+		if _, err := NewMemFile(name, nil); err == nil {
 			t.Errorf("%q was accepted", name)
 		}
 	}

@@ -1,4 +1,4 @@
-package memfile
+package files
 
 import (
 	"os"
@@ -7,23 +7,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A store is a bare descriptor. An os.File would close it when collected,
+// A memStore is a bare descriptor. An os.File would close it when collected,
 // though its path may still be in use.
-type store int
+type memStore int
 
-func create(name string, data []byte) (store, error) {
+func newMemStore(name string, data []byte) (memStore, error) {
 	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return 0, os.NewSyscallError("memfd_create", err)
 	}
-	if err := fill(fd, data); err != nil {
+	if err := fillAndSeal(fd, data); err != nil {
 		_ = unix.Close(fd)
 		return 0, err
 	}
-	return store(fd), nil
+	return memStore(fd), nil
 }
 
-func fill(fd int, data []byte) error {
+func fillAndSeal(fd int, data []byte) error {
 	if err := unix.Fchmod(fd, 0o400); err != nil {
 		return os.NewSyscallError("fchmod", err)
 	}
@@ -38,10 +38,10 @@ func fill(fd int, data []byte) error {
 	return os.NewSyscallError("fcntl", err)
 }
 
-func (s store) path() string { return "/proc/self/fd/" + strconv.Itoa(int(s)) }
+func (s memStore) path() string { return "/proc/self/fd/" + strconv.Itoa(int(s)) }
 
-func (s store) replace(name string, data []byte) error {
-	next, err := create(name, data)
+func (s memStore) replace(name string, data []byte) error {
+	next, err := newMemStore(name, data)
 	if err != nil {
 		return err
 	}
@@ -49,4 +49,4 @@ func (s store) replace(name string, data []byte) error {
 	return os.NewSyscallError("dup3", unix.Dup3(int(next), int(s), unix.O_CLOEXEC))
 }
 
-func (s store) remove() error { return os.NewSyscallError("close", unix.Close(int(s))) }
+func (s memStore) remove() error { return os.NewSyscallError("close", unix.Close(int(s))) }
