@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/backup"
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
@@ -103,7 +103,7 @@ func (r *restoration) write(ctx context.Context, path string) (int64, error) {
 		return 0, err
 	}
 	if r.dropLeased {
-		dropped, _, err := datadir.DropLeasedKeys(path)
+		dropped, _, err := dbfile.DropLeasedKeys(path)
 		if err != nil {
 			return 0, err
 		}

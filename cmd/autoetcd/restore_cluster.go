@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
@@ -32,7 +32,7 @@ func (r *restoration) toCluster(order *ordering) error {
 	if err != nil {
 		return err
 	}
-	restored, err := datadir.ReadInventory(path)
+	restored, err := dbfile.ReadInventory(path)
 	if err != nil {
 		return err
 	}

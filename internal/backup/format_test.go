@@ -13,7 +13,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -32,7 +32,7 @@ func writeKeys(t tester, lines ...string) string {
 func sample(t tester, k keys) []byte {
 	var out bytes.Buffer
 	must(t, k.encode(&out, header{Name: "name"}, func(w *frameWriter) error {
-		return errors.Join(w.change(datadir.Change{Revision: 2, Data: []byte("data")}), w.side(datadir.Side{"l1": "x"}, datadir.Side{"u2": "y"}))
+		return errors.Join(w.change(dbfile.Change{Revision: 2, Data: []byte("data")}), w.side(dbfile.LeasesAndAuth{"l1": "x"}, dbfile.LeasesAndAuth{"u2": "y"}))
 	}))
 	return out.Bytes()
 }

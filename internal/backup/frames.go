@@ -10,7 +10,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // The content of an object is a series of frames: a kind, a length and a payload.
@@ -52,7 +52,7 @@ func (w *frameWriter) frame(kind byte, prefix, rest []byte) error {
 // Write adds a piece of a snapshot.
 func (w *frameWriter) Write(p []byte) (int, error) { return len(p), w.frame(frameDatabase, nil, p) }
 
-func (w *frameWriter) change(c datadir.Change) error {
+func (w *frameWriter) change(c dbfile.Change) error {
 	kind := byte(framePut)
 	if c.Deleted {
 		kind = frameDelete
@@ -62,7 +62,7 @@ func (w *frameWriter) change(c datadir.Change) error {
 }
 
 // side writes what turns one state into another.
-func (w *frameWriter) side(from, to datadir.Side) error {
+func (w *frameWriter) side(from, to dbfile.LeasesAndAuth) error {
 	for key := range from {
 		if _, kept := to[key]; !kept {
 			if err := w.frame(frameUnset, nil, []byte(key)); err != nil {
@@ -97,7 +97,7 @@ func (k keys) encode(w io.Writer, h header, fill func(*frameWriter) error) error
 // frame is one decoded frame after the header.
 type frame struct {
 	kind   byte
-	change datadir.Change
+	change dbfile.Change
 	key    string
 	// data is a piece of a snapshot, or the value of a side entry.
 	data []byte
@@ -187,7 +187,7 @@ func parseFrame(kind byte, payload []byte) (f frame, ok bool) {
 	case frameDatabase:
 		f.data = payload
 	case framePut, frameDelete:
-		f.change = datadir.Change{Revision: number(), Sub: number(), Deleted: kind == frameDelete}
+		f.change = dbfile.Change{Revision: number(), Sub: number(), Deleted: kind == frameDelete}
 		f.change.Data = payload
 	case frameSet:
 		n := number()

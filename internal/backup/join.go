@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 var errAhead = errors.New("ahead of this member")
 
-func behind(look datadir.Look, o object) bool {
+func behind(look dbfile.DBState, o object) bool {
 	return look.Revision < o.Revision || look.Index < o.Index
 }
 
@@ -134,7 +134,7 @@ func (s *shift) resume(ctx context.Context) error {
 	if err != nil || last.name == "" {
 		return err
 	}
-	look, err := s.feed.Look()
+	look, err := s.feed.State()
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (s *shift) resume(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	tip, err := s.feed.Tip(end.Revision)
+	tip, err := s.feed.RevisionHash(end.Revision)
 	if err != nil {
 		return err
 	}

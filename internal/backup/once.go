@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // Once ships all that the feed holds beyond the store's end, and nothing if it
@@ -21,7 +21,7 @@ func (s *Shipper) Once(ctx context.Context) error {
 }
 
 func (s *shift) once(ctx context.Context) error {
-	look, err := s.feed.Look()
+	look, err := s.feed.State()
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (s *shift) once(ctx context.Context) error {
 		if err := s.record(ctx); err != nil {
 			return err
 		}
-		if err := s.flush(ctx); !errors.Is(err, datadir.ErrCompacted) {
+		if err := s.flush(ctx); !errors.Is(err, dbfile.ErrCompacted) {
 			return err
 		}
 		s.end = object{}

@@ -8,12 +8,12 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 func (b *bed) shipFile(t *testing.T, path string) error {
-	feed := datadir.NewFileFeed(path, []string{"a:2380"})
+	feed := dbfile.NewFileFeed(path, []string{"a:2380"})
 	return NewShipper(b.Repository, feed, first, Options{Scratch: t.TempDir()}, slog.New(slog.DiscardHandler)).Once(ctx)
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // standInTTL, in seconds, is given to a lease that came and went between two looks.
@@ -70,7 +70,7 @@ func (a *archive) follow(ctx context.Context, steps route, limit int64, path str
 	if err != nil {
 		return Point{}, err
 	}
-	db, err := datadir.OpenReplay(path)
+	db, err := dbfile.OpenReplay(path)
 	if err != nil {
 		return Point{}, fmt.Errorf("opening the snapshot %s: %w", steps[0].name, err)
 	}
@@ -87,16 +87,16 @@ func (a *archive) follow(ctx context.Context, steps route, limit int64, path str
 	if err != nil {
 		return Point{}, err
 	}
-	look, err := db.Look()
+	look, err := db.State()
 	if err != nil {
 		return Point{}, err
 	}
 	point := a.point(whole.last())
-	if look.Revision != point.Revision || look.Side.Sum() != h.Side || differ(look.Tip, h.Tip) {
+	if look.Revision != point.Revision || look.LeasesAndAuth.Sum() != h.Side || differ(look.RevisionHash, h.Tip) {
 		return Point{}, a.blame(whole.last().name, fmt.Errorf("%w: restoring it does not give the hashes that the cluster recorded", errDamaged))
 	}
 	if len(whole) < len(steps) {
-		if err := a.replayPart(ctx, db, look.Side, steps.last(), limit); err != nil {
+		if err := a.replayPart(ctx, db, look.LeasesAndAuth, steps.last(), limit); err != nil {
 			return Point{}, err
 		}
 		point.Revision = limit
@@ -122,9 +122,9 @@ func (a *archive) download(ctx context.Context, snapshot object, path string, m 
 	return h, errors.Join(err, file.Close())
 }
 
-func (a *archive) replay(db *datadir.Replay, o object, read reader, tick func()) (header, error) {
+func (a *archive) replay(db *dbfile.Replay, o object, read reader, tick func()) (header, error) {
 	if o.parent == 0 {
-		if err := db.ClearSide(); err != nil {
+		if err := db.ClearLeasesAndAuth(); err != nil {
 			return header{}, err
 		}
 	}
@@ -132,7 +132,7 @@ func (a *archive) replay(db *datadir.Replay, o object, read reader, tick func())
 	h, err := read(func(f frame) error {
 		switch {
 		case f.kind == frameSet || f.kind == frameUnset:
-			return db.SetSide(f.key, f.data)
+			return db.SetLeaseOrAuth(f.key, f.data)
 		case f.change.Revision <= have:
 			return nil
 		case f.change.Revision%1024 == 0:
@@ -148,18 +148,18 @@ func (a *archive) replay(db *datadir.Replay, o object, read reader, tick func())
 
 // replayPart stops within a segment, between two looks at leases and auth. They
 // stay as at the earlier look, but for the leases that the replayed keys need.
-func (a *archive) replayPart(ctx context.Context, db *datadir.Replay, known datadir.Side, o object, limit int64) error {
+func (a *archive) replayPart(ctx context.Context, db *dbfile.Replay, known dbfile.LeasesAndAuth, o object, limit int64) error {
 	have, needed := db.Revision(), map[string]bool{}
 	_, err := a.read(ctx, o.name, func(f frame) error {
 		if f.kind == frameSet && needed[f.key] {
-			return db.SetSide(f.key, f.data)
+			return db.SetLeaseOrAuth(f.key, f.data)
 		}
 		if f.change.Revision <= have || f.change.Revision > limit {
 			return nil
 		}
-		lease, standIn, err := datadir.StandInLease(f.change, standInTTL)
+		lease, standIn, err := dbfile.StandInLease(f.change, standInTTL)
 		if _, exists := known[lease]; lease != "" && !needed[lease] && !exists {
-			needed[lease], err = true, db.SetSide(lease, standIn)
+			needed[lease], err = true, db.SetLeaseOrAuth(lease, standIn)
 		}
 		return errors.Join(err, db.Append(f.change))
 	})
@@ -169,7 +169,7 @@ func (a *archive) replayPart(ctx context.Context, db *datadir.Replay, known data
 	return a.expect(db, o, limit)
 }
 
-func (a *archive) expect(db *datadir.Replay, o object, revision int64) error {
+func (a *archive) expect(db *dbfile.Replay, o object, revision int64) error {
 	if db.Revision() != revision {
 		return a.blame(o.name, fmt.Errorf("%w: it ends at revision %d", errDamaged, db.Revision()))
 	}

@@ -13,7 +13,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -113,7 +113,7 @@ func TestVerifyNoticesALossThatASnapshotCovers(t *testing.T) {
 // lying stands for a bug on the way from etcd to the store.
 type lying struct{ Feed }
 
-func (l lying) Changes(after, through int64) ([]datadir.Change, error) {
+func (l lying) Changes(after, through int64) ([]dbfile.Change, error) {
 	changes, err := l.Feed.Changes(after, through)
 	for i := range changes {
 		changes[i].Data = bytes.ReplaceAll(changes[i].Data, []byte("true"), []byte("fake"))

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -23,7 +23,7 @@ type shift struct {
 	// end is where the log has come to. While it has no name, only a snapshot can follow.
 	end object
 	// side is the side state at end, if the next segment may build on it.
-	side    datadir.Side
+	side    dbfile.LeasesAndAuth
 	sideSum string
 	// voters are as the store has them.
 	voters []string
@@ -86,7 +86,7 @@ func (s *shift) step(ctx, flushing context.Context) error {
 	}
 	if s.end.name != "" {
 		err := s.flush(flushing)
-		if errors.Is(err, datadir.ErrCompacted) {
+		if errors.Is(err, dbfile.ErrCompacted) {
 			s.breakOff(fmt.Sprintf("etcd compacted the changes after revision %d before the store had them", s.end.Revision))
 		} else if err != nil {
 			// The log carries on from end whether or not this segment arrived.
@@ -141,13 +141,13 @@ func (s *shift) stamp(at model.Position) int64 {
 // flush writes one segment with all that has changed, if anything has.
 func (s *shift) flush(ctx context.Context) error {
 	asOf := time.Now()
-	look, err := s.feed.Look()
+	look, err := s.feed.State()
 	if err != nil {
 		return err
 	}
 	sum := s.sideSum
-	if s.side == nil || !maps.Equal(s.side, look.Side) {
-		sum = look.Side.Sum()
+	if s.side == nil || !maps.Equal(s.side, look.LeasesAndAuth) {
+		sum = look.LeasesAndAuth.Sum()
 	}
 	if look.Revision > s.end.Revision || sum != s.sideSum {
 		segment := object{Position: look.Position, time: s.stamp(look.Position), after: s.end.Revision}
@@ -155,16 +155,16 @@ func (s *shift) flush(ctx context.Context) error {
 			segment.parent = s.end.time
 		}
 		segment.name = s.archive.nameOf(segment)
-		err := s.repo.write(ctx, header{Name: segment.name, Tip: look.Tip, Side: sum}, func(w *frameWriter) error {
+		err := s.repo.write(ctx, header{Name: segment.name, Tip: look.RevisionHash, Side: sum}, func(w *frameWriter) error {
 			if err := s.writeChanges(w, segment.after, segment.Revision); err != nil {
 				return err
 			}
-			return w.side(s.side, look.Side)
+			return w.side(s.side, look.LeasesAndAuth)
 		})
 		if err != nil {
 			return err
 		}
-		s.end, s.side, s.sideSum = segment, look.Side, sum
+		s.end, s.side, s.sideSum = segment, look.LeasesAndAuth, sum
 		s.trail, s.wrote = append(s.trail[max(len(s.trail)-maxTrail, 0):], segment), time.Now()
 	}
 	s.feed.Forget(s.end.Revision)
@@ -179,13 +179,13 @@ func (s *shift) writeChanges(w *frameWriter, after, through int64) error {
 			return err
 		}
 		if len(changes) == 0 {
-			return datadir.ErrCompacted
+			return dbfile.ErrCompacted
 		}
 		sub := int64(-1)
 		for _, change := range changes {
 			switch {
 			case change.Revision > after+1:
-				return datadir.ErrCompacted
+				return dbfile.ErrCompacted
 			case change.Revision == after+1 && change.Sub == 0, change.Revision == after && change.Sub == sub+1 && sub >= 0:
 			default:
 				return fmt.Errorf("etcd gave change %d of revision %d out of turn", change.Sub, change.Revision)

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -25,9 +25,9 @@ const (
 type Feed interface {
 	Follow(ctx context.Context)
 	Voters() []string
-	Look() (datadir.Look, error)
-	Tip(revision int64) (string, error)
-	Changes(after, through int64) ([]datadir.Change, error)
+	State() (dbfile.DBState, error)
+	RevisionHash(revision int64) (string, error)
+	Changes(after, through int64) ([]dbfile.Change, error)
 	Forget(through int64)
 	Snapshot(w io.Writer, begin func(size int64) error) error
 }

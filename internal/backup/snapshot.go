@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 const (
@@ -60,7 +60,7 @@ func (s *shift) snapshotDue() bool {
 func (s *shift) startSnapshot(ctx context.Context) {
 	taking := make(chan outcome, 1)
 	s.taking, s.served, s.waiting, s.began = taking, s.waiting, nil, time.Now()
-	look, err := s.feed.Look()
+	look, err := s.feed.State()
 	if err != nil {
 		taking <- outcome{err: err}
 		return
@@ -104,16 +104,16 @@ func (s *shift) takeSnapshot(ctx context.Context, result *outcome, fixed func())
 	if err != nil {
 		return err
 	}
-	look, err := datadir.LookAt(spool.Name())
+	look, err := dbfile.ReadState(spool.Name())
 	if err != nil {
 		return fmt.Errorf("the copy of etcd's database does not open: %w", err)
 	}
-	result.Revision, result.sideSum = look.Revision, look.Side.Sum()
+	result.Revision, result.sideSum = look.Revision, look.LeasesAndAuth.Sum()
 	result.name = s.archive.nameOf(result.object)
 	if _, err := spool.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	return s.repo.write(ctx, header{Name: result.name, Tip: look.Tip, Side: result.sideSum}, func(w *frameWriter) error {
+	return s.repo.write(ctx, header{Name: result.name, Tip: look.RevisionHash, Side: result.sideSum}, func(w *frameWriter) error {
 		_, err := io.Copy(w, interruptible{ctx, spool})
 		return err
 	})

@@ -8,7 +8,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // sector divides the size of every database, which is how etcd tells whether a hash follows one.
@@ -48,12 +48,12 @@ func CopyStock(name string, in io.Reader, path string) (revision int64, hashed b
 	case size == 0 || size%sector != 0:
 		err = errors.New("it is cut short, or another kind of file")
 	default:
-		_, err = datadir.ReadKeyspace(path)
+		_, err = dbfile.ReadKeyspace(path)
 	}
 	if err != nil {
 		return 0, false, unfit(err)
 	}
-	look, err := datadir.LookAt(path)
+	look, err := dbfile.ReadState(path)
 	if err != nil {
 		return 0, false, unfit(err)
 	}

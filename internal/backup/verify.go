@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // maxFindings keeps the report of a badly damaged store readable.
@@ -63,7 +63,7 @@ func (r *Repository) Verify(ctx context.Context, t Target, scratch string, progr
 	if len(findings) > 0 {
 		return v, errors.Join(append(findings, fmt.Errorf("the last restorable point is still the latest, %s", v.Latest))...)
 	}
-	space, err := datadir.ReadKeyspace(path)
+	space, err := dbfile.ReadKeyspace(path)
 	if err != nil {
 		return v, fmt.Errorf("the restored database does not read: %w", err)
 	}
@@ -117,12 +117,12 @@ func (a *archive) compare(ctx context.Context, path string, m *meter) (*Point, e
 	} else if err != nil {
 		return nil, err
 	}
-	var spaces [2]datadir.Keyspace
+	var spaces [2]dbfile.Keyspace
 	for i, steps := range []route{replayed, {last}} {
 		if _, err := a.follow(ctx, steps, last.Revision, path, m); err != nil {
 			return nil, err
 		}
-		if spaces[i], err = datadir.ReadKeyspace(path); err != nil {
+		if spaces[i], err = dbfile.ReadKeyspace(path); err != nil {
 			return nil, err
 		}
 	}

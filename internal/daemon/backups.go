@@ -14,7 +14,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/backup"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -106,7 +106,7 @@ func (b *backups) shipRest(ctx context.Context, dbPath string, generation model.
 		return nil
 	}
 	b.stop()
-	err := backup.NewShipper(b.repository, datadir.NewFileFeed(dbPath, voters), generation, b.options, b.log).Once(ctx)
+	err := backup.NewShipper(b.repository, dbfile.NewFileFeed(dbPath, voters), generation, b.options, b.log).Once(ctx)
 	if errors.Is(err, backup.ErrForeign) {
 		b.log.Warn("this member's last writes are not backed up: " + err.Error())
 		return nil

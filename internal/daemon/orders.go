@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
@@ -26,7 +26,7 @@ func (d *Daemon) inventory(context.Context, struct{}) (inventory.Inventory, erro
 	if e := d.runningEngine(); e != nil {
 		return e.Inventory()
 	}
-	return datadir.ReadInventory(d.dir.Database())
+	return dbfile.ReadInventory(d.dir.Database())
 }
 
 // receiveUpload stores the snapshot that an order to restore will use.

@@ -10,6 +10,8 @@ import (
 	"go.etcd.io/etcd/api/v3/authpb"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // Admins says who may administer a database.
@@ -39,9 +41,9 @@ func AdminsAmong(users []*authpb.User, auth bool) Admins {
 // Admins reads the database at rest; without one, auth is off. It may be called
 // concurrently with other methods, and fails while etcd has the file open.
 func (d *Dir) Admins() (admins Admins, err error) {
-	err = viewDatabase(dbPath(d.member()), func(tx *bbolt.Tx) error {
+	err = dbfile.View(dbPath(d.member()), func(tx *bbolt.Tx) error {
 		var users []*authpb.User
-		err := forEach(tx, schema.AuthUsers, func(_, value []byte) error {
+		err := dbfile.ForEach(tx, schema.AuthUsers, func(_, value []byte) error {
 			users = append(users, &authpb.User{})
 			return proto.Unmarshal(value, users[len(users)-1])
 		})

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -25,7 +26,7 @@ func (d *Dir) inspectStock(contents model.Contents) (model.StockDisk, error) {
 	uncopied := pending && !d.hasCopy(contents)
 	stock, err := d.describeStock(pending, uncopied)
 	switch {
-	case isAccessError(err) && !errors.Is(err, fs.ErrNotExist):
+	case dbfile.IsAccessError(err) && !errors.Is(err, fs.ErrNotExist):
 		return model.StockDisk{}, err
 	case err != nil && pending:
 		return model.StockDisk{Stock: model.Stock{Pending: true, Problem: err.Error()}}, nil

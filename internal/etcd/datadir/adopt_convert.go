@@ -20,6 +20,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
@@ -29,7 +30,7 @@ func (s *stockData) convertDatabase(path string) error {
 	if !s.rebuilt {
 		return nil
 	}
-	bolt, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: lockPatience, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
+	bolt, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: dbfile.LockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
 	if err != nil {
 		return err
 	}

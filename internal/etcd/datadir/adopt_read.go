@@ -18,6 +18,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -44,7 +45,7 @@ type stockData struct {
 
 // readStock leaves the v2 store out once the directory has been adopted.
 func (d *Dir) readStock(adopted bool) (s stockData, err error) {
-	defer recoverAs(&err)
+	defer dbfile.RecoverAs(&err)
 	if s.walDir, err = d.findWAL(); err != nil {
 		return s, err
 	}
@@ -67,7 +68,7 @@ func (d *Dir) readStock(adopted bool) (s stockData, err error) {
 }
 
 func (s *stockData) readDatabase(path string) error {
-	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience})
+	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: dbfile.LockTimeout})
 	if err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func (s *stockData) readDatabase(path string) error {
 			s.version = oldestVersion
 		}
 		s.seats = seats{members: map[types.ID]membership.Member{}, removed: s.db.removed}
-		return forEach(tx, schema.Members, func(_, value []byte) error {
+		return dbfile.ForEach(tx, schema.Members, func(_, value []byte) error {
 			var m membership.Member
 			err := json.Unmarshal(value, &m)
 			s.seats.members[m.ID] = m
@@ -180,7 +181,7 @@ func (s *stockData) termAt(index uint64) uint64 {
 
 // v2Keys counts the whole log, since its tail may have been committed elsewhere.
 func (s *stockData) v2Keys() (keys []string, err error) {
-	defer recoverAs(&err)
+	defer dbfile.RecoverAs(&err)
 	var requests []v2Request
 	for _, entry := range slices.Concat(s.bridge, s.entries) {
 		if r, ok := v2RequestIn(entry); ok && !r.isMetadata() {

@@ -19,12 +19,14 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // applyLog runs the entries that a database lacks through etcd's own applier,
 // with no server, so that no lease expires and no client is served meanwhile.
 func applyLog(path string, entries []*raftpb.Entry) error {
-	return editDatabase(path, func(be backend.Backend) error {
+	return dbfile.Edit(path, func(be backend.Backend) error {
 		index := cindex.NewConsistentIndex(be)
 		applied := index.ConsistentIndex()
 		if len(entries) > 0 && entries[0].GetIndex() > applied+1 {

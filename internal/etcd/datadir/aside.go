@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
@@ -49,7 +50,7 @@ func (d *Dir) KeepSnapshot(snapshot io.Reader, reason string) error {
 		if err := files.WriteFile(path, snapshot); err != nil {
 			return err
 		}
-		_, err := checkSnapshot(path)
+		_, err := dbfile.CheckSnapshot(path)
 		return err
 	})
 }

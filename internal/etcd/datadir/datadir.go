@@ -23,6 +23,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -105,7 +106,7 @@ func (a advice) Unwrap() error { return a.error }
 // explain adds the next step to an error from the disk.
 func (d *Dir) explain(err error) error {
 	switch {
-	case errors.As(err, &advice{}), !isAccessError(err):
+	case errors.As(err, &advice{}), !dbfile.IsAccessError(err):
 		return err
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return d.locked()

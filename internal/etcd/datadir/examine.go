@@ -15,20 +15,22 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // Examine reads every page and record of the database, which Inspect does not,
 // and returns what is wrong with it, if anything. It is for after a crash.
 func (d *Dir) Examine() (damage string) {
 	var db database
-	err := viewDatabase(d.Database(), func(tx *bbolt.Tx) error {
+	err := dbfile.View(d.Database(), func(tx *bbolt.Tx) error {
 		if err := checkPages(tx); err != nil {
 			return err
 		}
 		return errors.Join(checkRecords(tx), db.read(tx))
 	})
 	switch {
-	case isAccessError(err):
+	case dbfile.IsAccessError(err):
 		return ""
 	case err != nil:
 		return fmt.Sprintf("the database cannot be read to its end: %.200s", err)
@@ -38,14 +40,14 @@ func (d *Dir) Examine() (damage string) {
 
 func checkRecords(tx *bbolt.Tx) error {
 	return errors.Join(
-		forEach(tx, schema.Key, func(key, value []byte) error {
+		dbfile.ForEach(tx, schema.Key, func(key, value []byte) error {
 			mvcc.BytesToBucketKey(key) // panics unless it is a revision
 			return proto.Unmarshal(value, &mvccpb.KeyValue{})
 		}),
-		forEach(tx, schema.Lease, func(_, value []byte) error { return proto.Unmarshal(value, &leasepb.Lease{}) }),
-		forEach(tx, schema.AuthUsers, func(_, value []byte) error { return proto.Unmarshal(value, &authpb.User{}) }),
-		forEach(tx, schema.AuthRoles, func(_, value []byte) error { return proto.Unmarshal(value, &authpb.Role{}) }),
-		forEach(tx, schema.Alarm, func(key, _ []byte) error { return proto.Unmarshal(key, &etcdserverpb.AlarmMember{}) }),
+		dbfile.ForEach(tx, schema.Lease, func(_, value []byte) error { return proto.Unmarshal(value, &leasepb.Lease{}) }),
+		dbfile.ForEach(tx, schema.AuthUsers, func(_, value []byte) error { return proto.Unmarshal(value, &authpb.User{}) }),
+		dbfile.ForEach(tx, schema.AuthRoles, func(_, value []byte) error { return proto.Unmarshal(value, &authpb.Role{}) }),
+		dbfile.ForEach(tx, schema.Alarm, func(key, _ []byte) error { return proto.Unmarshal(key, &etcdserverpb.AlarmMember{}) }),
 	)
 }
 

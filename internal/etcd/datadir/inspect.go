@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 
-	bolterrors "go.etcd.io/bbolt/errors"
-	"golang.org/x/sys/unix"
-
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -84,7 +81,7 @@ func (d *Dir) inspectEtcd() (model.Contents, error) {
 	}
 	db, dbErr := readDatabase(dbPath(d.member()))
 	noDB := errors.Is(dbErr, fs.ErrNotExist)
-	if !noDB && isAccessError(dbErr) {
+	if !noDB && dbfile.IsAccessError(dbErr) {
 		return model.Contents{}, dbErr
 	}
 	if walDir == "" {
@@ -95,7 +92,7 @@ func (d *Dir) inspectEtcd() (model.Contents, error) {
 		return model.Contents{Disk: model.Damaged, Damage: "the database has no WAL", Members: db.members, Auth: db.auth}, nil
 	}
 	log, walErr := readWAL(walDir)
-	if isAccessError(walErr) {
+	if dbfile.IsAccessError(walErr) {
 		return model.Contents{}, walErr
 	}
 
@@ -119,11 +116,4 @@ func (d *Dir) inspectEtcd() (model.Contents, error) {
 		contents.Disk, contents.Damage = model.Damaged, "the WAL ends before the database does"
 	}
 	return contents, nil
-}
-
-// isAccessError tells a file that we cannot get at from one whose content is
-// wrong. Only the second is damage.
-func isAccessError(err error) bool {
-	var errno unix.Errno
-	return errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, os.ErrPermission) || errors.As(err, &errno)
 }

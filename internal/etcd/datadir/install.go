@@ -1,9 +1,7 @@
 package datadir
 
 import (
-	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
@@ -130,7 +129,7 @@ func receiveSnapshot(path string, snapshot io.Reader) error {
 	if err := files.WriteFile(path, snapshot); err != nil {
 		return err
 	}
-	size, err := checkSnapshot(path)
+	size, err := dbfile.CheckSnapshot(path)
 	if err != nil {
 		return err
 	}
@@ -141,32 +140,10 @@ func receiveSnapshot(path string, snapshot io.Reader) error {
 	return errors.Join(f.Truncate(size), f.Sync(), f.Close())
 }
 
-// checkSnapshot returns the size of the database, if the SHA-256 that follows it is right.
-func checkSnapshot(path string) (size int64, err error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return 0, err
-	}
-	size = max(0, info.Size()-sha256.Size)
-	hash := sha256.New()
-	if _, err := io.CopyN(hash, f, size); err != nil {
-		return 0, err
-	}
-	if sum, err := io.ReadAll(f); err != nil || !bytes.Equal(sum, hash.Sum(nil)) {
-		return 0, errors.Join(errors.New("the snapshot is cut short or does not match its checksum"), err)
-	}
-	return size, nil
-}
-
 // beginGeneration gives a database, which it creates if need be, a new
 // membership at the start of a new Raft log.
 func beginGeneration(path string, voters []model.Member) error {
-	return editDatabase(path, func(be backend.Backend) error {
+	return dbfile.Edit(path, func(be backend.Backend) error {
 		members := schema.NewMembershipBackend(zap.NewNop(), be)
 		members.MustCreateBackendBuckets()
 		be.ForceCommit()

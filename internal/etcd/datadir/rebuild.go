@@ -1,15 +1,13 @@
 package datadir
 
 import (
-	"errors"
 	"path/filepath"
 
 	"go.etcd.io/etcd/server/v3/storage/backend"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -60,7 +58,7 @@ func (d *Dir) Scratch() string { return filepath.Join(d.home(), "scratch") }
 // jumpRevision marks all history as compacted at a revision that etcd then
 // continues from, so that every watcher and cache has to list again.
 func jumpRevision(path string, revision int64) error {
-	return editDatabase(path, func(be backend.Backend) error {
+	return dbfile.Edit(path, func(be backend.Backend) error {
 		tx := be.BatchTx()
 		tx.LockOutsideApply()
 		defer tx.Unlock()
@@ -69,12 +67,4 @@ func jumpRevision(path string, revision int64) error {
 		tx.UnsafeDeleteBucket(schema.Alarm)
 		return nil
 	})
-}
-
-// editDatabase opens a database that no etcd is using, and creates it if need be.
-func editDatabase(path string, edit func(backend.Backend) error) (err error) {
-	defer recoverAs(&err)
-	be := backend.NewDefaultBackend(zap.NewNop().WithOptions(zap.WithFatalHook(zapcore.WriteThenPanic)), path)
-	defer func() { err = errors.Join(err, be.Close()) }()
-	return edit(be)
 }

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -56,7 +57,7 @@ func TestRebuildCountsTheWholeWAL(t *testing.T) {
 		t.Error("the old data was not set aside")
 	}
 	var kv mvccpb.KeyValue
-	must(t, editDatabase(dbPath(d.member()), func(be backend.Backend) error {
+	must(t, dbfile.Edit(dbPath(d.member()), func(be backend.Backend) error {
 		tx := be.ConcurrentReadTx()
 		defer tx.RUnlock()
 		return tx.UnsafeForEach(schema.Key, func(_, value []byte) error { return proto.Unmarshal(value, &kv) })

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -29,7 +30,7 @@ func readWAL(dir string) (raftLog, error) {
 
 // readWALSkipping starts at the last snapshot that is not skipped, or else at index 0.
 func readWALSkipping(dir string, skip func(*walpb.Snapshot) bool) (log raftLog, err error) {
-	defer recoverAs(&err)
+	defer dbfile.RecoverAs(&err)
 	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), dir)
 	if err != nil {
 		return log, err

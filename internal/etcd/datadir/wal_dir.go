@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -100,7 +101,7 @@ func (d *Dir) findWALs() (dir, stray string, err error) {
 	dedicated, dedicatedErr := readWAL(held[0])
 	own, ownErr := readWAL(held[1])
 	for _, err := range []error{dedicatedErr, ownErr} {
-		if isAccessError(err) {
+		if dbfile.IsAccessError(err) {
 			return "", "", err
 		}
 	}

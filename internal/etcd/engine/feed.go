@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/backend"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // One call of Changes reads at most this much, in whole revisions.
@@ -27,28 +27,28 @@ const (
 type Feed struct {
 	engine *Engine
 	recent recent
-	last   datadir.Look
+	last   dbfile.DBState
 }
 
 // Feed returns a new feed. It costs nothing until Follow is called.
 func (e *Engine) Feed() *Feed { return &Feed{engine: e} }
 
-// Look reads the revision and the side state of one instant. The term and index
+// State reads the revision and the side state of one instant. The term and index
 // are read first, so that they never overstate it.
-func (f *Feed) Look() (look datadir.Look, err error) {
+func (f *Feed) State() (look dbfile.DBState, err error) {
 	server := f.engine.server
 	look.Term = server.Term()
 	look.Index = server.AppliedIndex()
-	if last := f.lastLook(); last.Side != nil && last.Index == look.Index {
+	if last := f.lastLook(); last.LeasesAndAuth != nil && last.Index == look.Index {
 		return last, nil
 	}
 	err = f.read(func(tx backend.ReadTx, revision int64) error {
 		look.Revision = revision
 		if keys, _ := between(tx, revision, math.MaxInt64-1); len(keys) > 0 {
-			look.Revision = datadir.ChangeAt(keys[len(keys)-1], nil).Revision
+			look.Revision = dbfile.ChangeAt(keys[len(keys)-1], nil).Revision
 		}
-		look.Tip = tip(tx, look.Revision)
-		look.Side, err = datadir.ReadSide(tx.UnsafeForEach)
+		look.RevisionHash = tip(tx, look.Revision)
+		look.LeasesAndAuth, err = dbfile.ReadLeasesAndAuth(tx.UnsafeForEach)
 		return err
 	})
 	if err == nil {
@@ -59,7 +59,7 @@ func (f *Feed) Look() (look datadir.Look, err error) {
 	return look, err
 }
 
-func (f *Feed) lastLook() datadir.Look {
+func (f *Feed) lastLook() dbfile.DBState {
 	f.recent.mu.Lock()
 	defer f.recent.mu.Unlock()
 	return f.last
@@ -75,8 +75,8 @@ func (f *Feed) Voters() (addresses []string) {
 	return addresses
 }
 
-// Tip is what Look returned at an earlier revision, or empty if that is compacted.
-func (f *Feed) Tip(revision int64) (hash string, err error) {
+// RevisionHash is what Look returned at an earlier revision, or empty if that is compacted.
+func (f *Feed) RevisionHash(revision int64) (hash string, err error) {
 	err = f.read(func(tx backend.ReadTx, _ int64) error {
 		hash = tip(tx, revision)
 		return nil
@@ -86,13 +86,13 @@ func (f *Feed) Tip(revision int64) (hash string, err error) {
 
 // Changes returns the next whole revisions after one, and none beyond through,
 // which a Look has seen. It fails with datadir.ErrCompacted if they are gone.
-func (f *Feed) Changes(after, through int64) (changes []datadir.Change, err error) {
+func (f *Feed) Changes(after, through int64) (changes []dbfile.Change, err error) {
 	through = min(through, after+batchRevisions)
 	err = f.read(func(tx backend.ReadTx, _ int64) error {
 		keys, values := between(tx, after, through)
 		size := 0
 		for i, key := range keys {
-			change := datadir.ChangeAt(key, values[i])
+			change := dbfile.ChangeAt(key, values[i])
 			if change.Sub == 0 && size >= batchBytes {
 				break
 			}
@@ -155,13 +155,13 @@ func (f *Feed) attached(use func() error) error {
 
 // between takes no limit: with one, etcd returns records from both ends of the range.
 func between(tx backend.ReadTx, after, through int64) (keys, values [][]byte) {
-	return tx.UnsafeRange(schema.Key, datadir.Change{Revision: after + 1}.Key(), datadir.Change{Revision: through + 1}.Key(), 0)
+	return tx.UnsafeRange(schema.Key, dbfile.Change{Revision: after + 1}.Key(), dbfile.Change{Revision: through + 1}.Key(), 0)
 }
 
 func tip(tx backend.ReadTx, revision int64) string {
-	_, values := tx.UnsafeRange(schema.Key, datadir.Change{Revision: revision}.Key(), datadir.Change{Revision: revision, Sub: 1}.Key(), 0)
+	_, values := tx.UnsafeRange(schema.Key, dbfile.Change{Revision: revision}.Key(), dbfile.Change{Revision: revision, Sub: 1}.Key(), 0)
 	if len(values) == 0 {
 		return ""
 	}
-	return datadir.TipOf(values[0])
+	return dbfile.RevisionHash(values[0])
 }

@@ -11,7 +11,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 const (
@@ -139,16 +139,16 @@ func (r *recent) await(revision int64) {
 	}
 }
 
-func (r *recent) changes(after, through int64) ([]datadir.Change, error) {
+func (r *recent) changes(after, through int64) ([]dbfile.Change, error) {
 	r.await(after + 1)
 	events := slices.Clone(r.events[r.firstAfter(after):r.firstAfter(through)])
 	r.mu.Unlock()
 	if len(events) == 0 || events[0].Kv.ModRevision != after+1 {
-		return nil, datadir.ErrCompacted
+		return nil, dbfile.ErrCompacted
 	}
-	changes := make([]datadir.Change, len(events))
+	changes := make([]dbfile.Change, len(events))
 	for i, event := range events {
-		change, kv := datadir.Change{Revision: event.Kv.ModRevision, Deleted: event.Type == mvccpb.Event_DELETE}, event.Kv
+		change, kv := dbfile.Change{Revision: event.Kv.ModRevision, Deleted: event.Type == mvccpb.Event_DELETE}, event.Kv
 		if i > 0 && changes[i-1].Revision == change.Revision {
 			change.Sub = changes[i-1].Sub + 1
 		}

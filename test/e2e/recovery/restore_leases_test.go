@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -28,11 +28,11 @@ func TestADatabaseWithoutItsLeasedKeysOpensInStockAndHere(t *testing.T) {
 	info, err := os.Stat(path)
 	harness.Must(t, err)
 	harness.Must(t, os.Truncate(path, info.Size()-hashSize))
-	dropped, revision, err := datadir.DropLeasedKeys(path)
+	dropped, revision, err := dbfile.DropLeasedKeys(path)
 	if harness.Must(t, err); dropped != 3 || revision <= highest {
 		t.Fatalf("%d keys were dropped, which led from revision %d to %d", dropped, highest, revision)
 	}
-	left, err := datadir.ReadInventory(path)
+	left, err := dbfile.ReadInventory(path)
 	if harness.Must(t, err); len(left.Leased) > 0 {
 		t.Errorf("leased keys are left: %x", left.Leased)
 	}

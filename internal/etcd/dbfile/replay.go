@@ -1,17 +1,12 @@
-package datadir
+package dbfile
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"runtime/debug"
 
 	"go.etcd.io/bbolt"
-	"go.etcd.io/etcd/api/v3/mvccpb"
-	"go.etcd.io/etcd/server/v3/lease/leasepb"
 	"go.etcd.io/etcd/server/v3/storage/backend"
 	"go.etcd.io/etcd/server/v3/storage/schema"
-	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -33,26 +28,6 @@ type Replay struct {
 	revision int64
 }
 
-// OpenReplay opens a database that has no trailing hash.
-func OpenReplay(path string) (_ *Replay, err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer recoverAs(&err)
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout: lockPatience, NoSync: true, NoGrowSync: true, NoFreelistSync: true,
-		FreelistType: bbolt.FreelistMapType, InitialMmapSize: replayMapSize,
-	})
-	if err != nil {
-		return nil, err
-	}
-	r := &Replay{db: db}
-	if err := r.begin(); err != nil {
-		r.Close()
-		return nil, err
-	}
-	r.revision = storedRevision(r.tx)
-	return r, nil
-}
-
 func (r *Replay) begin() (err error) {
 	if r.tx, err = r.db.Begin(true); err != nil {
 		return err
@@ -63,8 +38,6 @@ func (r *Replay) begin() (err error) {
 	r.keys.FillPercent, r.pending = 0.9, 0 // as etcd, which also only appends
 	return nil
 }
-
-var errNoKeys = errors.New("it is not an etcd v3 database")
 
 // Revision is that of the last change.
 func (r *Replay) Revision() int64 { return r.revision }
@@ -87,9 +60,9 @@ func (r *Replay) Append(c Change) error {
 	return r.begin()
 }
 
-// ClearSide removes every lease, user and role.
-func (r *Replay) ClearSide() error {
-	for _, bucket := range sideBuckets {
+// ClearLeasesAndAuth removes every lease, user and role.
+func (r *Replay) ClearLeasesAndAuth() error {
+	for _, bucket := range leaseAndAuthBuckets {
 		if err := r.clear(bucket); err != nil {
 			return err
 		}
@@ -107,12 +80,12 @@ func (r *Replay) clear(bucket backend.Bucket) error {
 	return err
 }
 
-// SetSide sets an entry of the side state, or removes it if value is nil.
-func (r *Replay) SetSide(key string, value []byte) error {
-	if len(key) < 2 || sideBuckets[key[0]] == nil {
+// SetLeaseOrAuth sets an entry of the side state, or removes it if value is nil.
+func (r *Replay) SetLeaseOrAuth(key string, value []byte) error {
+	if len(key) < 2 || leaseAndAuthBuckets[key[0]] == nil {
 		return fmt.Errorf("%.40q is not a lease, user or role", key)
 	}
-	bucket, err := r.tx.CreateBucketIfNotExists(sideBuckets[key[0]].Name())
+	bucket, err := r.tx.CreateBucketIfNotExists(leaseAndAuthBuckets[key[0]].Name())
 	if err != nil {
 		return err
 	}
@@ -122,8 +95,8 @@ func (r *Replay) SetSide(key string, value []byte) error {
 	return bucket.Put([]byte(key[1:]), value)
 }
 
-// Look describes the database as it now stands.
-func (r *Replay) Look() (Look, error) { return lookAt(r.tx) }
+// State describes the database as it now stands.
+func (r *Replay) State() (DBState, error) { return stateOf(r.tx) }
 
 // Finish makes the database durable and closes it. Alarms are dropped: they
 // belong to members that the restored cluster does not have.
@@ -146,13 +119,22 @@ func (r *Replay) Close() {
 	_ = r.db.Close()
 }
 
-// StandInLease returns the side entry for the lease that a change attaches its
-// key to, with the given TTL. The key is empty if there is no lease.
-func StandInLease(c Change, ttl int64) (key string, value []byte, err error) {
-	var kv mvccpb.KeyValue
-	if err := proto.Unmarshal(c.Data, &kv); err != nil || kv.Lease == 0 {
-		return "", nil, err
+// OpenReplay opens a database that has no trailing hash.
+func OpenReplay(path string) (_ *Replay, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer RecoverAs(&err)
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout: LockTimeout, NoSync: true, NoGrowSync: true, NoFreelistSync: true,
+		FreelistType: bbolt.FreelistMapType, InitialMmapSize: replayMapSize,
+	})
+	if err != nil {
+		return nil, err
 	}
-	value, err = proto.Marshal(&leasepb.Lease{ID: kv.Lease, TTL: ttl})
-	return string(binary.BigEndian.AppendUint64([]byte{leaseTag}, uint64(kv.Lease))), value, err
+	r := &Replay{db: db}
+	if err := r.begin(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	r.revision = storedRevision(r.tx)
+	return r, nil
 }

@@ -1,4 +1,4 @@
-package datadir
+package dbfile
 
 import (
 	"bytes"
@@ -32,7 +32,7 @@ func ReadInventory(path string) (inventory.Inventory, error) {
 		roles   []*authpb.Role
 		holders = inventory.Holders{}
 	)
-	err := viewDatabase(path, func(tx *bbolt.Tx) error {
+	err := View(path, func(tx *bbolt.Tx) error {
 		if auth := tx.Bucket(schema.Auth.Name()); auth != nil {
 			enabled = bytes.Equal(auth.Get(schema.AuthEnabledKeyName), []byte{1})
 		}
@@ -53,7 +53,7 @@ func forEachMessage[T any, M interface {
 	*T
 	proto.Message
 }](tx *bbolt.Tx, bucket backend.Bucket, visit func(M)) error {
-	return forEach(tx, bucket, func(_, value []byte) error {
+	return ForEach(tx, bucket, func(_, value []byte) error {
 		message := M(new(T))
 		if err := proto.Unmarshal(value, message); err != nil {
 			return err
@@ -68,7 +68,7 @@ func forEachMessage[T any, M interface {
 // returns the revision that they lead to.
 func DropLeasedKeys(path string) (dropped int, revision int64, err error) {
 	leased := map[string]bool{}
-	err = viewDatabase(path, func(tx *bbolt.Tx) error {
+	err = View(path, func(tx *bbolt.Tx) error {
 		return forEachMessage(tx, schema.Key, func(kv *mvccpb.KeyValue) {
 			if kv.Lease != 0 {
 				leased[string(kv.Key)] = true
@@ -78,7 +78,7 @@ func DropLeasedKeys(path string) (dropped int, revision int64, err error) {
 		})
 	})
 	if err == nil {
-		err = editDatabase(path, func(be backend.Backend) error {
+		err = Edit(path, func(be backend.Backend) error {
 			kv := mvcc.NewStore(zap.NewNop(), be, &lease.FakeLessor{}, mvcc.StoreConfig{})
 			defer kv.Close()
 			for _, key := range slices.Sorted(maps.Keys(leased)) {

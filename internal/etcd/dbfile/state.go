@@ -1,12 +1,10 @@
-package datadir
+package dbfile
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
+	"crypto/sha256"
+	"encoding/hex"
 	"hash/maphash"
-	"os"
-	"runtime/debug"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -14,33 +12,9 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/autoetcd/autoetcd/internal/model"
 )
-
-// LookAt describes a database file, which may have a trailing hash.
-func LookAt(path string) (look Look, err error) {
-	err = viewFile(path, func(tx *bbolt.Tx) error {
-		look, err = lookAt(tx)
-		return err
-	})
-	return look, err
-}
-
-func lookAt(tx *bbolt.Tx) (look Look, err error) {
-	look.Revision = storedRevision(tx)
-	look.Tip = tipAt(tx, look.Revision)
-	look.Side, err = ReadSide(func(bucket backend.Bucket, visit func(key, value []byte) error) error {
-		return forEach(tx, bucket, visit)
-	})
-	return look, err
-}
-
-func tipAt(tx *bbolt.Tx, revision int64) string {
-	first := Change{Revision: revision}.Key()
-	if key, data := tx.Bucket(schema.Key.Name()).Cursor().Seek(first); bytes.HasPrefix(key, first) {
-		return TipOf(data)
-	}
-	return ""
-}
 
 // storedRevision is the revision at which etcd would start on this database.
 func storedRevision(tx *bbolt.Tx) int64 {
@@ -91,28 +65,45 @@ func ReadKeyspace(path string) (space Keyspace, err error) {
 	return space, err
 }
 
-func viewFile(path string, view func(*bbolt.Tx) error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer recoverAs(&err)
-	info, err := os.Stat(path)
-	if err != nil {
+// DBState is a store at one instant. Its term and index may be of an earlier one.
+type DBState struct {
+	model.Position
+	LeasesAndAuth LeasesAndAuth
+	RevisionHash  string
+}
+
+// ReadState describes a database file, which may have a trailing hash.
+func ReadState(path string) (look DBState, err error) {
+	err = viewFile(path, func(tx *bbolt.Tx) error {
+		look, err = stateOf(tx)
 		return err
-	}
-	if info.Size() == 0 {
-		return errors.New("it is empty")
-	}
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return fmt.Errorf("it is cut short, at %d of %d bytes", info.Size(), tx.Size())
-		}
-		if tx.Bucket(schema.Key.Name()) == nil {
-			return errNoKeys
-		}
-		return view(tx)
 	})
+	return look, err
+}
+
+func stateOf(tx *bbolt.Tx) (look DBState, err error) {
+	look.Revision = storedRevision(tx)
+	look.RevisionHash = revisionHashAt(tx, look.Revision)
+	look.LeasesAndAuth, err = ReadLeasesAndAuth(func(bucket backend.Bucket, visit func(key, value []byte) error) error {
+		return ForEach(tx, bucket, visit)
+	})
+	return look, err
+}
+
+func revisionHashAt(tx *bbolt.Tx, revision int64) string {
+	first := Change{Revision: revision}.Key()
+	if key, data := tx.Bucket(schema.Key.Name()).Cursor().Seek(first); bytes.HasPrefix(key, first) {
+		return RevisionHash(data)
+	}
+	return ""
+}
+
+// RevisionHash hashes the first record of a revision, which tells one history from
+// another at that revision. It is empty if there is no such record.
+func RevisionHash(data []byte) string {
+	if data == nil {
+		return ""
+	}
+	hash := sha256.Sum256(data)
+	return hex.EncodeToString(hash[:])
 }

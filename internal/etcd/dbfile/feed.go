@@ -1,4 +1,4 @@
-package datadir
+package dbfile
 
 import (
 	"bytes"
@@ -20,9 +20,6 @@ type FileFeed struct {
 	voters []string
 }
 
-// NewFileFeed opens nothing yet.
-func NewFileFeed(path string, voters []string) FileFeed { return FileFeed{path, voters} }
-
 // Follow has nothing to do, since the file does not change.
 func (FileFeed) Follow(context.Context) {}
 
@@ -32,24 +29,24 @@ func (FileFeed) Forget(int64) {}
 // Voters are those that the feed was given.
 func (f FileFeed) Voters() []string { return f.voters }
 
-// Look gives the term and index of the last entry that was applied.
-func (f FileFeed) Look() (look Look, err error) {
+// State gives the term and index of the last entry that was applied.
+func (f FileFeed) State() (look DBState, err error) {
 	err = viewFile(f.path, func(tx *bbolt.Tx) error {
-		if look, err = lookAt(tx); err != nil {
+		if look, err = stateOf(tx); err != nil {
 			return err
 		}
 		if meta := tx.Bucket(schema.Meta.Name()); meta != nil {
-			look.Index, look.Term = bigEndian(meta.Get(schema.MetaConsistentIndexKeyName)), bigEndian(meta.Get(schema.MetaTermKeyName))
+			look.Index, look.Term = Uint64(meta.Get(schema.MetaConsistentIndexKeyName)), Uint64(meta.Get(schema.MetaTermKeyName))
 		}
 		return nil
 	})
 	return look, err
 }
 
-// Tip is what Look returned at an earlier revision, or empty if that is compacted.
-func (f FileFeed) Tip(revision int64) (hash string, err error) {
+// RevisionHash is what Look returned at an earlier revision, or empty if that is compacted.
+func (f FileFeed) RevisionHash(revision int64) (hash string, err error) {
 	err = viewFile(f.path, func(tx *bbolt.Tx) error {
-		hash = tipAt(tx, revision)
+		hash = revisionHashAt(tx, revision)
 		return nil
 	})
 	return hash, err
@@ -86,3 +83,6 @@ func (f FileFeed) Snapshot(w io.Writer, begin func(size int64) error) error {
 		return err
 	})
 }
+
+// NewFileFeed opens nothing yet.
+func NewFileFeed(path string, voters []string) FileFeed { return FileFeed{path, voters} }
