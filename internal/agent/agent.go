@@ -125,6 +125,9 @@ func (a *Agent) Step(ctx context.Context) (Outcome, error) {
 	return outcome, a.host.inspect()
 }
 
+// Inspect reads the disk again, unless etcd is using it. It must not be called during a Step.
+func (a *Agent) Inspect() error { return a.host.inspect() }
+
 // NoteCrash looks for damage behind the end of the last process on this host.
 func (a *Agent) NoteCrash(cause string) { a.host.noteCrash(cause) }
 

@@ -148,7 +148,11 @@ func (r *Report) HasRetired(id ID) bool { return slices.Contains(r.Retired, id) 
 
 // Voters returns the membership without its learners.
 func (r *Report) Voters() []Member {
-	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Learner })
+	learner := func(m Member) bool { return m.Learner }
+	if !slices.ContainsFunc(r.Members, learner) {
+		return slices.Clip(r.Members)
+	}
+	return slices.DeleteFunc(slices.Clone(r.Members), learner)
 }
 
 // VoterAddresses returns where this host's membership has the voters.

@@ -15,7 +15,8 @@ type Decision struct {
 	Why string
 	// Spare means that this host forwards its clients to the voters.
 	Spare bool
-	// Timer names a wait. It runs for as long as every decision names it.
+	// Timer names a wait. It runs for as long as every decision names it. The decision that
+	// ends the wait names it too, so that it is the same when the gate makes it again.
 	Timer string
 	// LockHolder goes into this host's next report.
 	LockHolder model.ID

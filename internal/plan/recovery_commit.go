@@ -81,10 +81,10 @@ func (o Observation) decide(bootstrap model.Bootstrap) Decision {
 	}
 	if undecided := o.undecided(bootstrap); len(undecided) > 0 {
 		timer := "promises to " + bootstrap.Generation.ClusterID.String()
-		if o.waited(timer) >= PromiseTimeout {
-			return abort(fmt.Sprintf("%s did not promise within %s", list(undecided), PromiseTimeout))
-		}
 		decision := wait(Recovering, "", "promised to %s; waiting for %s", bootstrap, list(undecided))
+		if o.waited(timer) >= PromiseTimeout {
+			decision = abort(fmt.Sprintf("%s did not promise within %s", list(undecided), PromiseTimeout))
+		}
 		decision.Timer = timer
 		return decision
 	}

@@ -60,7 +60,10 @@ func (o Observation) highestGeneration() (highest uint64) {
 
 // identify fills in a generation whose record was lost, if anyone else has it.
 func (o Observation) identify(g model.Generation) model.Generation {
-	if known, ok := first(o.knownGenerations(), func(other model.Generation) bool { return other.Known() && other.ClusterID == g.ClusterID }); ok && !g.Known() {
+	if g.Known() {
+		return g
+	}
+	if known, ok := first(o.knownGenerations(), func(other model.Generation) bool { return other.Known() && other.ClusterID == g.ClusterID }); ok {
 		return known
 	}
 	return g

@@ -27,15 +27,18 @@ func (o Observation) provenLoss() (loss, bool) {
 		prove = o.lossOfQuorum
 	}
 	l, proven := prove()
+	if !proven {
+		return loss{}, false
+	}
 	// Whatever has not answered is named first, since it may hold what the rest lacks.
-	if missing := o.unheard(); missing != "" && proven {
+	if missing := o.unheard(); missing != "" {
 		l.objection, l.advice = missing, "bring that back; if it is gone for good, `autoetcd recover` shows what can be kept"
 	}
 	l.objection = cmp.Or(l.objection, o.objectionToRecovery())
 	if l.advice == "" {
 		l.advice = adviseRecover
 	}
-	return l, proven
+	return l, true
 }
 
 // survivors leaves out removed members, whose data may be weeks old.
@@ -58,6 +61,9 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 	}
 	voters := c.view.Voters()
 	lost := filter(voters, func(m model.Member) bool { return c.isLost(m) || o.knownRemoved(c.view, m.ID) })
+	if len(voters) == 0 || len(voters)-len(lost) >= quorum(len(voters)) {
+		return loss{}, false
+	}
 	l := loss{what: fmt.Sprintf("a quorum is %d of %d voters, but %s", quorum(len(voters)), len(voters), c.describe(lost))}
 	l.objection = c.doubtOfSurvivors()
 	if m, ok := first(voters, func(m model.Member) bool { host, ok := c.owner(m); return ok && host.Address != m.Address }); ok {
@@ -67,7 +73,7 @@ func (o Observation) lossOfQuorum() (loss, bool) {
 		l.objection = r.Address + " runs on deleted files, which stopping it would lose"
 		l.advice = adviseSnapshot
 	}
-	return l, len(voters) > 0 && len(voters)-len(lost) < quorum(len(voters))
+	return l, true
 }
 
 // doubtOfSurvivors finds signs that the cluster has gone on without the survivors.
@@ -172,7 +178,7 @@ func (o Observation) unreachable(addresses []string) []string {
 
 func (l loss) verdict(o Observation) Verdict {
 	if l.objection != "" {
-		return Verdict{State: NoQuorum, Reason: l.what + "; it is not rebuilt notAsked, as " + l.objection, Advice: l.advice}
+		return Verdict{State: NoQuorum, Reason: l.what + "; it is not rebuilt automatically, as " + l.objection, Advice: l.advice}
 	}
 	v := Verdict{
 		State:  NoQuorum,

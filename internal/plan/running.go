@@ -36,7 +36,9 @@ func serve(o Observation) Decision {
 	}
 	damage, timer := c.ownDamage()
 	if damage != "" {
-		return do(StateDamaged, MarkCorrupt{}, "%s", damage)
+		decision := do(StateDamaged, MarkCorrupt{}, "%s", damage)
+		decision.Timer = timer
+		return decision
 	}
 	if step := c.nextChange(); step != nil && step.Action != nil && self.Leads() {
 		return *step

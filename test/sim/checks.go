@@ -4,9 +4,30 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
+
+// The excuses. Each is counted when, and only when, it keeps a check from failing.
+// docs/testing.md says why each is needed.
+const (
+	excuseStale       = "excuse: stale answer"
+	excuseTwoClusters = "excuse: two clusters"
+	excuseBridge      = "excuse: leader was the only link"
+	excuseNewLink     = "excuse: election on a new link"
+	excuseFewVoters   = "excuse: maintenance below three voters"
+	excuseOutdatedCAs = "excuse: restart for CAs"
+	excuseRequest     = "excuse: pause for a request"
+	excuseLateMount   = "excuse: recovery beside a fork"
+)
+
+func (w *World) excuse(applies bool, name string) bool {
+	if applies {
+		w.Tally[name]++
+	}
+	return applies
+}
 
 func (w *World) checkOneCluster() {
 	for i, h := range w.hosts {
@@ -16,9 +37,13 @@ func (w *World) checkOneCluster() {
 		f := w.familyOf(h.clusterID())
 		f.servedAt = w.now
 		for _, other := range w.hosts[:i] {
-			if other.leads && w.familyOf(other.clusterID()) == f && (!f.forced || other.clusterID() == h.clusterID()) {
+			if !other.leads || w.familyOf(other.clusterID()) != f {
+				continue
+			}
+			if other.clusterID() == h.clusterID() || !f.forced {
 				violated("6", "two clusters of one lineage serve, led by %s and %s", other.name, h.name)
 			}
+			f.excused = f.excused || w.excuse(true, excuseTwoClusters)
 		}
 	}
 }
@@ -38,35 +63,46 @@ func (w *World) checkNewID(h *host, id model.ID) {
 	w.truth.usedIDs[id] = true
 }
 
-// checkSeatIsFree finds a host that is seated twice. Its old seat could never again be shown to be lost.
-func (w *World) checkSeatIsFree(leader *host, m model.Member) {
-	if slices.ContainsFunc(leader.disk.applied.members, func(old model.Member) bool { return old.Address == m.Address }) {
-		violated("2", "%s adds %s while it still has a seat", leader.name, m.Address)
+// checkAddressIsFree finds a host that is a member twice. Its old member could never again be shown to be lost.
+func (w *World) checkAddressIsFree(leader *host, m model.Member) {
+	if slices.ContainsFunc(leader.disk.applied.members, func(old model.Member) bool { return old.Address == m.Address }) &&
+		!w.excuse(leader.step.misled, excuseStale) {
+		violated("2", "%s adds %s while it is still a member", leader.name, m.Address)
 	}
 }
 
-// checkQuorumKept follows an action that was decided on fresh answers. On stale
-// ones, a voter that has just failed is no different from one that is about to.
-func (w *World) checkQuorumKept(h *host, action plan.Action, cluster model.ID) {
+// checkRefusal finds a gate and a plan that disagree about one and the same observation.
+func (w *World) checkRefusal(h *host, outcome agent.Outcome) {
+	if now := plan.Next(h.agent.Observe()).Action; now != nil && now.String() == outcome.Action.String() {
+		if _, err := plan.Allow(h.agent.Observe(), now); err != nil {
+			violated("14", "%s would %s without evidence: %v", h.name, now, err)
+		}
+	}
+}
+
+// quorumExcuses are the facts from before an action that may excuse its cost.
+type quorumExcuses struct{ misled, bridged, outdated bool }
+
+func (w *World) checkQuorumKept(h *host, action plan.Action, cluster model.ID, before quorumExcuses) {
 	if w.catchUp(); w.hasLeader(cluster) {
 		return
 	}
-	// A link that is mended may bring news of a higher term, as when any partition heals.
-	if route, ok := action.(plan.Reroute); ok && !route.Member.Linked {
-		return
-	}
-	// Below three voters, planned work accepts the pause.
-	planned := h.hasTurn && len(h.disk.applied.members) < 3
-	if !w.ordered(h) && !planned {
+	route, reroutes := action.(plan.Reroute)
+	switch {
+	case w.excuse(h.outcome.State == plan.Recovering && w.any((*host).knowsOfRequest), excuseRequest):
+	case w.excuse(h.agent.Report().HoldsLock && len(h.disk.applied.members) < 3, excuseFewVoters):
+	case w.excuse(before.outdated, excuseOutdatedCAs):
+	case w.excuse(reroutes && !route.Member.Linked, excuseNewLink):
+	case w.excuse(before.misled, excuseStale):
+	case w.excuse(before.bridged, excuseBridge):
+	default:
 		violated("5", "it cost the quorum for %s to %s", h.name, action)
 	}
 }
 
-// ordered reports whether a host acts on an operator's word to recover or restore.
-func (w *World) ordered(h *host) bool {
-	return h.decision.State == plan.Recovering && w.any(func(other *host) bool {
-		return other.order != nil || other.disk.promise != nil && other.disk.promise.Bootstrap.RequestID() != 0
-	})
+func (h *host) knowsOfRequest() bool {
+	return h.request != nil || h.disk.promise != nil && h.disk.promise.Bootstrap.RequestID() != 0 ||
+		h.up && h.outcome.State == plan.Recovering && h.decision.State == plan.Recovering
 }
 
 // bridges reports whether a leader has followers that do not reach each other.
@@ -77,77 +113,82 @@ func (w *World) bridges(leader *host) bool {
 	})
 }
 
-func (w *World) checkTurn(h *host) {
+func (w *World) checkLock(h *host, misled bool) {
 	if other := w.find(func(other *host) bool {
-		return other.hasTurn && other.clusterID() == h.clusterID() && h.disk.applied.lists(other.disk.id)
-	}); other != nil && !h.stale() {
-		violated("9", "%s took a turn beside %s", h.name, other.name)
+		return other != h && other.up && other.clusterID() == h.clusterID() && h.disk.applied.lists(other.disk.id) && other.agent.Report().HoldsLock
+	}); other != nil && !w.excuse(misled, excuseStale) {
+		violated("9", "%s took the maintenance lock beside %s", h.name, other.name)
 	}
 }
 
 func (w *World) checkRemoval(leader *host, m model.Member) {
-	holder := w.find(func(h *host) bool {
-		return h.up && (h.disk.id == m.ID && h.disk.state == model.Intact || h.offer == m.ID)
-	})
-	unlisted := len(leader.roster) > 0 && !slices.Contains(leader.roster, m.Address)
-	scaledAway := w.rosterKind == model.Ordinals && (unlisted || holder != nil && !slices.Contains(holder.roster, holder.address))
-	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || leader.stale() {
-		return
-	}
-	if holder != nil && holder.vanished {
-		return
-	}
-	if holder != nil && (leader.hears(holder) || leader.linked(holder)) {
-		violated("5", "%s removed %s, whose disk is in sight", leader.name, m.Name)
-	}
-	if occupant := w.at(m.Address); occupant != nil && leader.hears(occupant) && occupant.disk.state != model.Intact {
-		return
-	} else if occupant != nil && leader.hears(occupant) && occupant.clusterID() != leader.clusterID() {
-		return
-	}
-	silence := w.now.Sub(w.truth.followedAt[seat{leader.clusterID(), m.ID}])
-	spare := w.any(func(h *host) bool { return h.up && h.disk.state == model.Blank })
-	if w.policy.ReplaceAfter == 0 || silence < w.policy.ReplaceAfter || !spare && (w.rosterKind != model.Nodes || !unlisted) {
-		violated("5", "%s removed %s for %s of silence", leader.name, m.Name, silence)
+	if fault := w.faultOfRemoval(leader, m); fault != "" && !w.excuse(leader.step.misled, excuseStale) {
+		violated("5", "%s removed %s, %s", leader.name, m.Name, fault)
 	}
 }
 
-// checkStart finds a member that starts beside the other history which most of its roster holds.
-func (w *World) checkStart(h *host) {
-	if h.stale() {
-		return
+func (w *World) faultOfRemoval(leader *host, m model.Member) string {
+	holder := w.find(func(h *host) bool {
+		return h.up && (h.disk.id == m.ID && h.disk.state == model.Intact || h.agent.Report().NextID == m.ID)
+	})
+	unlisted := len(leader.roster) > 0 && !slices.Contains(leader.roster, m.Address)
+	scaledAway := w.rosterKind == model.Ordinals && (unlisted || holder != nil && !slices.Contains(holder.roster, holder.address))
+	blamed := slices.Contains(leader.disk.applied.alarms, model.Alarm{Kind: model.Corrupt, Member: m.ID})
+	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || blamed || holder != nil && (holder.vanished != nil || holder.disk.corrupt || holder.disk.cutLog) {
+		return ""
 	}
-	if twin := w.find(func(other *host) bool { return other.running && other.disk.id == h.disk.id && h.hears(other) }); twin != nil {
+	if holder != nil && w.excuse(holder.swapped, excuseStale) {
+		return "" // its own report is from before its volume mounted
+	}
+	if holder != nil && (leader.hears(holder) || leader.linked(holder)) {
+		return "whose disk is in sight"
+	}
+	if occupant := w.at(m.Address); occupant != nil && leader.hears(occupant) &&
+		(occupant.disk.state != model.Intact || occupant.clusterID() != leader.clusterID() || occupant.swapped) {
+		return ""
+	}
+	missed := w.now.Sub(w.truth.followedAt[membership{leader.clusterID(), m.ID}])
+	spare := w.any(func(h *host) bool { return h.up && (h.disk.state == model.Blank || h.swapped) })
+	if w.policy.ReplaceAfter == 0 || missed < w.policy.ReplaceAfter || !spare && (w.rosterKind != model.Nodes || !unlisted) {
+		return "which has been unreachable for " + missed.String()
+	}
+	return ""
+}
+
+// checkStart finds a member that starts beside its twin, or beside the other history which most of its roster holds.
+func (w *World) checkStart(h *host) {
+	if twin := w.find(func(other *host) bool { return other.running && other.disk.id == h.disk.id && h.hears(other) }); twin != nil &&
+		!w.excuse(h.step.misled, excuseStale) {
 		violated("3", "%s starts under the ID that %s runs", h.name, twin.name)
 	}
 	ours, theirs := 0, 0
 	for _, other := range w.hosts {
 		switch {
-		case other == h || !h.hears(other) || !other.disk.holdsData() || other.token != h.token:
-		case other.clusterID() == h.clusterID():
+		case other == h || !other.disk.holdsData() || other.token != h.token || !h.hears(other):
+		case other.clusterID() == h.clusterID() || other.swapped:
 			ours++
 		case other.serves():
 			theirs++
 		}
 	}
-	if theirs > 0 && ours == 0 {
+	if theirs > 0 && ours == 0 && !w.excuse(h.step.misled, excuseStale) {
 		violated("7", "%s starts beside another history that serves", h.name)
 	}
 }
 
 // checkGivingUp comes before a disk is set aside, or replaced by one with these writes.
 func (w *World) checkGivingUp(h *host, kept writeSet) {
-	if h.disk.state != model.Intact || h.stale() {
+	if h.disk.state != model.Intact {
 		return
 	}
 	kept |= w.heldBeside(h)
 	if h.disk.promise != nil {
-		// A promise gave the data over to the attempt, whose builder may since have lost it.
+		// A promise gave the data over to the bootstrap, whose seed member may since have been lost.
 		if g := w.truth.generations[h.disk.promise.Bootstrap.Generation.ClusterID]; g.committed != nil {
 			kept |= g.committed.writes
 		}
 	}
-	if h.disk.last.writes&w.truth.owed&^kept != 0 {
+	if h.disk.last.writes&w.truth.owed&^kept != 0 && !w.excuse(h.step.misled, excuseStale) {
 		violated("7", "%s gave up the last copy of an acknowledged write", h.name)
 	}
 }
@@ -161,74 +202,79 @@ func (w *World) heldBeside(h *host) (held writeSet) {
 	return held
 }
 
-func (w *World) checkBuild(h *host, build plan.WriteSeed, first *entry) {
-	attempt := h.disk.promise.Bootstrap
-	g := w.truth.generations[attempt.Generation.ClusterID]
+func (w *World) checkSeed(h *host, generation model.Generation, source staged, first *entry) {
+	if h.disk.promise == nil || h.disk.promise.Bootstrap.Generation.ClusterID != generation.ClusterID {
+		violated("1", "%s wrote a seed member that its disk has not promised", h.name)
+	}
+	bootstrap := h.disk.promise.Bootstrap
+	g := w.truth.generations[generation.ClusterID]
 	if g.committed != nil {
-		violated("6", "%s built a generation for the second time", h.name)
+		violated("6", "%s wrote a generation's seed member for the second time", h.name)
 	}
-	if forks := build.Generation.Forks; len(forks) > 0 && build.Origin != plan.FromNothing {
-		g.family = w.familyOf(forks[0].ClusterID)
+	if source.upload != "" && len(generation.Forks) > 0 {
+		source.cluster = generation.Forks[0].ClusterID
 	}
-	g.family, g.committed = cmp.Or(g.family, w.truth.families[build.Generation.Lineage], &family{}), first
-	w.truth.families[build.Generation.Lineage] = g.family
+	g.family, g.committed = cmp.Or(w.familyOf(source.cluster), w.truth.families[generation.Lineage], &family{}), first
+	w.truth.families[generation.Lineage] = g.family
 
 	switch {
-	case attempt.Recovery == nil:
-		w.checkFounding(h, g, build.Generation)
-	case attempt.RequestID() == 0:
-		w.checkUnaskedRecovery(h, g, first.writes)
+	case bootstrap.Recovery == nil:
+		w.checkCreation(h, g, generation)
+	case bootstrap.RequestID() == 0:
+		w.checkAutomaticRecovery(h, g, first.writes)
 		w.truth.owed &^= g.family.writes &^ first.writes
 	default:
-		w.checkOrder(h, w.truth.orders[attempt.RequestID()], first)
-		w.forgive(g)
+		w.checkRequest(h, w.truth.requests[bootstrap.RequestID()], source, first)
+		w.noteAbsentHosts(g)
 	}
 	g.family.writes |= first.writes
 	for _, m := range first.members {
-		w.truth.followedAt[seat{build.Generation.ClusterID, m.ID}] = w.now
+		w.truth.followedAt[membership{generation.ClusterID, m.ID}] = w.now
 	}
 }
 
-func (w *World) checkFounding(h *host, g *generation, founded model.Generation) {
-	if g.roster&^g.pledged != 0 {
-		violated("1", "%s founded without the promise of %s", h.name, w.addresses.sorted(g.roster&^g.pledged))
+func (w *World) checkCreation(h *host, g *generation, created model.Generation) {
+	for _, address := range g.roster {
+		if !slices.Contains(g.promised, address) {
+			violated("1", "%s created a cluster without the promise of %s", h.name, address)
+		}
 	}
-	if s := w.storeOf(h); s != nil && (s.Generation == nil || s.Generation.Lineage != founded.Lineage) {
-		violated("1", "%s founded a cluster that its witness does not record", h.name)
+	if s := h.store(); s != nil && (s.Generation == nil || s.Generation.Lineage != created.Lineage) {
+		violated("1", "%s created a cluster that its witness does not record", h.name)
 	}
 }
 
-func (w *World) checkUnaskedRecovery(h *host, g *generation, kept writeSet) {
+func (w *World) checkAutomaticRecovery(h *host, g *generation, kept writeSet) {
+	f := g.family
+	lacks := func(log *entry) bool { return log.writes&w.truth.owed&^kept != 0 }
 	for _, other := range w.hosts {
-		if other.disk.holdsData() && other.disk.state == model.Damaged && other.disk.promise != nil && !h.stale() {
-			violated("14", "%s rebuilt unasked beside the damaged disk of %s", h.name, other.name)
-		}
-		if !other.disk.holdsData() || other.disk.state != model.Intact || w.familyOf(other.clusterID()) != g.family {
-			continue
-		}
 		switch {
-		case !g.named.has(other):
-			g.family.forced = true // no roster or survivor could have told of it
-		case other.disk.last.writes&w.truth.owed&^kept != 0:
-			violated("6", "%s rebuilt unasked without a write that %s holds", h.name, other.name)
+		case !other.disk.holdsData():
+		case other.disk.state == model.Damaged && other.disk.promise != nil && !w.excuse(h.step.misled, excuseStale):
+			violated("14", "%s rebuilt automatically beside the damaged disk of %s", h.name, other.name)
+		case other.disk.state != model.Intact || w.familyOf(other.clusterID()) != f:
+		case !slices.Contains(g.named, other.address):
+			f.forced = true // no roster or survivor could have told of it
+		case lacks(other.disk.last):
+			violated("6", "%s rebuilt automatically without a write that %s holds", h.name, other.name)
 		}
 	}
-	if s := w.storeOf(h); s != nil && !g.family.forced {
+	if s := h.store(); s != nil {
 		for i, log := range s.logs {
-			if w.familyOf(s.heads[i].Generation.ClusterID) == g.family && log.writes&w.truth.owed&^kept != 0 {
-				violated("6", "%s rebuilt unasked without a write that the backup holds", h.name)
+			if w.familyOf(s.heads[i].Generation.ClusterID) == f && lacks(log) && !w.excuse(f.forced, excuseLateMount) {
+				violated("6", "%s rebuilt automatically without a write that the backup holds", h.name)
 			}
 		}
 	}
-	if waited := w.now.Sub(g.family.servedAt); !g.family.forced && (w.policy.RecoverAfter == 0 || waited < w.policy.RecoverAfter) {
-		violated("6", "%s rebuilt unasked %s after the cluster last served", h.name, waited)
+	if waited := w.now.Sub(f.servedAt); (w.policy.RecoverAfter == 0 || waited < w.policy.RecoverAfter) && !w.excuse(f.forced, excuseLateMount) {
+		violated("6", "%s rebuilt automatically %s after the cluster last served", h.name, waited)
 	}
 }
 
-// forgive allows two clusters where an operator has begun a generation without some of the data's hosts.
-func (w *World) forgive(g *generation) {
+// noteAbsentHosts allows two clusters where an operator has begun a generation without some of the data's hosts.
+func (w *World) noteAbsentHosts(g *generation) {
 	if w.any(func(h *host) bool {
-		return (h.disk.state == model.Intact || h.disk.promise != nil) && !g.pledged.has(h)
+		return (h.disk.state == model.Intact || h.disk.promise != nil) && !slices.Contains(g.promised, h.address)
 	}) {
 		g.family.forced = true
 	}

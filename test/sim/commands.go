@@ -33,17 +33,18 @@ func (w *World) run(line string) {
 	}
 	verb, args := words[0], words[1:]
 	if query, ok := hostQueries[verb]; ok {
+		w.calm()
 		for _, name := range args {
 			query(w, w.host(name))
 		}
 	} else if change, ok := hostChanges[verb]; ok {
 		for _, name := range args {
 			change(w, w.host(name))
-			w.changed()
+			w.rewire()
 		}
 	} else if change, ok := worldChanges[verb]; ok {
 		change(w, args)
-		w.changed()
+		w.rewire()
 	} else if progress, ok := progressions[verb]; ok {
 		progress(w, args)
 	} else {
@@ -60,7 +61,7 @@ var progressions = map[string]func(*World, []string){
 	"end": func(w *World, _ []string) { w.end() },
 }
 
-// hostQueries have each host named take a turn of its loop.
+// hostQueries have each host named take a step, or answer a question.
 var hostQueries = map[string]func(*World, *host){
 	"step":  (*World).step,
 	"write": (*World).write,
@@ -83,13 +84,18 @@ var hostQueries = map[string]func(*World, *host){
 	"may-exit": func(w *World, h *host) { w.say("%s may exit: %t", h.name, plan.MayExit(w.observe(h))) },
 }
 
+func (w *World) observe(h *host) plan.Observation {
+	w.look(h)
+	return h.agent.Observe()
+}
+
 // hostChanges apply to each host named.
 var hostChanges = map[string]func(*World, *host){
 	"start": (*World).boot,
 	"stop":  func(_ *World, h *host) { h.halt() },
 	// crash ends a host in its next action or write, before any other has heard of that.
 	"crash": func(w *World, h *host) {
-		if w.act(h) == nil && h.leads {
+		if action, _ := w.act(h); action == nil && h.leads {
 			w.proposeWrite(h)
 		}
 		h.halt()
@@ -103,7 +109,7 @@ var hostChanges = map[string]func(*World, *host){
 	"split":  func(_ *World, h *host) { h.split = true },
 	"wall":   func(_ *World, h *host) { h.walled = true },
 	"deafen": func(_ *World, h *host) { h.deaf = true },
-	"mend":   func(_ *World, h *host) { h.faults = faults{} },
+	"mend":   func(_ *World, h *host) { h.wiring = wiring{} },
 
 	"wipe":   atRest(func(d *disk) { *d = blankDisk() }),
 	"damage": atRest(func(d *disk) { d.damage() }),
@@ -113,32 +119,37 @@ var hostChanges = map[string]func(*World, *host){
 	"lose-record": atRest(func(d *disk) {
 		d.generation, d.retired, d.left = model.Generation{ClusterID: d.generation.ClusterID}, nil, false
 	}),
-	"delete-files": (*World).deleteFiles,
+	"delete-files": func(w *World, h *host) { w.swap(h, blankDisk()) },
 	"unmount":      (*World).unmount,
 	"mount":        (*World).mount,
 	"corrupt":      func(_ *World, h *host) { h.disk.corrupt = h.disk.state == model.Intact },
-	"fill-disk":    func(_ *World, h *host) { h.disk.space.Free = 0 },
+	"disk-full":    func(_ *World, h *host) { h.fill() },
+	"make-room":    func(_ *World, h *host) { h.full = false },
+	"power-cut":    func(_ *World, h *host) { h.powerCut() },
+	// slow makes a host's next action pause between its last check and its effect, until the host steps again.
+	"slow": func(_ *World, h *host) { h.slow = h.up },
+	// no-room-to-defrag leaves room only for etcd's own writes.
+	"no-room-to-defrag": func(_ *World, h *host) { h.disk.space.Free = 0 },
 
-	"confirm": func(w *World, h *host) { w.confirm(h) },
-	// interrupt ends the command that waits at a host.
-	"interrupt":   func(_ *World, h *host) { h.order = nil },
+	"confirm":     func(w *World, h *host) { w.confirm(h) },
+	"interrupt":   func(_ *World, h *host) { h.interrupt() },
 	"as-etcd":     func(_ *World, h *host) { h.calledAsEtcd = true },
-	"auth":        func(_ *World, h *host) { h.auth = true },
+	"auth":        func(_ *World, h *host) { h.disk.auth = true },
 	"join-only":   func(_ *World, h *host) { h.joinOnly = true },
 	"old-clients": func(_ *World, h *host) { h.oldClients = !h.oldClients },
 	"rotate": func(_ *World, h *host) {
 		const kept = 4
-		h.editions = append([]string{"ca" + strconv.Itoa(h.rotations)}, h.editions[:min(len(h.editions), kept-1)]...)
+		h.caVersions = append([]string{"ca" + strconv.Itoa(h.rotations)}, h.caVersions[:min(len(h.caVersions), kept-1)]...)
 		h.rotations++
 	},
 	// own-store gives a host a backup directory of its own.
-	"own-store": func(_ *World, h *host) { h.ownStore = &store{Witness: plan.Witness{Name: "its store"}, backsUp: true} },
+	"own-store": func(_ *World, h *host) { h.ownStore = newStore("its store", true) },
 	// etcdctl-remove removes a member behind the agents' backs.
 	"etcdctl-remove": func(w *World, h *host) {
 		w.catchUp()
 		leader := w.find(func(other *host) bool { return other.leads && other != h && other.disk.applied.lists(h.disk.id) })
 		if leader != nil {
-			leader.unseat(h.disk.id)
+			leader.remove(h.disk.id)
 			w.changed()
 			w.catchUp()
 		}
@@ -148,7 +159,7 @@ var hostChanges = map[string]func(*World, *host){
 var worldChanges = map[string]func(*World, []string){
 	// hosts A B C gives these hosts one roster, and starts none.
 	"hosts": (*World).list,
-	// cluster A B C founds a cluster of them, in silence.
+	// cluster A B C creates a cluster of them, in silence.
 	"cluster": func(w *World, names []string) {
 		w.list(names)
 		for _, name := range names {
@@ -171,6 +182,13 @@ var worldChanges = map[string]func(*World, []string){
 	"move": func(w *World, args []string) { w.host(args[0]).halt(); w.readdress(w.host(args[0]), args[1]) },
 	// clone FROM TO copies a disk.
 	"clone": func(w *World, args []string) { w.host(args[1]).disk = w.host(args[0]).disk },
+	// skew HOST OFFSET sets a host's clock, and restarts it. A running process goes by its monotonic clock.
+	"skew": func(w *World, args []string) {
+		h := w.host(args[0])
+		if h.skew = duration(args[1]); h.up {
+			w.boot(h)
+		}
+	},
 	// token HOST TOKEN sets --initial-cluster-token.
 	"token": func(w *World, args []string) { w.host(args[0]).token = args[1] },
 	// room HOST DATABASE FITS ASIDE gives a host's disk these MiB.
@@ -179,31 +197,32 @@ var worldChanges = map[string]func(*World, []string){
 		w.host(args[0]).room = &model.Room{Database: mib(1), Fits: mib(2), WALFree: mib(2) + 64<<20, Aside: mib(3)}
 	},
 	// block HOST ADDRESS... keeps a host from dialling those, and so loses their answers.
-	"block": func(w *World, args []string) { w.host(args[0]).blocked |= w.addresses.of(args[1:]...) },
+	"block": func(w *World, args []string) { w.host(args[0]).blocked = append(w.host(args[0]).blocked, args[1:]...) },
 	// stale HOST [ADDRESS...] delays the answers to a host until the next settle or wait.
 	"stale": func(w *World, args []string) { w.goStale(w.host(args[0]), args[1:]...) },
 
 	// witness [PROBLEM] adds a witness, or says why it does not answer.
 	"witness": func(w *World, args []string) {
 		if w.store == nil {
-			w.store = &store{Witness: plan.Witness{Name: "the witness"}}
+			w.store = newStore("the witness", false)
 		}
 		w.store.Problem = strings.Join(args, " ")
+		w.store.version++
 	},
 	// backup turns the backup on. Its store is a witness too.
-	"backup":    func(w *World, _ []string) { w.store = &store{Witness: plan.Witness{Name: "the store"}, backsUp: true} },
-	"bad-build": func(w *World, args []string) { w.badBuild = strings.Join(args, " ") },
+	"backup":   func(w *World, _ []string) { w.store = newStore("the store", true) },
+	"bad-seed": func(w *World, args []string) { w.badSeed = strings.Join(args, " ") },
 
-	"max-voters":    func(w *World, args []string) { w.policy.MaxVoters = number(args[0]) },
-	"replace-after": func(w *World, args []string) { w.policy.ReplaceAfter = duration(args[0]) },
-	"recover-after": func(w *World, args []string) { w.policy.RecoverAfter = duration(args[0]) },
-	"show-audits":   func(w *World, _ []string) { w.showHash = true },
-	"no-audits":     func(w *World, _ []string) { w.noAudits = true },
+	"max-voters":       func(w *World, args []string) { w.policy.MaxVoters = number(args[0]) },
+	"replace-after":    func(w *World, args []string) { w.policy.ReplaceAfter = duration(args[0]) },
+	"recover-after":    func(w *World, args []string) { w.policy.RecoverAfter = duration(args[0]) },
+	"show-hash-checks": func(w *World, _ []string) { w.showHash = true },
+	"no-hash-checks":   func(w *World, _ []string) { w.noHashChecks = true },
 	// space SIZE IN-USE LIVE gives every database these MiB, of a quota of 1000.
 	"space": func(w *World, args []string) {
 		mib := func(i int) int64 { return int64(number(args[i])) << 20 }
 		for _, h := range w.hosts {
-			h.disk.space, h.disk.live = model.Space{Size: mib(0), InUse: mib(1), Quota: 1000 << 20, Free: 1 << 40, Rested: true}, mib(2)
+			h.disk.space, h.disk.live = model.Space{Size: mib(0), InUse: mib(1), Quota: 1000 << 20, Free: 1 << 40}, mib(2)
 		}
 	},
 	// alarm KIND HOST raises one of etcd's alarms.
@@ -217,11 +236,11 @@ var worldChanges = map[string]func(*World, []string){
 	// retire TARGET HOST is `autoetcd member remove TARGET --member HOST`.
 	"retire": func(w *World, args []string) { w.retire(w.host(args[1]), args[0]) },
 	// recover HOST [KEEP] [--allow-empty] is `autoetcd recover --yes --member HOST [--keep KEEP]`.
-	"recover": func(w *World, args []string) { w.order(w.host(args[0]), request(args[1:])) },
-	"restore": func(w *World, args []string) { w.order(w.host(args[0]), restoreRequest) },
+	"recover": func(w *World, args []string) { w.command(w.host(args[0]), recoverCommand(args[1:])) },
+	"restore": func(w *World, args []string) { w.command(w.host(args[0]), w.restoreCommand()) },
 	// These two stop at the question, until "confirm HOST" answers it.
-	"ask-recover": func(w *World, args []string) { w.prompt(w.host(args[0]), request(args[1:])) },
-	"ask-restore": func(w *World, args []string) { w.prompt(w.host(args[0]), restoreRequest) },
+	"ask-recover": func(w *World, args []string) { w.prompt(w.host(args[0]), recoverCommand(args[1:])) },
+	"ask-restore": func(w *World, args []string) { w.prompt(w.host(args[0]), w.restoreCommand()) },
 }
 
 func sorted(addresses []string) []string {
@@ -250,10 +269,4 @@ func (w *World) listEverywhere(addresses []string) {
 	for _, h := range w.hosts {
 		h.roster = roster
 	}
-}
-
-func (w *World) quietly(run func()) {
-	before := len(w.transcript)
-	run()
-	w.transcript = w.transcript[:before]
 }

@@ -38,14 +38,15 @@ func (w *World) end() {
 
 // stopFaults runs every host that is wanted, with one roster.
 func (w *World) stopFaults() {
-	w.rosterProblem, w.badBuild = "", ""
+	w.rosterProblem, w.badSeed = "", ""
 	if w.store != nil {
 		w.store.Problem = ""
+		w.store.version++
 	}
 	for _, h := range slices.Clone(w.hosts) {
-		h.faults, h.frozen = faults{}, false
+		h.wiring, h.frozen, h.full, h.slow = wiring{}, false, false, false
 		w.mount(h)
-		if h.vanished || !h.up {
+		if h.vanished != nil || !h.up {
 			w.boot(h)
 		}
 		if !h.up {
@@ -62,7 +63,7 @@ func (w *World) stopFaults() {
 	} else {
 		w.dropUnwanted()
 	}
-	w.changed()
+	w.rewire()
 }
 
 // dropUnwanted ends the pods that the workload no longer has, once they have had their time to leave.
@@ -74,7 +75,7 @@ func (w *World) dropUnwanted() {
 		}
 	}
 	w.listEverywhere(roster)
-	w.changed()
+	w.rewire()
 	w.settle()
 	for _, h := range w.hosts {
 		if !slices.Contains(roster, h.address) {
@@ -90,9 +91,10 @@ func (w *World) heals() bool {
 		w.settle()
 		for _, h := range w.hosts {
 			if h.up && h.disk.left {
+				h.halt()
 				h.disk = blankDisk()
 				w.boot(h)
-				w.changed()
+				w.rewire()
 				w.settle()
 			}
 		}
@@ -110,7 +112,7 @@ func (w *World) heals() bool {
 
 func (w *World) actions() (n int) {
 	for action, count := range w.Tally {
-		if action != "Hash" && !strings.HasPrefix(action, "order ") {
+		if action != "CheckHash" && !strings.Contains(action, " ") {
 			n += count
 		}
 	}
@@ -145,7 +147,7 @@ func (w *World) needsPerson() bool {
 		if h.up && h.disk.holdsData() {
 			histories[h.clusterID()] = true
 		}
-		for _, head := range w.askStore(h).heads {
+		for _, head := range h.store().visibleHeads() {
 			histories[head.Generation.ClusterID] = true
 		}
 	}
@@ -183,13 +185,18 @@ func (w *World) awaitsTheGone() bool {
 			}
 		}
 		if h.disk.promise != nil {
-			for _, seat := range h.disk.promise.Bootstrap.Participants {
-				expected = append(expected, seat.Address)
+			for _, participant := range h.disk.promise.Bootstrap.Participants {
+				expected = append(expected, participant.Address)
 			}
 		}
 		if !w.any(func(h *host) bool { return h.leads }) {
-			expected = append(expected, w.addresses.sorted(h.held)...)
-			for _, head := range w.askStore(h).heads {
+			peers, _ := h.agent.Peers()
+			for _, p := range peers {
+				if p.HeldData {
+					expected = append(expected, p.Address)
+				}
+			}
+			for _, head := range h.store().visibleHeads() {
 				expected = append(expected, head.Voters...)
 			}
 		}
@@ -205,7 +212,7 @@ func (w *World) storeHasBranches() bool {
 		if !h.up {
 			continue
 		}
-		backups = append(backups, w.askStore(h).heads...)
+		backups = append(backups, h.store().visibleHeads()...)
 		if h.disk.state == model.Intact && h.disk.generation.Number > newest.Number {
 			newest = h.disk.generation
 		}
@@ -239,10 +246,10 @@ func (w *World) witnessesSeveral() bool {
 			continue
 		}
 		lineages[h.disk.generation.Lineage] = true
-		if s := w.storeOf(h); s != nil && s.Generation != nil {
+		if s := h.store(); s != nil && s.Generation != nil {
 			lineages[s.Generation.Lineage] = true
 		}
-		for _, head := range w.askStore(h).heads {
+		for _, head := range h.store().visibleHeads() {
 			lineages[head.Generation.Lineage] = true
 		}
 	}
@@ -253,17 +260,17 @@ func (w *World) witnessesSeveral() bool {
 	return len(lineages) > 1
 }
 
-// hasSource reports whether there is data to rebuild from, or else nothing that keeps the hosts from founding.
+// hasSource reports whether there is data to rebuild from, or else nothing that keeps the hosts from creating a cluster.
 func (w *World) hasSource() bool {
 	survivor := w.any(func(h *host) bool {
-		replaced := w.any(func(heir *host) bool {
-			return heir.up && slices.ContainsFunc(heir.disk.generation.Forks, func(f model.Fork) bool { return f.ClusterID == h.clusterID() })
+		replaced := w.any(func(later *host) bool {
+			return later.up && slices.ContainsFunc(later.disk.generation.Forks, func(f model.Fork) bool { return f.ClusterID == h.clusterID() })
 		})
 		return h.up && h.disk.state == model.Intact && !replaced && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
 	})
-	backup := w.any(func(h *host) bool { return h.up && len(w.askStore(h).heads) > 0 })
+	backup := w.any(func(h *host) bool { return h.up && len(h.store().visibleHeads()) > 0 })
 	past := w.any(func(h *host) bool {
-		return h.up && (h.disk.holdsData() || w.storeOf(h) != nil && w.storeOf(h).Generation != nil)
+		return h.up && (h.disk.holdsData() || h.store() != nil && h.store().Generation != nil)
 	})
 	return survivor || backup && !w.any(func(h *host) bool { return h.up && h.disk.state == model.Intact }) || !past
 }

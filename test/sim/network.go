@@ -1,58 +1,45 @@
 package sim
 
 import (
-	"math/bits"
+	"context"
+	"errors"
+	"io"
 	"slices"
 	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/agent"
+	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// addressBook numbers the addresses, so that a set of them is one word.
-type addressBook []string
-
-type addressSet uint64
-
-func (b *addressBook) of(addresses ...string) (set addressSet) {
-	for _, address := range addresses {
-		i := slices.Index(*b, address)
-		if i < 0 {
-			i, *b = len(*b), append(*b, address)
-		}
-		set |= 1 << i
-	}
-	return set
-}
-
-func (b *addressBook) sorted(set addressSet) []string {
-	addresses := make([]string, 0, bits.OnesCount64(uint64(set)))
-	for ; set != 0; set &= set - 1 {
-		addresses = append(addresses, (*b)[bits.TrailingZeros64(uint64(set))])
-	}
-	slices.Sort(addresses)
-	return addresses
-}
-
-func (s addressSet) has(h *host) bool { return s&h.place != 0 }
-
-// wiring is a host's place in the network, and what is wrong with it.
+// wiring is what is wrong with a host's place in the network.
 type wiring struct {
-	place addressSet
-	faults
-}
-
-type faults struct {
 	// A host that is cut off reaches nobody, and one that is split off only others that are.
 	cut, split bool
 	// blocked are the addresses that it cannot dial. They may still dial it.
-	blocked addressSet
+	blocked []string
 	// The agents of others cannot call a walled host, and Raft does not reach a deaf one.
 	walled, deaf bool
 }
 
-func (h *host) dials(other *host) bool {
-	return h.awake() && other.awake() && !h.cut && !other.cut && h.split == other.split && !h.blocked.has(other)
+func (f wiring) sound() bool {
+	return !f.cut && !f.split && !f.walled && !f.deaf && len(f.blocked) == 0
 }
 
-func (h *host) calls(other *host) bool { return h.dials(other) && !other.walled }
+func (h *host) dials(other *host) bool {
+	return h.awake() && other.awake() && !h.cut && !other.cut && h.split == other.split && !slices.Contains(h.blocked, other.address)
+}
+
+func (h *host) canCall(other *host) bool { return h.dials(other) && !other.walled }
+
+// hears reports whether either of two agents calls the other.
+func (h *host) hears(other *host) bool {
+	return h.canCall(other) && h.lists(other.address) || other.canCall(h) && other.lists(h.address)
+}
+
+func (h *host) lists(address string) bool {
+	peers, _ := h.agent.Peers()
+	return slices.ContainsFunc(peers, func(p model.Peer) bool { return p.Address == address })
+}
 
 // linked needs only one of the two to dial, as etcd's transport does.
 func (h *host) linked(other *host) bool {
@@ -78,4 +65,67 @@ func urlsOf(address string) []string { return []string{"http://" + address + ":2
 func addressIn(urls []string) string {
 	address, _, _ := strings.Cut(strings.TrimPrefix(urls[0], "http://"), ":")
 	return address
+}
+
+var errNoAnswer = errors.New("timed out")
+
+// transport is the fake agent.Transport.
+type transport struct{ *host }
+
+func (t transport) Exchange(_ context.Context, ours model.Message, addresses ...string) []agent.Answer {
+	answers := make([]agent.Answer, len(addresses))
+	for i, address := range addresses {
+		callee := t.world.at(address)
+		if callee == nil || !t.canCall(callee) {
+			answers[i].Err = errNoAnswer
+			continue
+		}
+		if !slices.Contains(callee.staleAbout, t.address) {
+			callee.agent.Hear(&ours)
+		}
+		answers[i].Message = callee.agent.Message()
+	}
+	return answers
+}
+
+// snapshot is a database on its way. Only the fakes can read it.
+type snapshot struct {
+	io.ReadCloser
+	log           *entry
+	corrupt, auth bool
+}
+
+func (h *host) snapshot() snapshot {
+	return snapshot{io.NopCloser(strings.NewReader("")), h.disk.applied, h.disk.corrupt, h.disk.auth}
+}
+
+func (t transport) FetchSnapshot(_ context.Context, address string, cluster model.ID) (io.ReadCloser, error) {
+	switch source := t.world.at(address); {
+	case source == nil || !t.canCall(source):
+		return nil, errNoAnswer
+	case !source.running || source.clusterID() != cluster:
+		return nil, errors.New("it is not running that cluster")
+	default:
+		return source.snapshot(), nil
+	}
+}
+
+// HoldRequests has nothing to do, since a write takes no time here.
+func (transport) HoldRequests(context.Context, model.ID, ...string) (wait func()) { return func() {} }
+
+// PeerVersions is not asked, since no disk here has stock etcd's data.
+func (transport) PeerVersions(context.Context, []model.Member) map[model.ID]string { return nil }
+
+func (t transport) RaftCaller() model.ID {
+	if t.running || t.deaf {
+		return 0
+	}
+	if caller := t.world.find(func(other *host) bool {
+		return other.running && other.dials(t.host) && slices.ContainsFunc(other.disk.applied.members, func(m model.Member) bool {
+			return m.Address == t.address && m.ID != other.disk.id
+		})
+	}); caller != nil {
+		return caller.clusterID()
+	}
+	return 0
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,47 +10,43 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-// ask is an operator's look at a host, which first calls its peers again.
-func (w *World) ask(h *host) (o plan.Observation, answers bool) {
-	if !h.awake() {
-		return o, false
+// ask reports whether a host answers an operator.
+func (w *World) ask(h *host) bool {
+	if w.catchUp(); h.awake() {
+		w.look(h)
 	}
-	h.stalePeers, h.staleStore = nil, nil
-	w.changed()
-	return w.observe(h), true
+	return h.awake()
 }
 
 func (w *World) retire(h *host, target string) bool {
-	o, answers := w.ask(h)
-	if !answers {
+	if !w.ask(h) {
 		return false
 	}
-	m, err := plan.Retirement(o, target)
+	m, err := h.agent.FindRetiree(background, w.unalias(target))
 	if err != nil {
 		w.say("refused: %v", err)
 		return false
 	}
-	h.asked, w.truth.askedOut[m.ID] = append(h.asked, m.ID), true
+	h.agent.BeginRetiring(m)
+	w.truth.askedOut[m.ID] = true
 	return true
 }
 
 // prompt shows an operator what a command would do. The answer is still to come.
-func (w *World) prompt(h *host, request model.Command) bool {
-	o, answers := w.ask(h)
-	if !answers {
+func (w *World) prompt(h *host, command model.Command) bool {
+	if !w.ask(h) {
 		return false
 	}
-	o.Fresh.ClusterID = w.nonce()
-	preview, err := plan.PrepareRequest(o, request)
+	preview, err := h.agent.Preview(background, command)
 	if err != nil {
 		w.say("refused: %v", err)
 		return false
 	}
+	w.noteTerms(preview)
 	for _, line := range slices.Concat(preview.Holdings, preview.Effects) {
 		w.say("%s", line)
 	}
-	w.noteTerms(preview)
-	h.prompts = append(h.prompts, &preview.Request)
+	h.prompts = append(h.prompts, preview.Request)
 	return true
 }
 
@@ -58,51 +55,69 @@ func (w *World) confirm(h *host) bool {
 	if len(h.prompts) == 0 {
 		return false
 	}
-	order := h.prompts[0]
-	if h.prompts = h.prompts[1:]; !h.awake() || h.order != nil {
-		w.say("refused: %s takes no order now", h.name)
+	request := h.prompts[0]
+	if h.prompts = h.prompts[1:]; !w.ask(h) {
 		return false
 	}
-	h.order, h.proposed = order, false
+	release, err := h.agent.Take(background, request)
+	if err != nil {
+		w.say("refused: %v", err)
+		return false
+	}
+	h.request, h.release = &request, release
 	return true
 }
 
-func (w *World) order(h *host, request model.Command) bool {
+// command is prompt and confirm at once, as with --yes.
+func (w *World) command(h *host, command model.Command) bool {
 	earlier := h.prompts
 	h.prompts = nil
 	defer func() { h.prompts = earlier }()
-	return w.prompt(h, request) && w.confirm(h)
+	return w.prompt(h, command) && w.confirm(h)
 }
 
-// followOrder is the operator's command, as it waits for the outcome.
-func (w *World) followOrder(h *host, o plan.Observation, impatient bool) {
-	if h.order != nil && (plan.Settled(*h.order, o) || impatient && !plan.UnderWay(*h.order, o)) {
-		outcome := plan.OutcomeOf(*h.order, o)
-		w.say("%s", strings.TrimSuffix("the order at "+h.name+" is "+string(outcome.Result)+": "+outcome.Why, ": "))
-		w.checkOutcome(h.order.ID, outcome)
-		h.order = nil
+// followRequest is the operator's command, as it waits for the outcome.
+func (w *World) followRequest(h *host, o plan.Observation, impatient bool) {
+	if h.request == nil || !plan.Settled(*h.request, o) && (!impatient || plan.UnderWay(*h.request, o)) {
+		return
+	}
+	outcome := plan.OutcomeOf(*h.request, o)
+	w.say("%s", strings.TrimSuffix("the request at "+h.name+" is "+string(outcome.Result)+": "+outcome.Why, ": "))
+	w.checkOutcome(h.request.ID, outcome)
+	h.interrupt()
+}
+
+// interrupt ends the command that waits at a host.
+func (h *host) interrupt() {
+	if h.request != nil {
+		h.release()
+		h.request = nil
+		h.world.changed()
 	}
 }
 
-// request reads [KEEP] [--allow-empty].
-func request(args []string) (r model.Command) {
+// recoverCommand reads [KEEP] [--allow-empty].
+func recoverCommand(args []string) (command model.Command) {
 	for _, arg := range args {
 		if arg == "--allow-empty" {
-			r.AllowEmpty = true
+			command.AllowEmpty = true
 		} else {
-			r.Keep = arg
+			command.Keep = arg
 		}
 	}
-	return r
+	return command
 }
 
-var restoreRequest = model.Command{Snapshot: &model.Snapshot{Revision: 7, Size: 30 << 20}}
+// restoreCommand has a snapshot of its own each time.
+func (w *World) restoreCommand() model.Command {
+	return model.Command{Snapshot: &model.Snapshot{SHA256: fmt.Sprint("snapshot ", w.version), Revision: 7, Size: 30 << 20}}
+}
 
 var removalAdvice = regexp.MustCompile("`autoetcd member remove (\\w+)`")
 
 // followAdvice types the first command that a status names and that is not refused.
 func (w *World) followAdvice() bool {
-	defer w.changed()
+	defer w.rewire()
 	for _, h := range w.hosts {
 		if !h.up {
 			continue
@@ -112,8 +127,8 @@ func (w *World) followAdvice() bool {
 		switch removal := removalAdvice.FindStringSubmatch(advice); {
 		case strings.Contains(advice, "`autoetcd recover"):
 			// Where it needs --keep or --allow-empty, its refusal says so.
-			if w.order(h, model.Command{}) || w.any(func(kept *host) bool { return kept.up && w.order(h, model.Command{Keep: kept.address}) }) ||
-				w.order(h, model.Command{AllowEmpty: true}) {
+			if w.command(h, model.Command{}) || w.any(func(kept *host) bool { return kept.up && w.command(h, model.Command{Keep: kept.address}) }) ||
+				w.command(h, model.Command{AllowEmpty: true}) {
 				return true
 			}
 		case strings.Contains(advice, "restart autoetcd here"):

@@ -54,6 +54,8 @@ func (e *entry) isQuorum(hosts []*host) bool {
 	return present > voters/2
 }
 
+func (e *entry) position() model.Position { return model.Position{Term: e.term, Index: e.index} }
+
 func (e *entry) behind(other *entry) bool {
 	return cmp.Or(cmp.Compare(e.term, other.term), cmp.Compare(e.index, other.index)) < 0
 }
@@ -87,6 +89,14 @@ func (w *World) runRaft() {
 	for _, h := range w.hosts {
 		if h.leader == nil && w.campaign(h) {
 			w.replicate(h)
+		}
+	}
+	for _, h := range w.hosts {
+		h.links = 0
+		for i, m := range h.disk.applied.members {
+			if h.running && w.any(func(other *host) bool { return other.disk.id == m.ID && h.linked(other) }) {
+				h.links |= 1 << i
+			}
 		}
 	}
 }

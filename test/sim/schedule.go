@@ -36,7 +36,7 @@ func Explore(seed uint64) Outcome {
 		for i := range kinds {
 			kinds[i] = pick(s, faultKinds...)
 		}
-		s.setUp(slices.ContainsFunc(kinds, func(kind faultKind) bool { return kind.needsAudits }))
+		s.setUp(slices.ContainsFunc(kinds, func(kind faultKind) bool { return kind.needsHashChecks }))
 		for range faults {
 			s.setScene()
 			pick(s, kinds...).strike(s)
@@ -83,18 +83,21 @@ func (s *schedule) where(match func(*host) bool) (names []string) {
 	return names
 }
 
-func (s *schedule) setUp(audits bool) {
+func (s *schedule) setUp(hashChecks bool) {
 	s.names = strings.Fields("a b c d e f g")[:pick(s, 1, 2, 2, 3, 3, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7)]
-	everyone, founders := strings.Join(s.names, " "), s.names
+	everyone, first := strings.Join(s.names, " "), s.names
 	if s.oneIn(4) {
-		founders = s.names[:1+s.IntN(len(s.names))]
+		first = s.names[:1+s.IntN(len(s.names))]
 	}
-	if !audits {
-		s.do("no-audits")
+	if !hashChecks {
+		s.do("no-hash-checks")
 	}
 	s.do("max-voters", pick(s, "1", "3", "3", "3", "5", "5", "7"))
 	if s.oneIn(8) {
 		s.do(pick(s, "replace-after", "recover-after"), "0")
+	}
+	if s.oneIn(4) {
+		s.do("skew", s.one(), pick(s, "-24h", "24h"))
 	}
 	switch s.IntN(6) {
 	case 0:
@@ -106,11 +109,11 @@ func (s *schedule) setUp(audits bool) {
 	}
 	s.do("hosts", everyone)
 	if kind := pick(s, model.Listed, model.Listed, model.Ordinals, model.Nodes); kind != model.Listed {
-		s.do("kubernetes", string(kind), strings.Join(founders, " "))
+		s.do("kubernetes", string(kind), strings.Join(first, " "))
 	} else {
-		s.do("hosts", strings.Join(founders, " "))
+		s.do("hosts", strings.Join(first, " "))
 	}
-	s.do("start", strings.Join(founders, " "))
+	s.do("start", strings.Join(first, " "))
 	if s.oneIn(5) {
 		s.stepAbout()
 	} else {
@@ -135,6 +138,9 @@ func (s *schedule) setScene() {
 		s.stepAbout()
 	case 3:
 		s.do("stale", s.one())
+	case 5:
+		s.do("slow", s.some())
+		s.stepAbout()
 	case 4:
 		s.do(pick(s, "ask-recover", "ask-restore"), s.one())
 	}
@@ -164,6 +170,9 @@ func (s *schedule) goOn() {
 }
 
 func (s *schedule) stepAbout() {
+	if s.oneIn(6) {
+		s.do("slow", s.one())
+	}
 	line := []string{"step"}
 	for range 1 + s.IntN(4*len(s.names)) {
 		line = append(line, s.one())
@@ -186,7 +195,8 @@ func (s *schedule) relent() {
 	}{
 		{"start", func(h *host) bool { return !h.up }},
 		{"thaw", func(h *host) bool { return h.frozen }},
-		{"mend", func(h *host) bool { return h.faults != faults{} }},
+		{"mend", func(h *host) bool { return !h.wiring.sound() }},
+		{"make-room", func(h *host) bool { return h.full }},
 		{"confirm", func(h *host) bool { return len(h.prompts) > 0 }},
 		{"mount", func(h *host) bool { return h.unmounted != nil }},
 	} {
@@ -197,8 +207,8 @@ func (s *schedule) relent() {
 }
 
 type faultKind struct {
-	strike      func(*schedule)
-	needsAudits bool
+	strike          func(*schedule)
+	needsHashChecks bool
 }
 
 func toSome(verbs ...string) faultKind {
@@ -219,10 +229,11 @@ var faultKinds = []faultKind{
 	{strike: func(s *schedule) {
 		s.do(pick(s, "recover", "ask-recover"), s.one(), pick(s, "", "--allow-empty", s.one()))
 	}},
-	toSome("confirm", "interrupt"),
+	toSome("confirm", "interrupt"), toSome("power-cut"), toSome("disk-full"),
+	{strike: func(s *schedule) { s.do("skew", s.one(), pick(s, "-24h", "-7m", "7m", "24h")) }},
 	{strike: func(s *schedule) { s.do(pick(s, "recover", "restore", "ask-restore"), s.one()) }},
 	{strike: func(s *schedule) { s.do(pick(s, "space 600 100 100", "rotate "+strings.Join(s.names, " "))) }},
-	{strike: (*schedule).corruptOne, needsAudits: true},
+	{strike: (*schedule).corruptOne, needsHashChecks: true},
 }
 
 func (s *schedule) addresses() (addresses []string) {
@@ -272,7 +283,7 @@ func (s *schedule) breakStore() {
 	if s.world.store != nil && !s.oneIn(4) {
 		s.do("witness", pick(s, "", "it is down", "it is down"))
 	} else {
-		s.do("bad-build", pick(s, "", "the disk is full"))
+		s.do("bad-seed", pick(s, "", "the disk is full"))
 	}
 }
 

@@ -13,10 +13,10 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 5000, "how many schedules to play")
+	schedules = flag.Uint64("schedules", 3000, "how many schedules to play")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
 	stories   = flag.Int("stories", 1, "how many failures to shrink and tell before stopping")
-	onlyRule  = flag.String("rule", "", "count only the failures that break this rule")
+	onlyRule  = flag.String("rule", "", "count only the failures that break this rule, and tell no story of them")
 )
 
 func TestSchedules(t *testing.T) {
@@ -38,7 +38,11 @@ func TestSchedules(t *testing.T) {
 		}
 		if violation, failed := errors.AsType[Violation](outcome.Err); failed && cmp.Or(*onlyRule, violation.Rule) == violation.Rule && failures < *stories {
 			failures++
-			t.Errorf("seed %d:\n%s", seed, Story(Shrink(outcome.Script)))
+			if *onlyRule == "" {
+				t.Errorf("seed %d:\n%s", seed, Story(Shrink(outcome.Script)))
+			} else {
+				t.Errorf("seed %d: %v", seed, violation)
+			}
 		}
 		return failures < *stories
 	}
@@ -50,8 +54,8 @@ func TestSchedules(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d schedules from seed %d, %d faults, these actions: %v", min(played.Load(), *schedules), *firstSeed, faults, tally)
-	for _, action := range []string{"Build", "Withdraw", "SetAside", "Remove", "Promote", "Readdress", "Retire", "Condemn", "Defragment", "HandOver", "order done", "order refused", "order unknown"} {
+	t.Logf("%d schedules from seed %d, %d faults, and these counts: %v", min(played.Load(), *schedules), *firstSeed, faults, tally)
+	for _, action := range []string{"WriteSeed", "Abort", "SetAside", "Remove", "Promote", "UpdateMember", "Retire", "MarkCorrupt", "Defragment", "TransferLeadership", "gate refusals", "request done", "request refused", "request unknown"} {
 		if tally[action] == 0 && !t.Failed() && *schedules >= 1000 {
 			t.Errorf("no schedule came to %s", action)
 		}

@@ -1,20 +1,22 @@
 package sim
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
 // terms are what an operator was told, read from the words of the prompt.
 type terms struct {
 	effects string
+	// upload is the SHA-256 of the snapshot, if there is one.
+	upload string
 	// shown are the hosts that were listed, with the cluster whose data each held.
 	shown map[*host]model.ID
 	// kept are the writes that were in reach, on copies that were not named as lost.
-	kept           writeSet
-	built, refused bool
+	kept               writeSet
+	committed, refused bool
 }
 
 func (w *World) noteTerms(preview model.Preview) {
@@ -24,8 +26,11 @@ func (w *World) noteTerms(preview model.Preview) {
 			t.shown[h] = h.clusterID()
 		}
 	}
+	if snapshot := preview.Request.Snapshot; snapshot != nil {
+		t.upload = snapshot.SHA256
+	}
 	t.kept, _ = w.divide(t)
-	w.truth.orders[preview.Request.ID] = t
+	w.truth.requests[preview.Request.ID] = t
 }
 
 func (t *terms) says(words string) bool { return strings.Contains(t.effects, words) }
@@ -41,8 +46,8 @@ func (w *World) divide(t *terms) (kept, named writeSet) {
 		case h.disk.state == model.Intact:
 			kept |= h.disk.last.writes
 		}
-		s := w.storeOf(h)
-		for i, head := range s.answer().heads {
+		s := h.store()
+		for i, head := range s.visibleHeads() {
 			if all || t.says("only the backup of "+head.Generation.String()) {
 				named |= s.logs[i].writes
 			}
@@ -51,10 +56,13 @@ func (w *World) divide(t *terms) (kept, named writeSet) {
 	return kept, named
 }
 
-// checkOrder comes before an order's first copy is installed. It forgives only the losses that were named.
-func (w *World) checkOrder(h *host, t *terms, first *entry) {
-	if t.refused || t.built {
-		violated("13", "%s carried out an order that had ended", h.name)
+// checkRequest comes before a request's seed member is installed. It forgives only the losses that were named.
+func (w *World) checkRequest(h *host, t *terms, source staged, first *entry) {
+	if t.refused || t.committed {
+		violated("13", "%s carried out a request that had ended", h.name)
+	}
+	if source.upload != t.upload {
+		violated("13", "%s restored another snapshot than the request names", h.name)
 	}
 	for other, cluster := range t.shown {
 		if other.clusterID() != cluster && other.disk.state == model.Intact && other.disk.promise != nil {
@@ -63,28 +71,26 @@ func (w *World) checkOrder(h *host, t *terms, first *entry) {
 	}
 	kept, named := w.divide(t)
 	if (t.kept|kept)&w.truth.owed&^first.writes != 0 {
-		violated("13", "%s carried out an order without a write that it was to keep", h.name)
+		violated("13", "%s carried out a request without a write that it was to keep", h.name)
 	}
-	t.built = true
+	t.committed = true
 	w.truth.owed &^= named &^ first.writes
 }
 
-func (w *World) checkOutcome(order model.ID, outcome model.Outcome) {
-	t := w.truth.orders[order]
-	if t.refused = outcome.Result == model.Refused; t.refused && t.built || outcome.Result == model.Done && !t.built {
-		violated("13", "an order is called %s, which it is not", outcome.Result)
+func (w *World) checkOutcome(request model.ID, outcome model.Outcome) {
+	t := w.truth.requests[request]
+	if t.refused = outcome.Result == model.Refused; t.refused && t.committed || outcome.Result == model.Done && !t.committed {
+		violated("13", "a request is called %s, which it is not", outcome.Result)
 	}
-	w.Tally["order "+string(outcome.Result)]++
+	w.Tally["request "+string(outcome.Result)]++
 }
 
-// forgiveVanished lets an etcd stop on deleted files, for an order whose prompt named that.
-func (w *World) forgiveVanished(h *host) {
-	named := func(order model.ID) bool {
-		return order != 0 && w.truth.orders[order].says(h.address+" runs on deleted files")
+// checkStopWithoutFiles comes before an etcd stops on deleted files. A request's prompt may have named that loss.
+func (w *World) checkStopWithoutFiles(h *host) {
+	for _, t := range w.truth.requests {
+		if t.says(h.address+" runs on deleted files") && h.step.decision.State == plan.Recovering {
+			w.truth.owed &^= h.disk.last.writes &^ w.heldBeside(h)
+		}
 	}
-	if slices.ContainsFunc(w.hosts, func(other *host) bool {
-		return other.order != nil && named(other.order.ID) || other.disk.promise != nil && named(other.disk.promise.Bootstrap.RequestID())
-	}) {
-		w.truth.owed &^= h.disk.last.writes &^ w.heldBeside(h)
-	}
+	w.checkGivingUp(h, 0)
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -15,36 +16,35 @@ type truth struct {
 	// usedIDs are the Raft identities that some disk has had.
 	usedIDs  map[model.ID]bool
 	askedOut map[model.ID]bool
-	orders   map[model.ID]*terms
-	// followedAt is when a member was seated, or last ended a wait with a leader.
-	followedAt map[seat]time.Time
+	requests map[model.ID]*terms
+	// followedAt is when a member was added, or last ended a wait with a leader.
+	followedAt map[membership]time.Time
 
 	lastWrite writeSet
 	// owed are the acknowledged writes that no fault or operator has given up.
 	owed writeSet
 }
 
-// seat names its cluster too, since an offer that was promised twice is seated in two.
-type seat struct{ cluster, member model.ID }
+// membership names its cluster too, since an ID that was promised twice is a member of two.
+type membership struct{ cluster, member model.ID }
 
-// generation is an attempt, and once it is built, a Raft history.
+// generation is a bootstrap, and once it has its seed member, a Raft history.
 type generation struct {
-	// roster is its proposer's, and pledged are the addresses that have promised.
-	roster, pledged addressSet
+	// roster is its proposer's, and promised are the addresses that have promised.
+	roster, promised []string
 	// named are the addresses in any roster or on any disk of those that promised.
-	named    addressSet
-	proposed time.Time
+	named []string
 
 	family    *family
 	committed *entry
 }
 
-// family is the generations that descend from one founding.
+// family is the generations that descend from one new cluster.
 type family struct {
 	writes   writeSet
 	servedAt time.Time
-	// forced means that two of them may serve, through no fault of ours; see forgive.
-	forced bool
+	// forced means that two of them may serve, through no fault of ours. excused means that they have.
+	forced, excused bool
 	// rebuilding means that a recovery has been proposed.
 	rebuilding bool
 }
@@ -52,8 +52,8 @@ type family struct {
 func newTruth() truth {
 	return truth{
 		generations: map[model.ID]*generation{}, families: map[string]*family{},
-		usedIDs: map[model.ID]bool{}, askedOut: map[model.ID]bool{}, followedAt: map[seat]time.Time{},
-		orders: map[model.ID]*terms{},
+		usedIDs: map[model.ID]bool{}, askedOut: map[model.ID]bool{}, followedAt: map[membership]time.Time{},
+		requests: map[model.ID]*terms{},
 	}
 }
 
@@ -64,20 +64,19 @@ func (w *World) familyOf(cluster model.ID) *family {
 	return nil
 }
 
-func (w *World) notePledge(h *host) {
-	attempt := h.disk.promise.Bootstrap
-	g := w.truth.generations[attempt.Generation.ClusterID]
+func (w *World) notePromise(h *host) {
+	bootstrap := h.disk.promise.Bootstrap
+	g := w.truth.generations[bootstrap.Generation.ClusterID]
 	if g == nil {
-		g = &generation{roster: w.addresses.of(h.roster...), named: w.addresses.of(h.roster...), proposed: w.now}
-		w.truth.generations[attempt.Generation.ClusterID] = g
+		g = &generation{roster: h.step.roster, named: slices.Clone(h.step.roster)}
+		w.truth.generations[bootstrap.Generation.ClusterID] = g
 	}
-	g.pledged |= h.place
-	g.named |= h.place
-	if attempt.Recovery == nil && h.disk.state != model.Blank {
-		violated("1", "%s promised to a founding, but is %s", h.name, h.disk.state)
+	g.promised, g.named = append(g.promised, h.address), append(g.named, h.address)
+	if bootstrap.Recovery == nil && h.disk.state != model.Blank {
+		violated("1", "%s promised to create a cluster, but is %s", h.name, h.disk.state)
 	}
-	for _, f := range []*family{w.familyOf(h.clusterID()), w.truth.families[attempt.Generation.Lineage]} {
-		if f != nil && attempt.Recovery != nil {
+	for _, f := range []*family{w.familyOf(h.clusterID()), w.truth.families[bootstrap.Generation.Lineage]} {
+		if f != nil && bootstrap.Recovery != nil {
 			f.rebuilding = true
 		}
 	}
