@@ -55,9 +55,9 @@ func TestARestoreIsRefusedIfAnotherEndsAtItsPrompt(t *testing.T) {
 
 func TestOfTwoRestoresAtOnceAtMostOneIsDone(t *testing.T) {
 	t.Parallel()
-	for name, between := range map[string]func(first *harness.Host){
+	for name, between := range map[string]func(second *harness.Host){
 		"together":                     func(*harness.Host) {},
-		"while the first is under way": func(first *harness.Host) { first.Process.AwaitLog("stop etcd") },
+		"while the first is under way": func(second *harness.Host) { second.Process.AwaitLog("stop etcd") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -66,7 +66,7 @@ func TestOfTwoRestoresAtOnceAtMostOneIsDone(t *testing.T) {
 			ofA, ofB := snapshotWith(t, a, a.Name), snapshotWith(t, b, b.Name)
 			first, second := a.Ask("restore", "--backup", ofA), b.Ask("restore", "--backup", ofB)
 			first.Confirm()
-			between(a)
+			between(b)
 			second.Confirm()
 
 			results := map[*harness.Host]harness.Result{a: first.Wait(), b: second.Wait()}
