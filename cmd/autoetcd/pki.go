@@ -136,10 +136,10 @@ func newPKIRotateCommand() *cobra.Command {
 			return err
 		}
 		out := cmd.OutOrStdout()
-		for _, edition := range dropped {
-			fmt.Fprintf(out, "Dropped CA edition %s, the oldest. A client that still has a certificate from it is shut out.\n", edition)
+		for _, version := range dropped {
+			fmt.Fprintf(out, "Dropped CA version %s, the oldest. A client that still has a certificate from it is shut out.\n", version)
 		}
-		fmt.Fprintf(out, "Added CA edition %s to %s. Next:\n", rotated.Editions()[0], store)
+		fmt.Fprintf(out, "Added CA version %s to %s. Next:\n", rotated.Versions()[0], store)
 		if store.dir != "" {
 			fmt.Fprintln(out, "- Copy the directory to every host. Do not rotate there too.")
 		}

@@ -78,7 +78,7 @@ type etcd struct {
 	stop       func()
 }
 
-// startEtcd founds a cluster, or rebuilds one from a database if there is one.
+// startEtcd creates a cluster, or rebuilds one from a database if there is one.
 func startEtcd(t *testing.T, g model.Generation, database string) *etcd {
 	t.Helper()
 	port := harness.Ports(t, 1)
@@ -179,30 +179,30 @@ func (b *bed) shipper(t tester, e *etcd, options Options) *Shipper {
 	return NewShipper(b.Repository, e.engine.Feed(), e.generation, options, slog.New(slog.DiscardHandler))
 }
 
-// crank is a shipper that the test turns by hand, with no waiting for its clock.
-type crank struct {
-	*shift
+// manualRun is a shipper that the test steps by hand, with no waiting for its clock.
+type manualRun struct {
+	*backupRun
 	stop func()
 }
 
-func (b *bed) crank(t tester, e *etcd) *crank {
+func (b *bed) manualRun(t tester, e *etcd) *manualRun {
 	following, stop := context.WithCancel(ctx)
 	t.Cleanup(stop)
-	c := &crank{b.shipper(t, e, Options{}).newShift(), stop}
+	c := &manualRun{b.shipper(t, e, Options{}).newRun(), stop}
 	c.feed.Follow(following)
 	return c
 }
 
-// turn ships all there is, and returns the end of the log.
-func (c *crank) turn(t tester) object {
+// ship ships all there is, and returns the end of the log.
+func (c *manualRun) ship(t tester) object {
 	t.Helper()
 	must(t, c.step(ctx, ctx))
-	c.land(t)
+	c.awaitSnapshot(t)
 	return c.end
 }
 
-// land waits for a snapshot that is under way.
-func (c *crank) land(t tester) {
+// awaitSnapshot waits for a snapshot that is under way.
+func (c *manualRun) awaitSnapshot(t tester) {
 	t.Helper()
 	if c.taking != nil {
 		c.finishSnapshot(ctx, <-c.taking)
@@ -210,11 +210,11 @@ func (c *crank) land(t tester) {
 	}
 }
 
-func (c *crank) snapshot(t tester) object {
+func (c *manualRun) snapshot(t tester) object {
 	t.Helper()
-	c.turn(t)
+	c.ship(t)
 	c.wanted = true
-	c.turn(t)
+	c.ship(t)
 	return c.base
 }
 

@@ -16,15 +16,15 @@ func TestOneStampADayAheadSpoilsNothingAfterIt(t *testing.T) {
 	c.now = func() time.Time { return time.Now().Add(day) }
 	c.options.SnapshotEvery = time.Hour
 	e.put(t, "key", "ahead")
-	c.turn(t)
+	c.ship(t)
 	if c.base.name != objects[0].name {
 		t.Fatalf("the jump brought the snapshot %s", c.base.name)
 	}
-	c = b.crank(t, e)
+	c = b.manualRun(t, e)
 	revision := e.put(t, "key", "wanted")
-	want, moment := e.keys(t), c.turn(t).when()
+	want, moment := e.keys(t), c.ship(t).when()
 	e.put(t, "key", "mistake")
-	c.turn(t)
+	c.ship(t)
 	b.expect(t, Target{Time: moment}, revision, want)
 	b.refuse(t, Target{Time: objects[3].when()}, "clock was wrong", "revision 7 ", "revision 8 ", "--to-revision")
 	if time.Since(c.State().Time) < 0 {
@@ -36,12 +36,12 @@ func TestASnapshotFromTheFutureOrAnOldOneIsRenewed(t *testing.T) {
 	t.Parallel()
 	for _, offset := range []time.Duration{day, -day} {
 		b, e := newBed(t), startEtcd(t, first, "")
-		c := b.crank(t, e)
+		c := b.manualRun(t, e)
 		c.now = func() time.Time { return time.Now().Add(offset) }
-		old := c.turn(t)
-		c = b.crank(t, e)
+		old := c.ship(t)
+		c = b.manualRun(t, e)
 		c.options.SnapshotEvery = time.Hour
-		c.turn(t)
+		c.ship(t)
 		renewed := c.base
 		if c.recheck(t); renewed.name == old.name || c.base.name != renewed.name {
 			t.Fatalf("the snapshots are %s, %s and %s", old.name, renewed.name, c.base.name)
@@ -86,7 +86,7 @@ func TestLastBefore(t *testing.T) {
 func TestAClockThatJumpsPrunesNothingEarly(t *testing.T) {
 	t.Parallel()
 	b, e := newBed(t), startEtcd(t, first, "")
-	c, now := b.crank(t, e), time.Now()
+	c, now := b.manualRun(t, e), time.Now()
 	c.now = func() time.Time { return now }
 	options := Options{Retention: 4*time.Hour - time.Minute, SnapshotEvery: time.Hour}
 	after := func(step time.Duration, oldest int64) {
@@ -97,7 +97,7 @@ func TestAClockThatJumpsPrunesNothingEarly(t *testing.T) {
 		must(t, b.prune(ctx, first, now, options))
 		expectRanges(t, b, [2]int64{oldest, revision})
 	}
-	c.turn(t)
+	c.ship(t)
 	after(time.Hour, 1)
 	after(time.Hour, 1)
 	after(365*day, 1)

@@ -28,10 +28,10 @@ func (b *bed) empty(t tester) {
 }
 
 // recheck is a turn at which the check of the store is due.
-func (c *crank) recheck(t tester) object {
+func (c *manualRun) recheck(t tester) object {
 	t.Helper()
 	c.checked, c.wrote = time.Time{}, time.Time{}
-	return c.turn(t)
+	return c.ship(t)
 }
 
 func TestALossAnywhereInTheLogIsReportedAndMended(t *testing.T) {
@@ -85,7 +85,7 @@ func TestAWhollyArchivedStoreStartsAgainAfterARestart(t *testing.T) {
 	blank.refuse(t, Target{}, "is archived")
 
 	restarted.RememberIn(memory)
-	restarted.crank(t, e).turn(t)
+	restarted.manualRun(t, e).ship(t)
 	if !strings.Contains(restarted.Loss(), "is archived") || restarted.StoreID() != b.StoreID() {
 		t.Fatalf("the loss is %q, and the store %s has become %s", restarted.Loss(), b.StoreID(), restarted.StoreID())
 	}
@@ -121,10 +121,10 @@ func TestARootThatWasSeenIsNeverMadeAgain(t *testing.T) {
 }
 
 func FuzzDecodeDocument(f *testing.F) {
-	seed, _ := encodeDocument(sighting{URL: "file:///backup", Witness: record{StoreID: "id", Generation: second}, Mount: "/"})
+	seed, _ := encodeDocument(seenStore{URL: "file:///backup", Witness: record{StoreID: "id", Generation: second}, Mount: "/"})
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var seen sighting
+		var seen seenStore
 		if decodeDocument(bytes.NewReader(data), &seen) != nil {
 			return
 		}
@@ -157,7 +157,7 @@ func TestACopyOfTheClusterThatWritesToTheStoreIsReported(t *testing.T) {
 	for range 20 {
 		twin.put(t, "other", "history")
 	}
-	openBed(t, b.dir, "").crank(t, twin).turn(t)
+	openBed(t, b.dir, "").manualRun(t, twin).ship(t)
 	e.put(t, "key", "later")
 	c.checked = time.Time{}
 	expectError(t, c.step(ctx, ctx), "a copy of this cluster")
@@ -171,7 +171,7 @@ func TestBranchesAreNeitherGuessedNorPruned(t *testing.T) {
 		g := model.Generation{ClusterID: id, Lineage: first.Lineage, Number: 2, Forks: []model.Fork{{ClusterID: first.ClusterID, Position: objects[3].Position}}}
 		e := startEtcd(t, g, b.expect(t, Target{ClusterID: first.ClusterID, Revision: 7}, 7, old.keys(t)).path)
 		e.put(t, "branch", id.String())
-		return g, e, b.crank(t, e).turn(t)
+		return g, e, b.manualRun(t, e).ship(t)
 	}
 	left, leftEtcd, leftEnd := branch(0xa)
 	b.expect(t, Target{}, leftEnd.Revision, leftEtcd.keys(t))
@@ -183,7 +183,7 @@ func TestBranchesAreNeitherGuessedNorPruned(t *testing.T) {
 	b.expect(t, Target{ClusterID: 0xb}, rightEnd.Revision, rightEtcd.keys(t))
 
 	old.put(t, "key", "after the fork")
-	c.turn(t)
+	c.ship(t)
 	b.refuse(t, Target{}, first.String())
 	before := b.ranges(t)
 	must(t, b.prune(ctx, left, time.Now().Add(time.Hour), Options{}))
@@ -237,8 +237,8 @@ func TestNothingIsShippedWithoutTheStoresKey(t *testing.T) {
 			file = writeKeys(t, keys...)
 		}
 		e.put(t, "key", fmt.Sprint(len(keys)))
-		c := openBed(t, dir, file).crank(t, e)
-		defer c.land(t)
+		c := openBed(t, dir, file).manualRun(t, e)
+		defer c.awaitSnapshot(t)
 		return c.step(ctx, ctx)
 	}
 	expectError(t, step(), "is encrypted", "--backup-key")

@@ -32,7 +32,7 @@ func writeKeys(t tester, lines ...string) string {
 func sample(t tester, k keys) []byte {
 	var out bytes.Buffer
 	must(t, k.encode(&out, header{Name: "name"}, func(w *frameWriter) error {
-		return errors.Join(w.change(dbfile.Change{Revision: 2, Data: []byte("data")}), w.side(dbfile.LeasesAndAuth{"l1": "x"}, dbfile.LeasesAndAuth{"u2": "y"}))
+		return errors.Join(w.change(dbfile.Change{Revision: 2, Data: []byte("data")}), w.leasesAndAuth(dbfile.LeasesAndAuth{"l1": "x"}, dbfile.LeasesAndAuth{"u2": "y"}))
 	}))
 	return out.Bytes()
 }
@@ -132,8 +132,8 @@ func TestKeys(t *testing.T) {
 
 	both := openBed(t, dir, writeKeys(t, next, old))
 	e.put(t, "key", "rotated")
-	c := both.crank(t, e)
-	c.turn(t)
+	c := both.manualRun(t, e)
+	c.ship(t)
 	both.expect(t, Target{}, 8, e.keys(t))
 	c.snapshot(t)
 	openBed(t, dir, writeKeys(t, next)).expect(t, Target{}, 8, e.keys(t))

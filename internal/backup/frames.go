@@ -19,7 +19,7 @@ const (
 	frameDatabase = 'B' // the next piece of a snapshot
 	framePut      = 'P'
 	frameDelete   = 'D'
-	frameSet      = 'S' // an entry of the side state
+	frameSet      = 'S' // an entry of the leases and auth
 	frameUnset    = 'U'
 
 	maxFrame = 1 << 30
@@ -28,9 +28,9 @@ const (
 // header is the first frame. Its hashes come from the live store.
 type header struct {
 	// Name exposes an object that has been renamed or copied over another.
-	Name string `json:"name"`
-	Tip  string `json:"tip,omitempty"`
-	Side string `json:"side"`
+	Name             string `json:"name"`
+	RevisionHash     string `json:"tip,omitempty"`
+	LeasesAndAuthSum string `json:"side"`
 
 	encrypted bool
 }
@@ -61,8 +61,8 @@ func (w *frameWriter) change(c dbfile.Change) error {
 	return w.frame(kind, binary.AppendUvarint(binary.AppendUvarint(at[:0], uint64(c.Revision)), uint64(c.Sub)), c.Data)
 }
 
-// side writes what turns one state into another.
-func (w *frameWriter) side(from, to dbfile.LeasesAndAuth) error {
+// leasesAndAuth writes what turns one state into another.
+func (w *frameWriter) leasesAndAuth(from, to dbfile.LeasesAndAuth) error {
 	for key := range from {
 		if _, kept := to[key]; !kept {
 			if err := w.frame(frameUnset, nil, []byte(key)); err != nil {
@@ -99,7 +99,7 @@ type frame struct {
 	kind   byte
 	change dbfile.Change
 	key    string
-	// data is a piece of a snapshot, or the value of a side entry.
+	// data is a piece of a snapshot, or the value of an entry of leases and auth.
 	data []byte
 }
 

@@ -22,12 +22,12 @@ const (
 
 var errAhead = errors.New("ahead of this member")
 
-func behind(look dbfile.DBState, o object) bool {
-	return look.Revision < o.Revision || look.Index < o.Index
+func behind(state dbfile.DBState, o object) bool {
+	return state.Revision < o.Revision || state.Index < o.Index
 }
 
 // join finds where the store's log ends, at first and whenever the store is not as we left it.
-func (s *shift) join(ctx context.Context) error {
+func (s *backupRun) join(ctx context.Context) error {
 	if s.joined && time.Since(s.checked) < checkEvery {
 		return nil
 	}
@@ -46,7 +46,7 @@ func (s *shift) join(ctx context.Context) error {
 		}
 	}
 	if !s.joined {
-		s.end, s.side, s.trail, s.voters = object{}, nil, nil, nil
+		s.end, s.leasesAndAuth, s.trail, s.voters = object{}, nil, nil, nil
 		if err := s.repo.checkRecipients(ctx, s.generation.Lineage); err != nil {
 			s.setEncrypted(errors.Is(err, errKey) || s.State().Encrypted)
 			return err
@@ -61,7 +61,7 @@ func (s *shift) join(ctx context.Context) error {
 
 // check ends the joining if the store lacks what the latest state rests on, or
 // holds more than we wrote. It fails if the store takes no writes.
-func (s *shift) check(ctx context.Context) error {
+func (s *backupRun) check(ctx context.Context) error {
 	a := s.archive
 	if _, err := a.peek(ctx, s.base.name); lost(err) {
 		s.reportLoss(fmt.Sprintf("the backup has lost its latest snapshot: %v", err))
@@ -98,7 +98,7 @@ func (s *shift) check(ctx context.Context) error {
 }
 
 // findMissing looks for the last segment in tail, and for the next stretch of the others in the store.
-func (s *shift) findMissing(ctx context.Context, tail []object) (*object, error) {
+func (s *backupRun) findMissing(ctx context.Context, tail []object) (*object, error) {
 	if len(s.trail) == 0 {
 		return nil, nil
 	}
@@ -128,17 +128,17 @@ func (s *shift) findMissing(ctx context.Context, tail []object) (*object, error)
 }
 
 // resume carries on from the store's last object, if this etcd's history does.
-func (s *shift) resume(ctx context.Context) error {
+func (s *backupRun) resume(ctx context.Context) error {
 	a := s.archive
 	last, err := a.end(ctx)
 	if err != nil || last.name == "" {
 		return err
 	}
-	look, err := s.feed.State()
+	state, err := s.feed.State()
 	if err != nil {
 		return err
 	}
-	if behind(look, last) {
+	if behind(state, last) {
 		return fmt.Errorf("%s is at revision %d and Raft index %d, %w; if that lasts, a copy of this cluster writes there, or the cluster's disks were put back to an older state: give it a new --backup",
 			a, last.Revision, last.Index, errAhead)
 	}
@@ -166,15 +166,15 @@ func (s *shift) resume(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	tip, err := s.feed.RevisionHash(end.Revision)
+	revisionHash, err := s.feed.RevisionHash(end.Revision)
 	if err != nil {
 		return err
 	}
-	if differ(tip, h.Tip) {
+	if differ(revisionHash, h.RevisionHash) {
 		s.breakOff(fmt.Sprintf("its revision %d is not this cluster's: a copy of this cluster writes to %s, or the disks were put back to an older state", end.Revision, a))
 		return nil
 	}
-	s.end, s.sideSum, s.trail = end, h.Side, steps[1:]
+	s.end, s.leasesAndAuthSum, s.trail = end, h.LeasesAndAuthSum, steps[1:]
 	// Once set, the snapshot's age goes by the monotonic clock. A time in the future says nothing of it.
 	age := s.now().Sub(base.when())
 	s.setBase(base, time.Now().Add(-max(age, 0)))
@@ -185,7 +185,7 @@ func (s *shift) resume(ctx context.Context) error {
 }
 
 // setBase leaves in the trail only the segments that come after the snapshot.
-func (s *shift) setBase(base object, taken time.Time) {
+func (s *backupRun) setBase(base object, taken time.Time) {
 	s.base, s.baseTaken = base, taken
 	s.trail = slices.DeleteFunc(s.trail, func(o object) bool { return inOrder(o, base) < 0 })
 }

@@ -44,7 +44,7 @@ func (r *Repository) List(ctx context.Context, lineage string) ([]Holding, error
 		if lineage != "" && h.generation.Lineage != lineage {
 			continue
 		}
-		holding, err := h.survey(ctx)
+		holding, err := h.holding(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -56,7 +56,7 @@ func (r *Repository) List(ctx context.Context, lineage string) ([]Holding, error
 	return holdings, nil
 }
 
-func (a *archive) survey(ctx context.Context) (Holding, error) {
+func (a *archive) holding(ctx context.Context) (Holding, error) {
 	log, err := a.segments(ctx, 0, nil)
 	if err != nil {
 		return Holding{}, err
@@ -72,7 +72,7 @@ func (a *archive) survey(ctx context.Context) (Holding, error) {
 	var written int64
 	for _, o := range objects {
 		h.Bytes += o.size
-		if !c.offer(o) {
+		if !c.add(o) {
 			written = max(written, o.Revision)
 			continue
 		}

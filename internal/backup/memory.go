@@ -14,20 +14,20 @@ import (
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
-// sighting is a store as this host last saw it. It is what tells a store that is
+// seenStore is a store as this host last saw it. It is what tells a store that is
 // unmounted or emptied from a new one.
-type sighting struct {
+type seenStore struct {
 	URL     string `json:"url"`
 	Witness record `json:"witness"`
 	// Mount is the mount point that a directory was under.
 	Mount string `json:"mount,omitempty"`
 }
 
-// memory keeps a sighting, in a file too if it has a path.
+// memory keeps what was last seen of the store, in a file too if it has a path.
 type memory struct {
 	mu   sync.Mutex
 	path string
-	last sighting
+	last seenStore
 }
 
 // RememberIn names a file, in a folder of the data directory, that keeps what
@@ -38,8 +38,8 @@ func (r *Repository) RememberIn(path string) {
 	r.memory.path = path
 }
 
-// recall returns the last sighting of a store, which may be empty. It fails if the store is no longer there.
-func (m *memory) recall(s store.Store) (sighting, error) {
+// recall returns what was last seen of a store, which may be empty. It fails if the store is no longer there.
+func (m *memory) recall(s store.Store) (seenStore, error) {
 	known, path, err := m.load(s.String())
 	dir, mounts := s.(store.Mounted)
 	if err != nil || !mounts || known.URL == "" {
@@ -53,7 +53,7 @@ func (m *memory) recall(s store.Store) (sighting, error) {
 }
 
 // load looks at the file until it knows the store, since the data directory may be mounted late.
-func (m *memory) load(url string) (known sighting, path string, err error) {
+func (m *memory) load(url string) (known seenStore, path string, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.last.URL != "" || m.path == "" {
@@ -77,10 +77,10 @@ func (m *memory) load(url string) (known sighting, path string, err error) {
 	return m.last, m.path, nil
 }
 
-// keep records a sighting. A file that cannot be written is tried again at the
-// next one: a full data disk must not stop the backup.
+// keep records what has been seen. A file that cannot be written is tried again the
+// next time: a full data disk must not stop the backup.
 func (m *memory) keep(s store.Store, witness record) {
-	seen := sighting{URL: s.String(), Witness: witness}
+	seen := seenStore{URL: s.String(), Witness: witness}
 	if dir, ok := s.(store.Mounted); ok {
 		var err error
 		// A share that has just gone must not be remembered as the disk under it.

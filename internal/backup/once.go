@@ -11,7 +11,7 @@ import (
 // holds no more. It returns when ctx ends, even if the store hangs.
 func (s *Shipper) Once(ctx context.Context) error {
 	done := make(chan error, 1)
-	go func() { done <- s.newShift().once(ctx) }()
+	go func() { done <- s.newRun().once(ctx) }()
 	select {
 	case err := <-done:
 		return err
@@ -20,8 +20,8 @@ func (s *Shipper) Once(ctx context.Context) error {
 	}
 }
 
-func (s *shift) once(ctx context.Context) error {
-	look, err := s.feed.State()
+func (s *backupRun) once(ctx context.Context) error {
+	state, err := s.feed.State()
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (s *shift) once(ctx context.Context) error {
 		return err
 	}
 	last, err := s.archive.end(ctx)
-	if err != nil || behind(look, last) {
+	if err != nil || behind(state, last) {
 		return err
 	}
 	if err := s.join(ctx); errors.Is(err, errAhead) {
@@ -38,7 +38,7 @@ func (s *shift) once(ctx context.Context) error {
 		return err
 	}
 	// At the same index, the store's leases and auth may be the later ones.
-	if s.end.name != "" && look.Revision == s.end.Revision && look.Index == s.end.Index {
+	if s.end.name != "" && state.Revision == s.end.Revision && state.Index == s.end.Index {
 		return nil
 	}
 	if s.end.name != "" {

@@ -44,11 +44,11 @@ func TestEveryRestoreEqualsTheModel(t *testing.T) {
 
 	rapid.Check(t, func(t *rapid.T) {
 		b, start := newBed(t), m.revision
-		shippers := []*crank{b.crank(t, e)}
-		shippers[0].turn(t)
+		shippers := []*manualRun{b.manualRun(t, e)}
+		shippers[0].ship(t)
 		// A shipper that begins after a compaction has no way to what it removed.
 		mayHaveGaps := false
-		pick := func(t *rapid.T) *crank { return shippers[rapid.IntRange(0, len(shippers)-1).Draw(t, "shipper")] }
+		pick := func(t *rapid.T) *manualRun { return shippers[rapid.IntRange(0, len(shippers)-1).Draw(t, "shipper")] }
 		put := func(t *rapid.T, key string) clientv3.Op {
 			value, lease := rapid.StringN(0, 8, -1).Draw(t, "value"), rapid.SampledFrom(append([]int64{0}, m.leases...)).Draw(t, "lease")
 			m.put(key, value, lease)
@@ -118,30 +118,30 @@ func TestEveryRestoreEqualsTheModel(t *testing.T) {
 					e.compact(t, compacted)
 				}
 			},
-			"flush":    func(t *rapid.T) { pick(t).turn(t) },
+			"flush":    func(t *rapid.T) { pick(t).ship(t) },
 			"snapshot": func(t *rapid.T) { pick(t).snapshot(t) },
 			"begin a snapshot": func(t *rapid.T) {
 				c := pick(t)
-				c.turn(t)
+				c.ship(t)
 				c.wanted = true
 				must(t, c.step(ctx, ctx))
 				t.Cleanup(c.jobs.Wait)
 			},
 			"change leader": func(t *rapid.T) {
 				old := shippers[len(shippers)-1]
-				old.land(t)
+				old.awaitSnapshot(t)
 				mayHaveGaps = mayHaveGaps || compacted > old.end.Revision
-				shippers = []*crank{b.crank(t, e)}
-				shippers[0].turn(t)
+				shippers = []*manualRun{b.manualRun(t, e)}
+				shippers[0].ship(t)
 				if rapid.Bool().Draw(t, "overlap") {
-					shippers = append([]*crank{old}, shippers...)
+					shippers = append([]*manualRun{old}, shippers...)
 				} else {
 					old.stop()
 				}
 			},
 		})
 		for _, c := range shippers {
-			c.turn(t)
+			c.ship(t)
 		}
 
 		latest := b.expect(t, Target{}, m.revision, m.keys)

@@ -51,7 +51,7 @@ func (r *Repository) prune(ctx context.Context, own model.Generation, now time.T
 }
 
 // ageing walks back through a history, and adds up the time that the history
-// itself vouches for. There is a snapshot each interval, so a longer step may be
+// itself accounts for. There is a snapshot each interval, so a longer step may be
 // a clock that jumped: it counts as one interval, and the first leap as nothing.
 type ageing struct {
 	now, later          time.Time
@@ -89,13 +89,13 @@ func (a *archive) deleteBefore(ctx context.Context, base *object) error {
 		}
 	}
 	// A base that cannot be read must not cost the only way to the points after it.
-	doomed := slices.DeleteFunc(slices.Concat(a.snapshots, log), func(o object) bool { return base != nil && inOrder(o, *base) >= 0 })
-	if base != nil && len(doomed) > 0 {
+	unneeded := slices.DeleteFunc(slices.Concat(a.snapshots, log), func(o object) bool { return base != nil && inOrder(o, *base) >= 0 })
+	if base != nil && len(unneeded) > 0 {
 		if _, err := a.read(ctx, base.name, func(frame) error { return nil }); err != nil {
 			return err
 		}
 	}
-	for _, o := range doomed {
+	for _, o := range unneeded {
 		if err := a.store.Delete(ctx, o.name); err != nil {
 			return err
 		}

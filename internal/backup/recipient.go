@@ -67,7 +67,7 @@ func (r *Repository) peek(ctx context.Context, name string) (encrypted bool, err
 	var version int
 	var mode string
 	if _, err := fmt.Sscanf(line, firstLine, &version, &mode); err != nil {
-		return false, r.blame(name, errDamaged)
+		return false, r.errorAbout(name, errDamaged)
 	}
 	return mode != plainMode, nil
 }

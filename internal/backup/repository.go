@@ -87,7 +87,7 @@ func (r *Repository) readRecord(ctx context.Context, name string) (rec record, e
 	defer body.Close()
 	switch err := decodeDocument(body, &rec); {
 	case err != nil:
-		return record{}, r.blame(name, err)
+		return record{}, r.errorAbout(name, err)
 	case r.cluster != "" && rec.Cluster != "" && rec.Cluster != r.cluster:
 		return rec, fmt.Errorf("%s belongs to cluster %.80q, not %q; correct --cluster or --backup", r, rec.Cluster, r.cluster)
 	}
@@ -115,9 +115,9 @@ func (r *Repository) get(ctx context.Context, name string) (io.ReadCloser, error
 	body, err := r.store.Get(ctx, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, r.blame(name, errMissing)
+		return nil, r.errorAbout(name, errMissing)
 	case errors.Is(err, store.ErrArchived):
-		return nil, r.blame(name, store.ErrArchived)
+		return nil, r.errorAbout(name, store.ErrArchived)
 	}
 	return body, err
 }
@@ -146,6 +146,6 @@ func (e *objectError) Error() string { return fmt.Sprintf("%s in %s %v", e.name,
 
 func (e *objectError) Unwrap() error { return e.cause }
 
-func (r *Repository) blame(name string, cause error) error {
+func (r *Repository) errorAbout(name string, cause error) error {
 	return &objectError{r.String(), name, cause}
 }

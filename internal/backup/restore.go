@@ -12,7 +12,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
-// standInTTL, in seconds, is given to a lease that came and went between two looks.
+// standInTTL, in seconds, is given to a lease that came and went between two segments.
 const standInTTL = 5
 
 // Restore writes an etcd database, with no trailing hash, at path. If it fails
@@ -47,11 +47,11 @@ func (a *archive) restore(ctx context.Context, t Target, path string, m *meter) 
 		if err == nil {
 			return point, nil
 		}
-		culprit, ok := errors.AsType[*objectError](err)
+		faulty, ok := errors.AsType[*objectError](err)
 		if !ok || !lost(err) {
 			return Point{}, fmt.Errorf("cannot restore %s: %w; once that is put right, the backup is restorable to %s", t, err, a.point(steps.last()))
 		}
-		if bad[culprit.name] = true; firstLoss == nil {
+		if bad[faulty.name] = true; firstLoss == nil {
 			firstLoss = err
 		}
 		m.say("%v; looking for a way round it", err)
@@ -87,16 +87,16 @@ func (a *archive) follow(ctx context.Context, steps route, limit int64, path str
 	if err != nil {
 		return Point{}, err
 	}
-	look, err := db.State()
+	state, err := db.State()
 	if err != nil {
 		return Point{}, err
 	}
 	point := a.point(whole.last())
-	if look.Revision != point.Revision || look.LeasesAndAuth.Sum() != h.Side || differ(look.RevisionHash, h.Tip) {
-		return Point{}, a.blame(whole.last().name, fmt.Errorf("%w: restoring it does not give the hashes that the cluster recorded", errDamaged))
+	if state.Revision != point.Revision || state.LeasesAndAuth.Sum() != h.LeasesAndAuthSum || differ(state.RevisionHash, h.RevisionHash) {
+		return Point{}, a.errorAbout(whole.last().name, fmt.Errorf("%w: restoring it does not give the hashes that the cluster recorded", errDamaged))
 	}
 	if len(whole) < len(steps) {
-		if err := a.replayPart(ctx, db, look.LeasesAndAuth, steps.last(), limit); err != nil {
+		if err := a.replayPart(ctx, db, state.LeasesAndAuth, steps.last(), limit); err != nil {
 			return Point{}, err
 		}
 		point.Revision = limit
@@ -104,7 +104,7 @@ func (a *archive) follow(ctx context.Context, steps route, limit int64, path str
 	return point, db.Finish()
 }
 
-// differ compares tips, which are empty where a revision has been compacted.
+// differ compares revision hashes, which are empty where a revision has been compacted.
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
 func (a *archive) download(ctx context.Context, snapshot object, path string, m *meter) (header, error) {
@@ -146,8 +146,8 @@ func (a *archive) replay(db *dbfile.Replay, o object, read reader, tick func()) 
 	return h, err
 }
 
-// replayPart stops within a segment, between two looks at leases and auth. They
-// stay as at the earlier look, but for the leases that the replayed keys need.
+// replayPart stops within a segment, between two reads of leases and auth. They
+// stay as at the earlier read, but for the leases that the replayed keys need.
 func (a *archive) replayPart(ctx context.Context, db *dbfile.Replay, known dbfile.LeasesAndAuth, o object, limit int64) error {
 	have, needed := db.Revision(), map[string]bool{}
 	_, err := a.read(ctx, o.name, func(f frame) error {
@@ -171,7 +171,7 @@ func (a *archive) replayPart(ctx context.Context, db *dbfile.Replay, known dbfil
 
 func (a *archive) expect(db *dbfile.Replay, o object, revision int64) error {
 	if db.Revision() != revision {
-		return a.blame(o.name, fmt.Errorf("%w: it ends at revision %d", errDamaged, db.Revision()))
+		return a.errorAbout(o.name, fmt.Errorf("%w: it ends at revision %d", errDamaged, db.Revision()))
 	}
 	return nil
 }

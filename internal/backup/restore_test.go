@@ -18,15 +18,15 @@ import (
 )
 
 // story ships a snapshot of revision 1, and segments that end at 3, 5 and 7.
-func story(t *testing.T, b *bed) (e *etcd, c *crank, objects []object) {
+func story(t *testing.T, b *bed) (e *etcd, c *manualRun, objects []object) {
 	t.Helper()
 	e = startEtcd(t, first, "")
-	c = b.crank(t, e)
-	objects = append(objects, c.turn(t))
+	c = b.manualRun(t, e)
+	objects = append(objects, c.ship(t))
 	for i := range 3 {
 		e.put(t, "key", fmt.Sprint("secret ", i))
 		e.put(t, fmt.Sprint("key", i), "value")
-		objects = append(objects, c.turn(t))
+		objects = append(objects, c.ship(t))
 	}
 	return e, c, objects
 }
@@ -81,7 +81,7 @@ func TestABadSnapshotIsPassedOverButReported(t *testing.T) {
 	e, c, objects := story(t, b)
 	snapshot := c.snapshot(t)
 	e.put(t, "key", "last")
-	c.turn(t)
+	c.ship(t)
 	for name, content := range damages(readFile(t, b.path(snapshot)), readFile(t, b.path(objects[1]))) {
 		t.Run(name, func(t *testing.T) {
 			replace(t, b.path(snapshot), content)
@@ -127,7 +127,7 @@ func TestALogThatIsWholeButWrongIsCaught(t *testing.T) {
 	e, c, _ := story(t, b)
 	c.feed = lying{c.feed}
 	e.put(t, "a", "true")
-	c.turn(t)
+	c.ship(t)
 	b.refuse(t, Target{}, "hashes that the cluster recorded", "revision 7 ")
 	e.put(t, "b", "other")
 	c.snapshot(t)
@@ -142,10 +142,10 @@ func TestTargetsFindTheirGeneration(t *testing.T) {
 	old, _, objects := story(t, b)
 	rolledBack := b.expect(t, Target{Revision: 4}, 4, old.keys(t, clientv3.WithRev(4)))
 	e := startEtcd(t, second, rolledBack.path)
-	c := b.crank(t, e)
-	base := c.turn(t)
+	c := b.manualRun(t, e)
+	base := c.ship(t)
 	latest := e.put(t, "key", "new")
-	c.turn(t)
+	c.ship(t)
 
 	b.expect(t, Target{}, latest, e.keys(t))
 	b.expect(t, Target{Revision: 4 + model.RevisionJump}, latest-1, rolledBack.keys)
@@ -178,7 +178,7 @@ func TestEtcdServesARestoreWithItsLeasesAndAuth(t *testing.T) {
 	check(old.UserAdd(ctx, "root", "password"))
 	check(old.RoleAdd(ctx, "root"))
 	check(old.UserGrantRole(ctx, "root", "root"))
-	c.turn(t)
+	c.ship(t)
 	long, err := old.Grant(ctx, 1234)
 	must(t, err)
 	brief, err := old.Grant(ctx, 1000)
@@ -188,7 +188,7 @@ func TestEtcdServesARestoreWithItsLeasesAndAuth(t *testing.T) {
 	want := old.keys(t)
 	check(old.Revoke(ctx, brief.ID))
 	check(old.AuthEnable(ctx))
-	c.turn(t)
+	c.ship(t)
 
 	e := startEtcd(t, second, b.expect(t, Target{Revision: revision}, revision, want).path)
 	for id, ttl := range map[clientv3.LeaseID]int64{long.ID: 1234, brief.ID: standInTTL} {

@@ -46,7 +46,7 @@ func (t Target) String() string {
 	return "the latest state"
 }
 
-// chain works out which objects can be restored, as they are offered in order.
+// chain works out which objects can be restored, as they are added in order.
 type chain struct {
 	links map[int64]*link
 	last  *link
@@ -58,7 +58,7 @@ type link struct {
 	previous *link
 }
 
-func (c *chain) offer(o object) bool {
+func (c *chain) add(o object) bool {
 	next := &link{object: o}
 	switch {
 	case o.snapshot:
@@ -163,7 +163,7 @@ func passesBy(log []object, snapshot object) bool {
 func approach(t Target, base object, objects []object, bad map[string]bool) (reached *link, why string) {
 	slices.SortFunc(objects, inOrder)
 	var c chain
-	c.offer(base)
+	c.add(base)
 	reached, wanted := c.last, base
 	// Of the objects past the target: the first, and the first that the log leads to.
 	var next *object
@@ -172,7 +172,7 @@ func approach(t Target, base object, objects []object, bad map[string]bool) (rea
 		if inOrder(o, base) <= 0 {
 			continue
 		}
-		linked := !o.snapshot && !bad[o.name] && c.offer(o)
+		linked := !o.snapshot && !bad[o.name] && c.add(o)
 		switch {
 		case t.admits(o):
 			if wanted, next, onward = o, nil, nil; linked {

@@ -88,13 +88,13 @@ func (s *Shipper) Run(ctx context.Context) {
 	s.feed.Follow(flushing)
 
 	var work sync.WaitGroup
-	shift := s.newShift()
-	work.Go(func() { shift.run(ctx, flushing) })
-	work.Go(func() { shift.upkeep(ctx) })
+	run := s.newRun()
+	work.Go(func() { run.loop(ctx, flushing) })
+	work.Go(func() { run.maintain(ctx) })
 	done := make(chan struct{})
 	go func() {
 		work.Wait()
-		shift.jobs.Wait()
+		run.jobs.Wait()
 		close(done)
 	}()
 	<-ctx.Done()
@@ -176,7 +176,7 @@ func (s *Shipper) setProblem(err error) {
 	}
 }
 
-// warn keeps one warning for each topic; an empty text withdraws it.
+// warn keeps one warning for each topic; an empty text clears it.
 func (s *Shipper) warn(topic, text string) {
 	s.mu.Lock()
 	was := s.warnings[topic]

@@ -68,9 +68,9 @@ func TestAnIdleClusterWritesNothingEvenWithANewLeader(t *testing.T) {
 	b := newBed(t)
 	e, c, objects := story(t, b)
 	b.makeFaulty().set(func(name string) error { return fmt.Errorf("wrote %s", name) })
-	for _, c := range []*crank{c, b.crank(t, e)} {
+	for _, c := range []*manualRun{c, b.manualRun(t, e)} {
 		before := time.Now()
-		if end := c.turn(t); end.name != objects[3].name || c.State().Revision != 7 || c.State().Time.Before(before) {
+		if end := c.ship(t); end.name != objects[3].name || c.State().Revision != 7 || c.State().Time.Before(before) {
 			t.Fatalf("the log ends at %s, and the state is %+v", end.name, c.State())
 		}
 	}
@@ -84,7 +84,7 @@ func TestRecordsAreShippedOnceAfterACommit(t *testing.T) {
 	revision := e.put(t, "key", "value")
 	want := e.keys(t)
 	must(t, e.engine.WriteSnapshot(io.Discard)) // commits
-	c.turn(t)
+	c.ship(t)
 	b.expect(t, Target{}, revision, want)
 }
 
@@ -103,7 +103,7 @@ func TestAnOutageWithCompactionLosesOnlyWhatDoesNotFitInMemory(t *testing.T) {
 		}
 		expectError(t, c.step(ctx, ctx), "down")
 		f.set(func(string) error { return nil })
-		c.turn(t)
+		c.ship(t)
 		b.expect(t, Target{}, revision, e.keys(t))
 		return revision
 	}
@@ -120,8 +120,8 @@ func TestTheShipperMendsAStoreThatLostObjects(t *testing.T) {
 	b := newBed(t)
 	e, _, objects := story(t, b)
 	must(t, os.Remove(b.path(objects[2])))
-	c := b.crank(t, e)
-	c.turn(t)
+	c := b.manualRun(t, e)
+	c.ship(t)
 	expectWarning(t, c.Shipper, "changes after revision 3 are missing")
 	b.expect(t, Target{}, 7, e.keys(t))
 
@@ -138,12 +138,12 @@ func TestHistoriesWithOneClusterIDAreNotSpliced(t *testing.T) {
 	b := newBed(t)
 	story(t, b)
 	e := startEtcd(t, first, "")
-	c := b.crank(t, e)
+	c := b.manualRun(t, e)
 	expectError(t, c.step(ctx, ctx), "ahead of this member")
 	for range 20 {
 		e.put(t, "other", "history")
 	}
-	c.turn(t)
+	c.ship(t)
 	expectWarning(t, c.Shipper, "revision 7 is not this cluster's")
 	b.expect(t, Target{}, 21, e.keys(t))
 }
@@ -227,20 +227,20 @@ func TestStoppingFlushesButDoesNotWaitForAHungStore(t *testing.T) {
 func TestRetention(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
-	stranger := startEtcd(t, model.Generation{ClusterID: 0xee, Lineage: "stranger", Number: 1}, "")
-	other := b.crank(t, stranger)
-	other.turn(t)
-	stranger.put(t, "key", "value")
+	foreign := startEtcd(t, model.Generation{ClusterID: 0xee, Lineage: "foreign", Number: 1}, "")
+	other := b.manualRun(t, foreign)
+	other.ship(t)
+	foreign.put(t, "key", "value")
 	other.snapshot(t)
-	strangers := [2]int64{1, 2}
+	foreigns := [2]int64{1, 2}
 	must(t, os.Remove(filepath.Join(b.dir, witnessName)))
 
 	e, c, objects := story(t, b)
 	base := c.snapshot(t)
 	e.put(t, "key", "kept")
-	last := c.turn(t)
+	last := c.ship(t)
 	must(t, b.prune(ctx, first, objects[3].when(), Options{}))
-	expectRanges(t, b, [2]int64{1, 8}, strangers)
+	expectRanges(t, b, [2]int64{1, 8}, foreigns)
 
 	t.Run("a damaged base", func(t *testing.T) {
 		replace(t, b.path(base), []byte("damaged"))
@@ -248,21 +248,21 @@ func TestRetention(t *testing.T) {
 		b.expect(t, Target{Lineage: first.Lineage}, 8, e.keys(t))
 	})
 	must(t, b.prune(ctx, first, time.Now().Add(time.Hour), Options{}))
-	expectRanges(t, b, [2]int64{7, 8}, strangers)
+	expectRanges(t, b, [2]int64{7, 8}, foreigns)
 	for _, o := range objects {
 		if _, err := os.Stat(b.path(o)); err == nil {
 			t.Errorf("%s is still there", o.name)
 		}
 	}
 
-	next := b.crank(t, startEtcd(t, second, b.expect(t, Target{Lineage: first.Lineage}, 8, e.keys(t)).path)).turn(t)
+	next := b.manualRun(t, startEtcd(t, second, b.expect(t, Target{Lineage: first.Lineage}, 8, e.keys(t)).path)).ship(t)
 	latest := [2]int64{next.Revision, next.Revision}
 	must(t, b.prune(ctx, second, last.when(), Options{}))
-	expectRanges(t, b, latest, [2]int64{7, 8}, strangers)
+	expectRanges(t, b, latest, [2]int64{7, 8}, foreigns)
 	must(t, b.prune(ctx, first, next.when(), Options{}))
-	expectRanges(t, b, latest, [2]int64{7, 8}, strangers)
+	expectRanges(t, b, latest, [2]int64{7, 8}, foreigns)
 	must(t, b.prune(ctx, second, next.when(), Options{}))
-	expectRanges(t, b, latest, strangers)
+	expectRanges(t, b, latest, foreigns)
 	_, err := b.verify(t)
 	must(t, err)
 }

@@ -20,7 +20,7 @@ const (
 	pruneEvery = time.Hour
 )
 
-// snapshots is a shift's state for taking them, one at a time, beside the log.
+// snapshots is a run's state for taking them, one at a time, beside the log.
 type snapshots struct {
 	// base is the newest in the store.
 	base      object
@@ -37,8 +37,8 @@ type snapshots struct {
 
 type outcome struct {
 	object
-	sideSum string
-	err     error
+	leasesAndAuthSum string
+	err              error
 }
 
 func answer(callers []chan outcome, result outcome) []chan outcome {
@@ -48,7 +48,7 @@ func answer(callers []chan outcome, result outcome) []chan outcome {
 	return nil
 }
 
-func (s *shift) snapshotDue() bool {
+func (s *backupRun) snapshotDue() bool {
 	every := s.options.SnapshotEvery
 	// Also when idle, since a store's own rules may archive or expire an old one.
 	stale := every > 0 && time.Since(s.baseTaken) >= every
@@ -56,23 +56,23 @@ func (s *shift) snapshotDue() bool {
 }
 
 // startSnapshot returns once the snapshot's instant is fixed, between two
-// segments. The next one states the side in full, so that it can follow either.
-func (s *shift) startSnapshot(ctx context.Context) {
+// segments. The next one has the leases and auth in full, so that it can follow either.
+func (s *backupRun) startSnapshot(ctx context.Context) {
 	taking := make(chan outcome, 1)
 	s.taking, s.served, s.waiting, s.began = taking, s.waiting, nil, time.Now()
-	look, err := s.feed.State()
+	state, err := s.feed.State()
 	if err != nil {
 		taking <- outcome{err: err}
 		return
 	}
-	// The job owns the shift until it calls release.
+	// The job owns the run until it calls release.
 	fixed := make(chan struct{})
 	release := sync.OnceFunc(func() { close(fixed) })
-	result := outcome{object: object{snapshot: true, Position: look.Position, after: s.end.Revision}}
+	result := outcome{object: object{snapshot: true, Position: state.Position, after: s.end.Revision}}
 	s.jobs.Go(func() {
 		defer release()
 		result.err = s.takeSnapshot(ctx, &result, func() {
-			result.time, s.side = s.stamp(look.Position), nil
+			result.time, s.leasesAndAuth = s.stamp(state.Position), nil
 			release()
 		})
 		taking <- result
@@ -82,7 +82,7 @@ func (s *shift) startSnapshot(ctx context.Context) {
 
 // takeSnapshot spools to a local file first: a slow store must not keep a
 // transaction of etcd's open.
-func (s *shift) takeSnapshot(ctx context.Context, result *outcome, fixed func()) error {
+func (s *backupRun) takeSnapshot(ctx context.Context, result *outcome, fixed func()) error {
 	// A store that is down fails here, before the database is read.
 	if err := s.record(ctx); err != nil {
 		return err
@@ -104,22 +104,22 @@ func (s *shift) takeSnapshot(ctx context.Context, result *outcome, fixed func())
 	if err != nil {
 		return err
 	}
-	look, err := dbfile.ReadState(spool.Name())
+	state, err := dbfile.ReadState(spool.Name())
 	if err != nil {
 		return fmt.Errorf("the copy of etcd's database does not open: %w", err)
 	}
-	result.Revision, result.sideSum = look.Revision, look.LeasesAndAuth.Sum()
+	result.Revision, result.leasesAndAuthSum = state.Revision, state.LeasesAndAuth.Sum()
 	result.name = s.archive.nameOf(result.object)
 	if _, err := spool.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	return s.repo.write(ctx, header{Name: result.name, Tip: look.RevisionHash, Side: result.sideSum}, func(w *frameWriter) error {
+	return s.repo.write(ctx, header{Name: result.name, RevisionHash: state.RevisionHash, LeasesAndAuthSum: result.leasesAndAuthSum}, func(w *frameWriter) error {
 		_, err := io.Copy(w, interruptible{ctx, spool})
 		return err
 	})
 }
 
-func (s *shift) finishSnapshot(ctx context.Context, result outcome) {
+func (s *backupRun) finishSnapshot(ctx context.Context, result outcome) {
 	defer func() { s.served = answer(s.served, result) }()
 	s.taking, s.snapshotErr = nil, result.err
 	if result.err != nil {
@@ -135,7 +135,7 @@ func (s *shift) finishSnapshot(ctx context.Context, result outcome) {
 	s.setEncrypted(s.repo.keys.recipient != nil)
 	s.wanted, s.wrote = false, time.Now()
 	if s.end.name == "" {
-		s.end, s.side, s.sideSum = result.object, nil, result.sideSum
+		s.end, s.leasesAndAuth, s.leasesAndAuthSum = result.object, nil, result.leasesAndAuthSum
 	}
 	s.holds(result.Revision, s.began)
 	select {
@@ -144,8 +144,8 @@ func (s *shift) finishSnapshot(ctx context.Context, result outcome) {
 	}
 }
 
-// upkeep prunes and verifies, in turn, so that neither trips the other.
-func (s *shift) upkeep(ctx context.Context) {
+// maintain prunes and verifies, in turn, so that neither trips the other.
+func (s *backupRun) maintain(ctx context.Context) {
 	pruning := time.NewTicker(pruneEvery)
 	defer pruning.Stop()
 	for verifying := s.nextVerification(); ; {
@@ -165,7 +165,7 @@ func (s *shift) upkeep(ctx context.Context) {
 
 // nextVerification goes by the calendar, so that leader changes cannot put it
 // off for ever, and by the cluster ID, so that clusters do not all come at once.
-func (s *shift) nextVerification() <-chan time.Time {
+func (s *backupRun) nextVerification() <-chan time.Time {
 	every := s.options.VerifyEvery
 	if every <= 0 {
 		return nil
@@ -174,13 +174,13 @@ func (s *shift) nextVerification() <-chan time.Time {
 	return time.After(every - time.Duration(elapsed))
 }
 
-func (s *shift) prune(ctx context.Context) {
+func (s *backupRun) prune(ctx context.Context) {
 	if s.options.Retention > 0 {
 		s.conclude(ctx, "pruning", s.repo.prune(ctx, s.generation, s.now(), s.options))
 	}
 }
 
-func (s *shift) verify(ctx context.Context) {
+func (s *backupRun) verify(ctx context.Context) {
 	if s.State().Revision == 0 {
 		return
 	}
@@ -198,7 +198,7 @@ func (s *shift) verify(ctx context.Context) {
 	}
 }
 
-func (s *shift) conclude(ctx context.Context, topic string, err error) {
+func (s *backupRun) conclude(ctx context.Context, topic string, err error) {
 	switch {
 	case err == nil:
 		s.warn(topic, "")

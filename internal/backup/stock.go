@@ -53,11 +53,11 @@ func CopyStock(name string, in io.Reader, path string) (revision int64, hashed b
 	if err != nil {
 		return 0, false, unfit(err)
 	}
-	look, err := dbfile.ReadState(path)
+	state, err := dbfile.ReadState(path)
 	if err != nil {
 		return 0, false, unfit(err)
 	}
-	return look.Revision, hashed, nil
+	return state.Revision, hashed, nil
 }
 
 // cutHash checks and removes the hash that follows a database of that size.

@@ -40,7 +40,7 @@ func (r *Repository) readFrom(ctx context.Context, body io.Reader, name string, 
 		return h, visiting.error
 	}
 	if err != nil {
-		return h, r.blame(name, err)
+		return h, r.errorAbout(name, err)
 	}
 	return h, nil
 }

@@ -74,7 +74,7 @@ func (r *Repository) Verify(ctx context.Context, t Target, scratch string, progr
 
 // readAll returns as findings what is wrong with objects, and as an error what kept it from looking.
 func (a *archive) readAll(ctx context.Context, m *meter) (read int, findings []error, err error) {
-	holding, err := a.survey(ctx)
+	holding, err := a.holding(ctx)
 	if err != nil {
 		return 0, nil, err
 	}

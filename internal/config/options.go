@@ -109,7 +109,7 @@ func (v value[T]) IsBoolFlag() bool {
 	return ok
 }
 
-// parseText refuses what an unset shell variable leaves: with no --peers, a host founds alone.
+// parseText refuses what an unset shell variable leaves: with no --peers, a host creates a cluster of its own.
 func parseText(text string) (string, error) {
 	switch {
 	case text == "":

@@ -172,7 +172,7 @@ func (c *credentials) Trust(floor string, loaded []string) model.Trust {
 		return model.Trust{}
 	}
 	state := c.identity.State()
-	trust := model.Trust{Versions: state.Editions, Issuer: state.Issuer, MinVersion: floor, OldClients: state.OldClients}
+	trust := model.Trust{Versions: state.Versions, Issuer: state.Issuer, MinVersion: floor, OldClients: state.OldClients}
 	return trust.WithLoaded(loaded, state.Trusted)
 }
 

@@ -55,7 +55,7 @@ func (s *Source) Roster() (roster.Roster, error) {
 func (s *Source) Refresh(ctx context.Context) {
 	s.mu.Lock()
 	s.asked++
-	turn := s.asked
+	number := s.asked
 	s.mu.Unlock()
 
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
@@ -64,12 +64,12 @@ func (s *Source) Refresh(ctx context.Context) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if turn < s.answered {
+	if number < s.answered {
 		return
 	}
 	if s.err = err; err == nil {
 		r.Kind = s.good.Kind
-		s.good, s.answered = r, turn
+		s.good, s.answered = r, number
 	}
 }
 

@@ -14,7 +14,7 @@ const (
 	witnessVersion = 1
 )
 
-// A Witness is a create-only record, in a ConfigMap, that a cluster has been founded.
+// A Witness is a create-only record, in a ConfigMap, that a cluster has been created.
 type Witness struct {
 	// Cluster, if set, goes into the record, and another cluster's record is an error.
 	Cluster string

@@ -1,8 +1,8 @@
 // Package pki keeps a cluster's certificate authorities, and issues from them.
 //
 // There are two CAs, one for clients and one for peers, so that a client's
-// certificate opens neither the peer nor the agent port. Such a pair is an
-// edition. Each new CA is also signed by its predecessor, and every leaf carries
+// certificate opens neither the peer nor the agent port. Such a pair is a
+// CA version. Each new CA is also signed by its predecessor, and every leaf carries
 // those cross certificates, so it verifies under old trust as well as new.
 package pki
 
@@ -21,7 +21,7 @@ import (
 // Files holds contents by file name, as in a directory or a Secret.
 type Files map[string][]byte
 
-// A side is one of the two halves of an edition.
+// A side is one of the two halves of a CA version.
 type side int
 
 const (
@@ -37,26 +37,26 @@ func (s side) keyFile() string  { return [...]string{"ca.key", "peer-ca.key"}[s]
 
 var caFiles = []string{clientSide.keyFile(), peerSide.keyFile(), clientSide.certFile(), peerSide.certFile()}
 
-// A ca is one side of one edition.
+// A ca is one side of one CA version.
 type ca struct {
 	cert    *x509.Certificate
-	key     crypto.Signer       // needed only in the newest edition
+	key     crypto.Signer       // needed only in the newest CA version
 	cross   *x509.Certificate   // cert as signed by its predecessor, if any
 	parents []*x509.Certificate // the rest of a user's own chain; members never trust it
 }
 
-type edition [len(sides)]*ca
+type caVersion [len(sides)]*ca
 
 // name is a short fingerprint of both CAs.
-func (e edition) name() string {
+func (e caVersion) name() string {
 	sum := sha256.Sum256(slices.Concat(e[clientSide].cert.RawSubjectPublicKeyInfo, e[peerSide].cert.RawSubjectPublicKeyInfo))
 	return hex.EncodeToString(sum[:4])
 }
 
 // Authority is a set of CA files that loads. It never changes.
 type Authority struct {
-	editions []edition // newest first; the first has both keys
-	names    []string  // of the editions
+	versions []caVersion // newest first; the first has both keys
+	names    []string    // of the CA versions
 	partial  bool
 	files    Files
 }
@@ -73,7 +73,7 @@ func Parse(files Files) (*Authority, error) {
 	return a, nil
 }
 
-// load skips an edition that some of the files lack. So a rotation may reach
+// load skips a CA version that some of the files lack. So a rotation may reach
 // them in any order, and takes effect with the last.
 func load(files Files) (*Authority, error) {
 	var cas [len(sides)][]*ca
@@ -91,16 +91,16 @@ func load(files Files) (*Authority, error) {
 			}
 		}
 		i := slices.IndexFunc(cas[peerSide], func(peer *ca) bool { return tagOf(peer.cert) == tagOf(client.cert) })
-		if i < 0 || len(a.editions) == 0 && (client.key == nil || cas[peerSide][i].key == nil) {
+		if i < 0 || len(a.versions) == 0 && (client.key == nil || cas[peerSide][i].key == nil) {
 			continue
 		}
-		e := edition{clientSide: client, peerSide: cas[peerSide][i]}
-		a.editions, a.names = append(a.editions, e), append(a.names, e.name())
+		e := caVersion{clientSide: client, peerSide: cas[peerSide][i]}
+		a.versions, a.names = append(a.versions, e), append(a.names, e.name())
 	}
-	if len(a.editions) == 0 {
+	if len(a.versions) == 0 {
 		return nil, fmt.Errorf("ca.crt and peer-ca.crt were not made together; %s", copyAdvice)
 	}
-	a.partial = a.editions[0] != edition{cas[clientSide][0], cas[peerSide][0]}
+	a.partial = a.versions[0] != caVersion{cas[clientSide][0], cas[peerSide][0]}
 	return a, nil
 }
 
@@ -120,7 +120,7 @@ func sameKey(a, b crypto.PublicKey) bool {
 
 func (a *Authority) checkDates(now time.Time) error {
 	for _, s := range sides {
-		switch cert := a.editions[0][s].cert; {
+		switch cert := a.versions[0][s].cert; {
 		case now.After(cert.NotAfter):
 			return fmt.Errorf("the CA in %s expired on %s; check this host's clock, or run `autoetcd pki rotate` and give every host the result", s.certFile(), date(cert.NotAfter))
 		case now.Before(cert.NotBefore):
@@ -130,8 +130,8 @@ func (a *Authority) checkDates(now time.Time) error {
 	return nil
 }
 
-// Editions names the editions, newest first.
-func (a *Authority) Editions() []string { return slices.Clone(a.names) }
+// Versions names the CA versions, newest first.
+func (a *Authority) Versions() []string { return slices.Clone(a.names) }
 
 // Warnings says what needs an operator soon. The texts do not change with time.
 func (a *Authority) Warnings(now time.Time) (warnings []string) {
@@ -145,21 +145,21 @@ func (a *Authority) Warnings(now time.Time) (warnings []string) {
 }
 
 func (a *Authority) notAfter() time.Time {
-	newest := a.editions[0]
+	newest := a.versions[0]
 	return earlier(newest[clientSide].cert.NotAfter, newest[peerSide].cert.NotAfter)
 }
 
-// countFrom is how many editions are as new as floor: all, if it is unknown.
-func (a *Authority) countFrom(floor string) int {
-	if i := slices.Index(a.names, floor); i >= 0 {
+// countFrom is how many CA versions are as new as minVersion: all, if it is unknown.
+func (a *Authority) countFrom(minVersion string) int {
+	if i := slices.Index(a.names, minVersion); i >= 0 {
 		return i + 1
 	}
 	return len(a.names)
 }
 
-// roots returns one side's CAs from the newest count editions.
+// roots returns one side's CAs from the newest count CA versions.
 func (a *Authority) roots(s side, count int) (roots []*x509.Certificate) {
-	for _, e := range a.editions[:count] {
+	for _, e := range a.versions[:count] {
 		roots = append(roots, e[s].cert)
 	}
 	return roots

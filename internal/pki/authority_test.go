@@ -86,34 +86,34 @@ func (c *ca) as(s side) Files {
 }
 
 func TestALeafVerifiesUnderItsOwnAndOlderTrustOnly(t *testing.T) {
-	all := history(keptEditions - 1)
+	all := history(keptVersions - 1)
 	for i, issuing := range all {
 		leaf := must(must(Parse(issuing)).IssueClient("app", day, time.Now()))["tls.crt"]
 		for j, trusting := range all {
 			a := must(Parse(trusting))
 			if err := verify(leaf, encodeCerts(a.roots(clientSide, 1)...)); (err == nil) != (j <= i) {
-				t.Errorf("a leaf of edition %d under edition %d alone: %v", i, j, err)
+				t.Errorf("a leaf of version %d under version %d alone: %v", i, j, err)
 			}
 			check(t, verify(leaf, trusting["ca.crt"]))
 			if verify(leaf, trusting["peer-ca.crt"]) == nil {
-				t.Errorf("a client of edition %d passes as a peer of edition %d", i, j)
+				t.Errorf("a client of version %d passes as a peer of version %d", i, j)
 			}
 		}
 	}
 }
 
-func TestOnlyAFewEditionsAreKept(t *testing.T) {
-	all := history(keptEditions + 1)
-	before, after := must(Parse(all[keptEditions])).Editions(), must(Parse(all[keptEditions+1])).Editions()
-	if len(after) != keptEditions || !slices.Equal(after[1:], before[:keptEditions-1]) {
+func TestOnlyAFewVersionsAreKept(t *testing.T) {
+	all := history(keptVersions + 1)
+	before, after := must(Parse(all[keptVersions])).Versions(), must(Parse(all[keptVersions+1])).Versions()
+	if len(after) != keptVersions || !slices.Equal(after[1:], before[:keptVersions-1]) {
 		t.Errorf("%v became %v", before, after)
 	}
 }
 
 // Each subset is a crash, or a copy that is under way.
 func TestEveryHalfDoneRotationLoadsAndRotates(t *testing.T) {
-	all := history(keptEditions)
-	for _, i := range []int{0, keptEditions - 1} {
+	all := history(keptVersions)
+	for _, i := range []int{0, keptVersions - 1} {
 		old, next := all[i], all[i+1]
 		for subset := range 1<<len(caFiles) - 1 {
 			mixed := maps.Clone(old)
@@ -122,15 +122,15 @@ func TestEveryHalfDoneRotationLoadsAndRotates(t *testing.T) {
 					mixed[name] = next[name]
 				}
 			}
-			a, want := must(Parse(mixed)), must(Parse(old)).Editions()[0]
-			if a.Editions()[0] != want {
-				t.Errorf("subset %04b issues from %v, want %s", subset, a.Editions(), want)
+			a, want := must(Parse(mixed)), must(Parse(old)).Versions()[0]
+			if a.Versions()[0] != want {
+				t.Errorf("subset %04b issues from %v, want %s", subset, a.Versions(), want)
 			}
 			if newCerts := subset>>2 != 0; (len(a.Warnings(time.Now())) > 0) != newCerts {
 				t.Errorf("subset %04b warns %q", subset, a.Warnings(time.Now()))
 			}
-			if again := must(Parse(must(Rotate(mixed, time.Now())))); again.Editions()[1] != want {
-				t.Errorf("subset %04b rotates to %v, want %s second", subset, again.Editions(), want)
+			if again := must(Parse(must(Rotate(mixed, time.Now())))); again.Versions()[1] != want {
+				t.Errorf("subset %04b rotates to %v, want %s second", subset, again.Versions(), want)
 			}
 		}
 	}
@@ -151,7 +151,7 @@ func TestUsersOwnCAs(t *testing.T) {
 		a := must(Parse(files))
 		issued := must(a.IssueClient("app", day, time.Now()))
 		check(t, verify(issued["tls.crt"], encodeCerts(client.cert)))
-		if verify(slices.Concat(issued["tls.crt"], issued["ca.crt"]), encodeCerts(a.roots(peerSide, len(a.editions))...)) == nil {
+		if verify(slices.Concat(issued["tls.crt"], issued["ca.crt"]), encodeCerts(a.roots(peerSide, len(a.versions))...)) == nil {
 			t.Error("the shared root lets a client pass as a peer")
 		}
 		if string(files["notes"]) != "mine" || !bytes.Contains(issued["ca.crt"], encodeCerts(root.cert)) {
@@ -170,14 +170,14 @@ func TestFilesAsEditorsLeaveThem(t *testing.T) {
 	for name, data := range files {
 		edited[name] = []byte("\ufeff" + strings.ReplaceAll(strings.TrimSpace(string(data)), "\n", " \r\n  "))
 	}
-	if got, want := must(Parse(edited)).Editions(), must(Parse(files)).Editions(); !slices.Equal(got, want) {
+	if got, want := must(Parse(edited)).Versions(), must(Parse(files)).Versions(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestFilesThatAreRefused(t *testing.T) {
 	good, other := history(0)[0], history(0)[0]
-	peer := must(Parse(good)).editions[0][peerSide]
+	peer := must(Parse(good)).versions[0][peerSide]
 	leaf := must(must(Parse(good)).IssueClient("app", day, time.Now()))
 	for want, changes := range map[string]Files{
 		"peer-ca.key is missing":          {"peer-ca.key": nil},
@@ -227,8 +227,8 @@ func TestADirectory(t *testing.T) {
 		return Rotate(files, time.Now())
 	}))
 	second := must(source.Authority())
-	if len(second.Editions()) != 2 || len(must(os.ReadDir(dir))) != len(caFiles) {
-		t.Errorf("after a rotation: %v in %v", second.Editions(), must(os.ReadDir(dir)))
+	if len(second.Versions()) != 2 || len(must(os.ReadDir(dir))) != len(caFiles) {
+		t.Errorf("after a rotation: %v in %v", second.Versions(), must(os.ReadDir(dir)))
 	}
 	for path, want := range map[string]os.FileMode{key: 0o600, peerKey: 0o640} {
 		if got := must(os.Stat(path)).Mode(); got != want {
@@ -249,14 +249,14 @@ func TestADirectory(t *testing.T) {
 func TestVersion1StillIssuesAndRotates(t *testing.T) {
 	files := must(ReadDir("testdata/v1"))
 	a, client := must(load(files)), must(decode(must(os.ReadFile("testdata/v1/client.crt")))).certs[0]
-	if len(a.Editions()) != 2 || client.CheckSignatureFrom(a.editions[1][clientSide].cert) != nil {
-		t.Fatalf("the editions are %v, and the older must have signed the client", a.Editions())
+	if len(a.Versions()) != 2 || client.CheckSignatureFrom(a.versions[1][clientSide].cert) != nil {
+		t.Fatalf("the versions are %v, and the older must have signed the client", a.Versions())
 	}
 	then := a.notAfter().Add(-day)
 	issued := must(decode(must(a.IssueClient("x", time.Hour, then))["tls.crt"])).certs
-	check(t, issued[len(issued)-1].CheckSignatureFrom(a.editions[1][clientSide].cert))
-	if next := must(load(must(Rotate(files, then)))); !slices.Equal(next.Editions()[1:], a.Editions()) {
-		t.Errorf("a rotation turns %v into %v", a.Editions(), next.Editions())
+	check(t, issued[len(issued)-1].CheckSignatureFrom(a.versions[1][clientSide].cert))
+	if next := must(load(must(Rotate(files, then)))); !slices.Equal(next.Versions()[1:], a.Versions()) {
+		t.Errorf("a rotation turns %v into %v", a.Versions(), next.Versions())
 	}
 }
 
@@ -269,9 +269,9 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again := must(Parse(must(encodeEditions(a.editions))))
-		if !slices.Equal(a.Editions(), again.Editions()) {
-			t.Errorf("%v was written and read as %v", a.Editions(), again.Editions())
+		again := must(Parse(must(encodeVersions(a.versions))))
+		if !slices.Equal(a.Versions(), again.Versions()) {
+			t.Errorf("%v was written and read as %v", a.Versions(), again.Versions())
 		}
 	})
 }

@@ -27,9 +27,9 @@ const (
 )
 
 // ServerOptions finds State.OldClients. That is true while a client whose
-// certificate is from an older edition has a stream open or has used one
+// certificate is from an older CA version has a stream open or has used one
 // connection for 3 s, and for 10 s after. It is also true for the first 10 s
-// with a new edition, when nothing is known yet.
+// with a new CA version, when nothing is known yet.
 func (id *Identity) ServerOptions() []grpc.ServerOption {
 	w := &id.clients
 	return []grpc.ServerOption{
@@ -42,7 +42,7 @@ func (id *Identity) ServerOptions() []grpc.ServerOption {
 			return next(ctx, request)
 		}),
 		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			// Every stream is tracked, since a watch outlives the edition it began in.
+			// Every stream is tracked, since a watch outlives the CA version it began in.
 			if _, chain := callerOf(stream.Context()); len(chain) > 0 {
 				w.openStream(&chain)
 				defer func() { w.closeStream(&chain, time.Now()) }()
@@ -64,10 +64,10 @@ func callerOf(ctx context.Context) (*peer.Peer, chain) {
 }
 
 // clientWatch notices the clients that would be shut out if only the newest
-// edition were trusted.
+// CA version were trusted.
 type clientWatch struct {
 	own    crypto.PublicKey                 // this member's, with which etcd's JSON gateway calls it
-	newest atomic.Pointer[x509.Certificate] // the client CA; nil while there is one edition
+	newest atomic.Pointer[x509.Certificate] // the client CA; nil while there is one CA version
 
 	mu          sync.Mutex
 	streams     map[*chain]struct{}
@@ -78,8 +78,8 @@ type clientWatch struct {
 type usage struct{ first, last time.Time }
 
 func (w *clientWatch) follow(a *Authority, now time.Time) {
-	newest := a.editions[0][clientSide].cert
-	if len(a.editions) == 1 {
+	newest := a.versions[0][clientSide].cert
+	if len(a.versions) == 1 {
 		newest = nil
 	}
 	if newest.Equal(w.newest.Load()) {
@@ -92,7 +92,7 @@ func (w *clientWatch) follow(a *Authority, now time.Time) {
 }
 
 // isOld need not check signatures, as the handshake has. A certificate from an
-// edition that this member has yet to get counts as new, by its cross certificate.
+// CA version that this member has yet to get counts as new, by its cross certificate.
 func (w *clientWatch) isOld(c chain) bool {
 	newest := w.newest.Load()
 	if newest == nil || len(c) == 0 {

@@ -54,7 +54,7 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// InitDir makes a first edition in dir, which must have none of the CA files.
+// InitDir makes a first CA version in dir, which must have none of the CA files.
 func InitDir(dir string, now time.Time) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

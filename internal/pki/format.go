@@ -30,7 +30,7 @@ var (
 	namePattern   = regexp.MustCompile(`^autoetcd (?:client|peer) CA ([0-9a-f]{16})$`)
 )
 
-// tagOf returns what the two CAs of an edition share. A user's own have none.
+// tagOf returns what the two CAs of a CA version share. A user's own have none.
 func tagOf(cert *x509.Certificate) string {
 	if match := namePattern.FindStringSubmatch(cert.Subject.CommonName); match != nil {
 		return match[1]
@@ -165,11 +165,11 @@ func (c *contents) add(block *pem.Block) error {
 	return nil
 }
 
-func encodeEditions(editions []edition) (Files, error) {
+func encodeVersions(versions []caVersion) (Files, error) {
 	files := Files{}
 	for _, s := range sides {
 		certs, keys := fmt.Appendf(nil, formatLine, formatVersion), fmt.Appendf(nil, formatLine, formatVersion)
-		for _, e := range editions {
+		for _, e := range versions {
 			c, label := e[s], []byte("# edition "+e.name()+"\n")
 			certs = slices.Concat(certs, label, encodeCerts(c.cert), encodeCerts(c.parents...))
 			keys = append(keys, label...)

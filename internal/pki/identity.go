@@ -42,7 +42,7 @@ type credentials struct {
 
 // State is where a member stands in a rotation. Its slices are read-only.
 type State struct {
-	Editions   []string // in the directory, newest first
+	Versions   []string // in the directory, newest first
 	Issuer     string   // of the present certificates
 	Trusted    []string // now in the CA files, newest first
 	OldClients bool     // see ServerOptions
@@ -51,7 +51,7 @@ type State struct {
 }
 
 // NewIdentity issues certificates for hosts, which are IP addresses and names.
-// It trusts every edition until Refresh is given a floor.
+// It trusts every CA version until Refresh is given a minimum version.
 func NewIdentity(a *Authority, lifetime time.Duration, hosts []string) (*Identity, error) {
 	id := &Identity{lifetime: lifetime}
 	if err := id.open(a, hosts); err != nil {
@@ -91,15 +91,15 @@ func (c *credentials) paths() Paths {
 }
 
 // Refresh reissues when a third of the lifetime is gone, a host is new, or the
-// newest edition changed. It makes the CA files hold every edition from floor on,
-// or all if floor is empty or unknown. With nothing due it only compares.
-func (id *Identity) Refresh(a *Authority, hosts []string, floor string, now time.Time) error {
+// newest CA version changed. It makes the CA files hold every CA version from minVersion on,
+// or all if minVersion is empty or unknown. With nothing due it only compares.
+func (id *Identity) Refresh(a *Authority, hosts []string, minVersion string, now time.Time) error {
 	id.mu.Lock()
 	defer id.mu.Unlock()
-	id.state.Editions, id.state.CANotAfter = a.names, a.notAfter()
+	id.state.Versions, id.state.CANotAfter = a.names, a.notAfter()
 	id.clients.follow(a, now)
 
-	if trusted := a.names[:a.countFrom(floor)]; !slices.Equal(trusted, id.state.Trusted) {
+	if trusted := a.names[:a.countFrom(minVersion)]; !slices.Equal(trusted, id.state.Trusted) {
 		for _, s := range sides {
 			if err := id.sides[s].caFile.Replace(encodeCerts(a.roots(s, len(trusted))...)); err != nil {
 				return err

@@ -56,13 +56,13 @@ func TestRefreshReissuesOnlyWhenDue(t *testing.T) {
 		{"a third is gone", first, one, time.Hour, true},
 		{"a new host", first, two, time.Hour, true},
 		{"fewer hosts", first, one, time.Hour, false},
-		{"a new edition", second, two, time.Hour, true},
+		{"a new version", second, two, time.Hour, true},
 		{"the clock went back", second, two, 0, true},
 	} {
 		before := id.Peer.pair().Leaf
 		check(t, id.Refresh(step.a, step.hosts, "", start.Add(step.after)))
 		leaf := id.Peer.pair().Leaf
-		if state := id.State(); leaf.Equal(before) == step.reissue || state.Issuer != step.a.Editions()[0] || !state.NotAfter.Equal(leaf.NotAfter) {
+		if state := id.State(); leaf.Equal(before) == step.reissue || state.Issuer != step.a.Versions()[0] || !state.NotAfter.Equal(leaf.NotAfter) {
 			t.Errorf("%s: reissued is %v, with %+v", step.why, !leaf.Equal(before), state)
 		}
 	}
@@ -87,13 +87,13 @@ func TestHostsAsPeopleWriteThem(t *testing.T) {
 	expectError(t, err, "etcd:2379", "port")
 }
 
-func TestTrustFollowsTheFloor(t *testing.T) {
+func TestTrustFollowsTheMinVersion(t *testing.T) {
 	a := must(Parse(history(2)[2]))
-	id, names := identity(t, a), a.Editions()
-	for floor, want := range map[string]int{"": 3, "unknown": 3, names[2]: 3, names[1]: 2, names[0]: 1} {
-		check(t, id.Refresh(a, nil, floor, time.Now()))
+	id, names := identity(t, a), a.Versions()
+	for minVersion, want := range map[string]int{"": 3, "unknown": 3, names[2]: 3, names[1]: 2, names[0]: 1} {
+		check(t, id.Refresh(a, nil, minVersion, time.Now()))
 		if got := id.State().Trusted; !slices.Equal(got, names[:want]) || len(id.Peer.roots()) != want || len(id.Client.roots()) != want {
-			t.Errorf("floor %q trusts %v, want %v", floor, got, names[:want])
+			t.Errorf("minVersion %q trusts %v, want %v", minVersion, got, names[:want])
 		}
 	}
 }
@@ -148,10 +148,10 @@ func TestOldClients(t *testing.T) {
 	for _, harmless := range []Paths{id.Client, issueTo(t, second, day), issueTo(t, third, day)} {
 		watch(t.Context(), harmless)
 	}
-	expect("one edition", 0, false)
+	expect("one version", 0, false)
 
 	check(t, id.Refresh(second, nil, "", time.Now().Add(-time.Minute)))
-	expect("a new edition", -time.Minute, true)
+	expect("a new version", -time.Minute, true)
 	expect("a watch from before the rotation", time.Hour, true)
 	endOldWatch()
 	for deadline := time.Now().Add(time.Minute); id.clients.anyOld(time.Now().Add(time.Hour)) && time.Now().Before(deadline); {

@@ -45,9 +45,9 @@ func (a *Authority) IssueClient(name string, lifetime time.Duration, now time.Ti
 	if err != nil {
 		return nil, err
 	}
-	// Every edition, since some members may not have the newest yet.
+	// Every CA version, since some members may not have the newest yet.
 	var roots []*x509.Certificate
-	for _, e := range a.editions {
+	for _, e := range a.versions {
 		roots = append(append(roots, e[clientSide].cert), e[clientSide].parents...)
 	}
 	return Files{"ca.crt": encodeCerts(roots...), "tls.crt": encodeCerts(chain...), "tls.key": encodedKey}, nil
@@ -60,7 +60,7 @@ func (a *Authority) AdminTLS() (*tls.Config, error) {
 	if err := a.checkDates(time.Now()); err != nil {
 		return nil, err
 	}
-	roots := poolOf(a.roots(peerSide, len(a.editions)))
+	roots := poolOf(a.roots(peerSide, len(a.versions)))
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain
@@ -105,7 +105,7 @@ func (a *Authority) issue(s side, leaf x509.Certificate, key crypto.PublicKey, l
 	if err := a.checkDates(now); err != nil {
 		return nil, err
 	}
-	issuer := a.editions[0][s]
+	issuer := a.versions[0][s]
 	leaf.KeyUsage, leaf.BasicConstraintsValid = x509.KeyUsageDigitalSignature, true
 	// Certificates count whole seconds, and a short one cannot spare a fraction.
 	end := now.Add(lifetime).Add(time.Second - 1).Truncate(time.Second)
@@ -115,7 +115,7 @@ func (a *Authority) issue(s side, leaf x509.Certificate, key crypto.PublicKey, l
 		return nil, err
 	}
 	chain := []*x509.Certificate{signed}
-	for _, e := range a.editions[:len(a.editions)-1] {
+	for _, e := range a.versions[:len(a.versions)-1] {
 		if e[s].cross != nil {
 			chain = append(chain, e[s].cross)
 		}

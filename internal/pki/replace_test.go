@@ -30,8 +30,8 @@ func TestARotationWritesThroughLinks(t *testing.T) {
 		check(t, os.Symlink(filepath.Join(shared, name), filepath.Join(links, name)))
 	}
 	check(t, UpdateDir(links, rotateNow))
-	if editions := must(Parse(must(ReadDir(shared)))).Editions(); len(editions) != 2 {
-		t.Errorf("the links' targets hold %v", editions)
+	if versions := must(Parse(must(ReadDir(shared)))).Versions(); len(versions) != 2 {
+		t.Errorf("the links' targets hold %v", versions)
 	}
 
 	check(t, os.RemoveAll(shared))
@@ -43,12 +43,12 @@ func TestAClockThatIsBehindRotatesNothing(t *testing.T) {
 	expectError(t, err, "check the clock")
 }
 
-func TestADroppedEditionIsNamed(t *testing.T) {
-	versions := history(keptEditions)
+func TestADroppedVersionIsNamed(t *testing.T) {
+	versions := history(keptVersions)
 	for i, files := range versions[1:] {
 		var want []string
-		if i == keptEditions-1 {
-			want = must(Parse(versions[0])).Editions()
+		if i == keptVersions-1 {
+			want = must(Parse(versions[0])).Versions()
 		}
 		if got := must(Parse(files)).Dropped(versions[i]); !slices.Equal(got, want) {
 			t.Errorf("rotation %d drops %v, want %v", i+1, got, want)

@@ -12,19 +12,19 @@ import (
 
 const (
 	caLifetime   = 10 * 365 * 24 * time.Hour
-	keptEditions = 4
+	keptVersions = 4
 )
 
-// New returns the files of a first edition.
+// New returns the files of a first CA version.
 func New(now time.Time) (Files, error) {
-	first, err := newEdition(now)
+	first, err := newVersion(now)
 	if err != nil {
 		return nil, err
 	}
-	return encodeEditions([]edition{first})
+	return encodeVersions([]caVersion{first})
 }
 
-// Rotate returns files with a new edition in front, even if the present one has
+// Rotate returns files with a new CA version in front, even if the present one has
 // expired. Files that are not ours are carried over.
 func Rotate(files Files, now time.Time) (Files, error) {
 	a, err := load(files)
@@ -32,25 +32,25 @@ func Rotate(files Files, now time.Time) (Files, error) {
 		return nil, err
 	}
 	// A clock that is behind would make CAs that end early, or have ended.
-	if start := a.editions[0][peerSide].cert.NotBefore; now.Before(start) {
+	if start := a.versions[0][peerSide].cert.NotBefore; now.Before(start) {
 		return nil, fmt.Errorf("the present CAs are not valid until %s; check the clock here and where they were made", date(start))
 	}
-	next, err := newEdition(now)
+	next, err := newVersion(now)
 	if err != nil {
 		return nil, err
 	}
-	editions := slices.Concat([]edition{next}, a.editions[:min(len(a.editions), keptEditions-1)])
+	versions := slices.Concat([]caVersion{next}, a.versions[:min(len(a.versions), keptVersions-1)])
 	for _, s := range sides {
-		for depth, e := range editions {
+		for depth, e := range versions {
 			if cert := e[s].cert; now.Before(cert.NotAfter) && cert.MaxPathLen >= 0 && cert.MaxPathLen < depth {
 				return nil, fmt.Errorf("the path length of %q in %s forbids it to sign a successor; reissue that CA with the same key and name and no path length", cert.Subject, s.certFile())
 			}
 		}
-		if next[s].cross, err = editions[1][s].sign(caTemplate(next[s].cert), next[s].cert.PublicKey); err != nil {
+		if next[s].cross, err = versions[1][s].sign(caTemplate(next[s].cert), next[s].cert.PublicKey); err != nil {
 			return nil, err
 		}
 	}
-	rotated, err := encodeEditions(editions)
+	rotated, err := encodeVersions(versions)
 	if err != nil {
 		return nil, err
 	}
@@ -59,16 +59,16 @@ func Rotate(files Files, now time.Time) (Files, error) {
 	return all, nil
 }
 
-// Dropped names the editions in earlier files that a no longer has.
+// Dropped names the CA versions in earlier files that a no longer has.
 func (a *Authority) Dropped(earlier Files) []string {
 	before, err := load(earlier)
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(before.Editions(), func(name string) bool { return slices.Contains(a.names, name) })
+	return slices.DeleteFunc(before.Versions(), func(name string) bool { return slices.Contains(a.names, name) })
 }
 
-func newEdition(now time.Time) (e edition, err error) {
+func newVersion(now time.Time) (e caVersion, err error) {
 	var tag [8]byte
 	_, _ = rand.Read(tag[:]) // it never fails
 	for _, s := range sides {

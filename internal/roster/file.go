@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// readPatience is how long Roster gives a read. A healthy disk needs microseconds; a hung
+// readTimeout is how long Roster gives a read. A healthy disk needs microseconds; a hung
 // mount costs one caller this much, and later callers nothing.
-const readPatience = 100 * time.Millisecond
+const readTimeout = 100 * time.Millisecond
 
 // A File is a Source that follows the contents of a file.
 type File struct {
@@ -50,7 +50,7 @@ func (f *File) Roster() (Roster, error) {
 		}()
 		select {
 		case <-done:
-		case <-time.After(readPatience):
+		case <-time.After(readTimeout):
 		}
 	}
 

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// The bubble's clock stands still during a read, so a slow machine cannot outlast readPatience.
+// The bubble's clock stands still during a read, so a slow machine cannot outlast readTimeout.
 func TestFileFollowsEditsAndKeepsTheLastGoodRoster(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "peers")
@@ -57,7 +57,7 @@ func TestFileOutlastsAHungMount(t *testing.T) {
 				t.Fatalf("got %v", r)
 			}
 		}
-		if waited := time.Since(start); waited != readPatience {
+		if waited := time.Since(start); waited != readTimeout {
 			t.Errorf("ten calls waited %v in all", waited)
 		}
 		disk <- "a,b"

@@ -38,7 +38,7 @@ func NewServer(source Source, log *slog.Logger) *http.Server {
 	mux.HandleFunc("/{$}", h.root)
 	mux.HandleFunc("/static/{name}", func(w http.ResponseWriter, r *http.Request) { servePageFile(w, r, r.PathValue("name")) })
 	return &http.Server{
-		Handler:        guard(mux),
+		Handler:        secure(mux),
 		ConnState:      limitConnections(maxConnections),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,
@@ -48,7 +48,7 @@ func NewServer(source Source, log *slog.Logger) *http.Server {
 	}
 }
 
-func guard(next http.Handler) http.Handler {
+func secure(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		w.Header().Set("X-Content-Type-Options", "nosniff")

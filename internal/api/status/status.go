@@ -55,7 +55,7 @@ type Status struct {
 	SetAside   []SetAside `json:"set_aside"`
 	// RequestID is the ID of the recover or restore that began this generation, if one did.
 	RequestID string `json:"request_id,omitempty"`
-	// MayHaveLost says where this generation began, if it was rebuilt with no order.
+	// MayHaveLost says where this generation began, if it was rebuilt automatically.
 	MayHaveLost string `json:"may_have_lost,omitempty"`
 	// Roster is the addresses that this host has been told of.
 	Roster []string `json:"roster,omitempty"`

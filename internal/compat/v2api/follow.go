@@ -12,9 +12,9 @@ import (
 
 const (
 	loadPage = 2000
-	// progressPatience is how long an event may be on its way before the watch is asked how far it is.
-	progressPatience = time.Millisecond
-	reloadPause      = 50 * time.Millisecond
+	// progressDelay is how long an event may be on its way before the watch is asked how far it is.
+	progressDelay = time.Millisecond
+	reloadPause   = 50 * time.Millisecond
 )
 
 // follow keeps the tree current through one v3 watch, whatever the number of v2 watchers.
@@ -83,7 +83,7 @@ func (s *Server) update(change func()) {
 // client's raises no event here, so the watch has to be asked.
 func (s *Server) await(ctx context.Context, revision int64, mayBeForeign bool) error {
 	var ask <-chan time.Time
-	for patience := progressPatience; ; {
+	for delay := progressDelay; ; {
 		s.mu.RLock()
 		reached, updated := s.problem == nil && s.tree.revision >= revision, s.updated
 		s.mu.RUnlock()
@@ -91,7 +91,7 @@ func (s *Server) await(ctx context.Context, revision int64, mayBeForeign bool) e
 			return nil
 		}
 		if ask == nil && mayBeForeign {
-			ask, patience = time.After(patience), 2*patience
+			ask, delay = time.After(delay), 2*delay
 		}
 		select {
 		case <-updated:

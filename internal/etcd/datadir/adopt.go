@@ -46,7 +46,7 @@ func (d *Dir) describeStock(pending, uncopied bool) (model.StockDisk, error) {
 	if err != nil {
 		return model.StockDisk{}, err
 	}
-	committed, err := data.seats.after(data.between(data.applied, data.commit))
+	committed, err := data.raftMembers.after(data.between(data.applied, data.commit))
 	if err != nil {
 		return model.StockDisk{}, err
 	}

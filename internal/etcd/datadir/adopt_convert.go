@@ -57,10 +57,10 @@ func (s *stockData) writeMembership(tx *bbolt.Tx) (err error) {
 		_, failure := tx.CreateBucket(name)
 		err = errors.Join(err, failure)
 	}
-	for id, m := range s.seats.members {
+	for id, m := range s.raftMembers.members {
 		putJSON(schema.Members, schema.BackendMemberKey(id), m)
 	}
-	for _, id := range s.seats.removed {
+	for _, id := range s.raftMembers.removed {
 		put(schema.MembersRemoved, []byte(id.String()), []byte("removed"))
 	}
 	if s.version != "" {
@@ -68,7 +68,7 @@ func (s *stockData) writeMembership(tx *bbolt.Tx) (err error) {
 	}
 	put(schema.Meta, schema.MetaConsistentIndexKeyName, binary.BigEndian.AppendUint64(nil, s.applied))
 	put(schema.Meta, schema.MetaTermKeyName, binary.BigEndian.AppendUint64(nil, s.termAt(s.applied)))
-	putJSON(schema.Meta, schema.MetaConfStateName, confState(s.seats.list()))
+	putJSON(schema.Meta, schema.MetaConfStateName, confState(s.raftMembers.list()))
 	return err
 }
 

@@ -15,16 +15,16 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// seats is a Raft membership at one index of the log.
-type seats struct {
+// raftMembers is a Raft membership at one index of the log.
+type raftMembers struct {
 	members map[types.ID]membership.Member
 	removed []model.ID
 }
 
-// seatsInSnapshot reads the membership that etcd up to 3.5 goes by. The one in
-// its database is a side copy, which may keep removed members and miss promotions.
-func seatsInSnapshot(snapshot *raftpb.Snapshot) (seats, error) {
-	s := seats{members: map[types.ID]membership.Member{}}
+// membersInSnapshot reads the membership that etcd up to 3.5 goes by. The one in
+// its database is a second copy, which may keep removed members and miss promotions.
+func membersInSnapshot(snapshot *raftpb.Snapshot) (raftMembers, error) {
+	s := raftMembers{members: map[types.ID]membership.Member{}}
 	if len(snapshot.GetData()) == 0 {
 		return s, nil
 	}
@@ -48,8 +48,8 @@ func seatsInSnapshot(snapshot *raftpb.Snapshot) (seats, error) {
 }
 
 // after returns the membership once the entries have been applied.
-func (s seats) after(entries []*raftpb.Entry) (seats, error) {
-	s = seats{members: maps.Clone(s.members), removed: slices.Clone(s.removed)}
+func (s raftMembers) after(entries []*raftpb.Entry) (raftMembers, error) {
+	s = raftMembers{members: maps.Clone(s.members), removed: slices.Clone(s.removed)}
 	for _, entry := range entries {
 		if entry.GetType() != raftpb.EntryConfChange {
 			continue
@@ -70,12 +70,12 @@ func (s seats) after(entries []*raftpb.Entry) (seats, error) {
 }
 
 // apply refuses what etcd refused: the log also holds the changes that failed.
-func (s *seats) apply(kind raftpb.ConfChangeType, subject membership.ConfigChangeContext) {
+func (s *raftMembers) apply(kind raftpb.ConfChangeType, subject membership.ConfigChangeContext) {
 	id := subject.ID
-	m, seated := s.members[id]
+	m, isMember := s.members[id]
 	adds := kind != raftpb.ConfChangeRemoveNode && kind != raftpb.ConfChangeUpdateNode && !subject.IsPromote
 	switch {
-	case seated == adds, slices.Contains(s.removed, model.ID(id)):
+	case isMember == adds, slices.Contains(s.removed, model.ID(id)):
 	case kind == raftpb.ConfChangeRemoveNode:
 		delete(s.members, id)
 		s.removed = append(s.removed, model.ID(id))
@@ -91,7 +91,7 @@ func (s *seats) apply(kind raftpb.ConfChangeType, subject membership.ConfigChang
 	}
 }
 
-func (s seats) urlTaken(m membership.Member) bool {
+func (s raftMembers) urlTaken(m membership.Member) bool {
 	for id, other := range s.members {
 		if id != m.ID && slices.ContainsFunc(m.PeerURLs, func(url string) bool { return slices.Contains(other.PeerURLs, url) }) {
 			return true
@@ -101,7 +101,7 @@ func (s seats) urlTaken(m membership.Member) bool {
 }
 
 // nameFrom takes over the names and client URLs that the members last published.
-func (s seats) nameFrom(stored seats) {
+func (s raftMembers) nameFrom(stored raftMembers) {
 	for id, m := range s.members {
 		if published := stored.members[id].Attributes; published.Name != "" {
 			m.Attributes = published
@@ -110,7 +110,7 @@ func (s seats) nameFrom(stored seats) {
 	}
 }
 
-func (s seats) list() []model.Member {
+func (s raftMembers) list() []model.Member {
 	var members []*membership.Member
 	for _, id := range slices.Sorted(maps.Keys(s.members)) {
 		members = append(members, new(s.members[id]))

@@ -36,9 +36,9 @@ type stockData struct {
 	v2Store []byte
 	bridge  []*raftpb.Entry
 
-	// applied is where the database stands, and seats is the membership there.
-	applied uint64
-	seats   seats
+	// applied is where the database stands, and raftMembers is the membership there.
+	applied     uint64
+	raftMembers raftMembers
 	// rebuilt means that these two come from the v2 store and the log, not the database.
 	rebuilt bool
 }
@@ -83,11 +83,11 @@ func (s *stockData) readDatabase(path string) error {
 		if s.version == "" && s.db.term == 0 { // the term came with 3.5
 			s.version = oldestVersion
 		}
-		s.seats = seats{members: map[types.ID]membership.Member{}, removed: s.db.removed}
+		s.raftMembers = raftMembers{members: map[types.ID]membership.Member{}, removed: s.db.removed}
 		return dbfile.ForEach(tx, schema.Members, func(_, value []byte) error {
 			var m membership.Member
 			err := json.Unmarshal(value, &m)
-			s.seats.members[m.ID] = m
+			s.raftMembers.members[m.ID] = m
 			return err
 		})
 	})
@@ -125,13 +125,13 @@ func (s *stockData) readV2Store(snapDir string) error {
 	for s.applied < s.commit && !changesDatabase(s.between(s.applied, s.applied+1)[0]) {
 		s.applied++
 	}
-	base, err := seatsInSnapshot(snapshot)
+	base, err := membersInSnapshot(snapshot)
 	if err != nil {
 		return err
 	}
-	stored := s.seats
-	s.seats, err = base.after(slices.Concat(s.bridge, s.between(s.start.GetIndex(), s.applied)))
-	s.seats.nameFrom(stored)
+	stored := s.raftMembers
+	s.raftMembers, err = base.after(slices.Concat(s.bridge, s.between(s.start.GetIndex(), s.applied)))
+	s.raftMembers.nameFrom(stored)
 	s.rebuilt = true
 	return err
 }

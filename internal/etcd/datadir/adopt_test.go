@@ -66,7 +66,7 @@ func writeOldDirectory(t *testing.T, d *Dir, entries ...*raftpb.Entry) {
 	must(t, w.Close())
 }
 
-func seating(members []model.Member) string {
+func describeMembers(members []model.Member) string {
 	var words []string
 	for _, m := range members {
 		word := m.ID.String() + "@" + strings.TrimSuffix(m.Address, ":2380")
@@ -93,7 +93,7 @@ func TestAdoptionTakesTheMembershipFromTheLog(t *testing.T) {
 	)
 	for _, pending := range []bool{true, false} {
 		stock := expect(t, d, model.Intact).Stock
-		if stock.Pending != pending || seating(stock.Members) != "1@a 4@c" || !slices.Equal(stock.Removed, []model.ID{2}) || stock.Version != oldestVersion {
+		if stock.Pending != pending || describeMembers(stock.Members) != "1@a 4@c" || !slices.Equal(stock.Removed, []model.ID{2}) || stock.Version != oldestVersion {
 			t.Fatalf("with pending %t: %+v", pending, stock)
 		}
 		must(t, d.Adopt("default"))
@@ -101,7 +101,7 @@ func TestAdoptionTakesTheMembershipFromTheLog(t *testing.T) {
 	// The database stops before the put, which etcd has yet to apply.
 	db, err := readDatabase(dbPath(d.member()))
 	must(t, err)
-	if db.index != 6 || db.term != 2 || seating(db.members) != "1@a 4@b?" {
+	if db.index != 6 || db.term != 2 || describeMembers(db.members) != "1@a 4@b?" {
 		t.Fatalf("the database has %+v", db)
 	}
 }

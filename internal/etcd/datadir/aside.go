@@ -70,7 +70,7 @@ func (d *Dir) keep(reason string, write func(place string) error) (err error) {
 		return err
 	}
 	now := time.Now().UTC()
-	if err := writeSideFile(filepath.Join(partial, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(partial)}); err != nil {
+	if err := writeDocument(filepath.Join(partial, asideFile), Aside{Reason: reason, Time: now, Bytes: sizeOf(partial)}); err != nil {
 		return err
 	}
 	return files.Rename(partial, filepath.Join(aside, asideName(now)))
@@ -93,7 +93,7 @@ func (d *Dir) ListAside() (list []Aside) {
 }
 
 func describeAside(place string) Aside {
-	aside, _ := readSideFile[Aside](filepath.Join(place, asideFile))
+	aside, _ := readDocument[Aside](filepath.Join(place, asideFile))
 	switch {
 	case strings.HasSuffix(place, deletingSuffix):
 		aside = &Aside{Reason: "partly deleted", Bytes: sizeOf(place)}
@@ -112,14 +112,14 @@ func (d *Dir) DeleteAside(name string) error {
 	if i < 0 {
 		return fmt.Errorf("%q %w", name, ErrNoSuchAside)
 	}
-	doomed := list[i].Path
-	if !strings.HasSuffix(doomed, deletingSuffix) {
-		doomed += deletingSuffix
-		if err := files.Rename(list[i].Path, doomed); err != nil {
+	path := list[i].Path
+	if !strings.HasSuffix(path, deletingSuffix) {
+		path += deletingSuffix
+		if err := files.Rename(list[i].Path, path); err != nil {
 			return err
 		}
 	}
-	return os.RemoveAll(doomed)
+	return os.RemoveAll(path)
 }
 
 // asideSize spares each report from reading the list.

@@ -69,7 +69,7 @@ func (db *database) read(tx *bbolt.Tx) error {
 	}))
 }
 
-// Members converts etcd's membership to plan's, sorted by address.
+// Members converts etcd's membership to the model's, sorted by address.
 func Members(members []*membership.Member) []model.Member {
 	converted := make([]model.Member, len(members))
 	for i, m := range members {

@@ -45,16 +45,16 @@ type Dir struct {
 
 	mu sync.Mutex
 	// seen is the data that the caller has judged, or that etcd runs on.
-	seen sight
-	// strangeSince is when a database that etcd does not hold took the place of its own.
-	strangeSince time.Time
+	seen fileState
+	// unlockedSince is when a database that etcd does not hold took the place of its own.
+	unlockedSince time.Time
 }
 
 // Open locks the directory, which it creates if it is missing.
 func Open(path, dedicatedWAL string) (*Dir, error) {
 	d := &Dir{path: path, dedicatedWAL: dedicatedWAL}
 	err := d.hold()
-	d.remember(d.sight(false))
+	d.remember(d.fileState(false))
 	return d, err
 }
 

@@ -37,7 +37,7 @@ func open(t testing.TB, wal string) *Dir {
 	return d
 }
 
-func founded(t testing.TB) *Dir {
+func withCluster(t testing.TB) *Dir {
 	t.Helper()
 	d := open(t, "")
 	must(t, d.Create(0xa, voters, record))
@@ -62,7 +62,7 @@ func snapshotOf(t testing.TB, d *Dir) []byte {
 	return append(db, sum[:]...)
 }
 
-func TestFoundingSpendsThePromise(t *testing.T) {
+func TestCreatingAClusterClearsThePromise(t *testing.T) {
 	d := open(t, "")
 	must(t, d.SavePromise(promise))
 	if got := expect(t, d, model.Blank).Promise; !reflect.DeepEqual(got, &promise) {
@@ -79,12 +79,12 @@ func TestFoundingSpendsThePromise(t *testing.T) {
 	}
 }
 
-func TestCopyTakesOnlyAWholeSnapshotWithItsSeat(t *testing.T) {
-	snapshot := snapshotOf(t, founded(t))
+func TestCopyTakesOnlyAWholeSnapshotThatListsTheMember(t *testing.T) {
+	snapshot := snapshotOf(t, withCluster(t))
 	d := open(t, "")
 	for want, err := range map[string]error{
-		"checksum": d.Copy(0xb, bytes.NewReader(snapshot[:len(snapshot)/2]), record),
-		"no seat":  d.Copy(0xf, bytes.NewReader(snapshot), record),
+		"checksum":      d.Copy(0xb, bytes.NewReader(snapshot[:len(snapshot)/2]), record),
+		"does not list": d.Copy(0xf, bytes.NewReader(snapshot), record),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -106,7 +106,7 @@ func TestHalfADirectoryIsDamagedNotBlank(t *testing.T) {
 		"garbled database":   func(m string) error { return os.WriteFile(dbPath(m), bytes.Repeat([]byte("x"), 1<<15), 0o600) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := founded(t)
+			d := withCluster(t)
 			must(t, harm(d.member()))
 			expect(t, d, model.Damaged)
 		})
@@ -114,7 +114,7 @@ func TestHalfADirectoryIsDamagedNotBlank(t *testing.T) {
 }
 
 func TestRecordMayBeLostButNotNewer(t *testing.T) {
-	d := founded(t)
+	d := withCluster(t)
 	path := filepath.Join(d.member(), recordFile)
 	must(t, os.WriteFile(path, []byte("\x00garbled"), 0o600))
 	if got := expect(t, d, model.Intact).Record; !reflect.DeepEqual(got, model.Record{Generation: model.Generation{ClusterID: 0xc1}}) {
@@ -131,7 +131,7 @@ func TestRecordMayBeLostButNotNewer(t *testing.T) {
 }
 
 func TestAVersion1PromiseStillBinds(t *testing.T) {
-	d := founded(t)
+	d := withCluster(t)
 	must(t, os.MkdirAll(filepath.Join(d.path, "autoetcd", "next"), 0o700))
 	must(t, os.WriteFile(filepath.Join(d.path, "autoetcd", "next", "promise.json"), []byte(`{"version":1,"body":{"offer":"b","attempt":{
 		"generation":{"cluster_id":"c2","lineage":"l","number":2},"recovery":{"proposer":"a:1","order":{"id":"9","hosts":["a:1"],"above":1}},
@@ -173,11 +173,11 @@ func TestASecondUserIsRefused(t *testing.T) {
 	}
 }
 
-func FuzzSideFile(f *testing.F) {
+func FuzzDocument(f *testing.F) {
 	f.Add([]byte(`{"version":1,"body":{"cluster":"x","generation":{"cluster_id":"c1"},"attempt":{"seats":[{}]}}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		_, recordErr := parseSideFile[model.Record](text)
-		_, promiseErr := parseSideFile[model.Promise](text)
+		_, recordErr := parseDocument[model.Record](text)
+		_, promiseErr := parseDocument[model.Promise](text)
 		for _, err := range []error{recordErr, promiseErr} {
 			if err != nil && !errors.Is(err, ErrNewerFormat) {
 				t.Fatalf("only a newer version may be refused: %v", err)

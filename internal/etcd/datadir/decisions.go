@@ -9,12 +9,12 @@ import (
 // SaveDecisions keeps the timeline outside the member directory, so that it
 // outlives data that is set aside.
 func (d *Dir) SaveDecisions(decisions []model.Decision) error {
-	return writeSideFile(d.decisions(), decisions)
+	return writeDocument(d.decisions(), decisions)
 }
 
 // Decisions returns what was saved last.
 func (d *Dir) Decisions() ([]model.Decision, error) {
-	decisions, err := readSideFile[[]model.Decision](d.decisions())
+	decisions, err := readDocument[[]model.Decision](d.decisions())
 	if decisions == nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func (d *Dir) Inspect() (model.Contents, error) {
 	if err := cmp.Or(d.checkLinks(), d.checkNoIntent()); err != nil {
 		return model.Contents{}, err
 	}
-	seen, fingerprint := d.sight(true), d.takeFingerprint()
+	seen, fingerprint := d.fileState(true), d.takeFingerprint()
 	if fingerprint != d.fingerprint {
 		contents, err := d.inspect()
 		if err != nil {
@@ -36,7 +36,7 @@ func (d *Dir) inspect() (model.Contents, error) {
 	if err != nil {
 		return model.Contents{}, err
 	}
-	record, err := readSideFile[model.Record](filepath.Join(d.member(), recordFile))
+	record, err := readDocument[model.Record](filepath.Join(d.member(), recordFile))
 	if err != nil {
 		return model.Contents{}, err
 	}
@@ -63,7 +63,7 @@ func (d *Dir) inspect() (model.Contents, error) {
 		}
 	}
 	for _, path := range d.promises() {
-		promise, err := readSideFile[model.Promise](path)
+		promise, err := readDocument[model.Promise](path)
 		if err != nil {
 			return model.Contents{}, err
 		}

@@ -27,7 +27,7 @@ func (d *Dir) Create(id model.ID, voters []model.Member, record model.Record) er
 }
 
 // Copy writes the disk of the member id from a snapshot, in etcd's format, that
-// another member took after it had applied that seat.
+// another member took after it had applied the addition of that member.
 func (d *Dir) Copy(id model.ID, snapshot io.Reader, record model.Record) error {
 	return d.install(id, record, func(path string) error { return receiveSnapshot(path, snapshot) })
 }
@@ -70,12 +70,12 @@ func (d *Dir) prepare(dir string, id model.ID, record model.Record, source Sourc
 		return fmt.Errorf("the new database does not open: %w", err)
 	}
 	if !slices.ContainsFunc(db.members, func(m model.Member) bool { return m.ID == id }) {
-		return fmt.Errorf("the new database has no seat for member %s", id)
+		return fmt.Errorf("the new database does not list member %s", id)
 	}
 	if err := errors.Join(files.SyncDir(filepath.Dir(path)), createWAL(walPath(dir), db, id, record.Generation.ClusterID)); err != nil {
 		return err
 	}
-	return writeSideFile(filepath.Join(dir, recordFile), record)
+	return writeDocument(filepath.Join(dir, recordFile), record)
 }
 
 // replace sets the inspected data aside, and moves in a prepared directory, if one is given.

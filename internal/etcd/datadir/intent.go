@@ -51,7 +51,7 @@ func (d *Dir) finish() error {
 	}
 	for _, home := range d.homes() {
 		path := filepath.Join(home, intentFile)
-		in, err := readSideFile[intent](path)
+		in, err := readDocument[intent](path)
 		switch {
 		case err != nil:
 			return err
@@ -96,10 +96,10 @@ func (d *Dir) store(home string, in *intent, reason string) error {
 			return err
 		}
 	}
-	if err := writeSideFile(filepath.Join(home, "aside", in.Aside+movingSuffix, asideFile), aside); err != nil {
+	if err := writeDocument(filepath.Join(home, "aside", in.Aside+movingSuffix, asideFile), aside); err != nil {
 		return err
 	}
-	return writeSideFile(filepath.Join(home, intentFile), *in)
+	return writeDocument(filepath.Join(home, intentFile), *in)
 }
 
 // replay can be cut short and repeated at any point.
@@ -110,7 +110,7 @@ func (d *Dir) replay(home string, in intent) error {
 		return advice{fmt.Errorf("%s records an unfinished move of data, but %w: bring back the volumes and the --wal-dir that it began with", path, err)}
 	}
 	if in.Prepared != "" {
-		if err := d.spendPromise(); err != nil {
+		if err := d.clearPromise(); err != nil {
 			return err
 		}
 	}
@@ -132,7 +132,7 @@ func (d *Dir) replay(home string, in intent) error {
 		return err
 	}
 	_ = d.tidy() // leftovers only take room
-	d.remember(d.sight(false))
+	d.remember(d.fileState(false))
 	return nil
 }
 

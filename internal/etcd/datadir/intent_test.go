@@ -224,7 +224,7 @@ func TestAnInstallThatAReleaseBeganWithoutAnIntentFinishes(t *testing.T) {
 			l := layOut(t, layout).withOldData()
 			next := filepath.Join(l.path, "autoetcd", "next")
 			must(t, l.prepare(next, 0xb, child, smallDatabase))
-			must(t, writeSideFile(filepath.Join(next, promiseFile), promise))
+			must(t, writeDocument(filepath.Join(next, promiseFile), promise))
 			if layout == "--wal-dir" {
 				must(t, moveFiles(l.wal(), walPath(l.member()), func(name string) bool { return isSegment(name) && sequenceOf(name) == 0 }))
 			}

@@ -115,7 +115,7 @@ func TestVanishedTellsEtcdsOwnChangesFromOthers(t *testing.T) {
 			must(t, errors.Join(l.install(), l.PlaceWAL(), test.change(t, l.Dir)))
 			synctest.Test(t, func(t *testing.T) {
 				l.Vanished()
-				time.Sleep(2 * reopenPatience)
+				time.Sleep(2 * reopenTimeout)
 				if got := l.Vanished(); got != test.vanished {
 					t.Errorf("vanished is %t", got)
 				}

@@ -40,7 +40,7 @@ func appendUncommitted(t *testing.T, d *Dir, requests ...*pb.InternalRaftRequest
 }
 
 func TestRebuildCountsTheWholeWAL(t *testing.T) {
-	d := founded(t)
+	d := withCluster(t)
 	appendUncommitted(t, d,
 		&pb.InternalRaftRequest{LeaseGrant: &pb.LeaseGrantRequest{ID: 9, TTL: 60}},
 		&pb.InternalRaftRequest{Put: &pb.PutRequest{Key: []byte("k"), Value: []byte("v"), Lease: 9}})
@@ -68,7 +68,7 @@ func TestRebuildCountsTheWholeWAL(t *testing.T) {
 }
 
 func TestAFailedRebuildLeavesTheOldData(t *testing.T) {
-	d := founded(t)
+	d := withCluster(t)
 	garbage := func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("x"), 1<<15), 0o600) }
 	for _, source := range []Source{d.FromUpload("missing"), garbage} {
 		if d.Rebuild(0xb, voters, child, source, 0) == nil {

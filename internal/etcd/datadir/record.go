@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	// formatVersion is in every side file. docs/formats.md describes them.
+	// formatVersion is in each of our JSON files. docs/formats.md describes them.
 	formatVersion = 1
-	maxSideFile   = 1 << 20
+	maxDocument   = 1 << 20
 
 	recordFile  = "autoetcd.json"
 	promiseFile = "promise.json"
 )
 
-// ErrNewerFormat means that a later release wrote a side file.
+// ErrNewerFormat means that a later release wrote one of our JSON files.
 var ErrNewerFormat = errors.New("was written by a newer autoetcd")
 
-type sideFile[T any] struct {
+type document[T any] struct {
 	Version int `json:"version"`
 	Body    *T  `json:"body"`
 }
@@ -36,29 +36,29 @@ func (d *Dir) SaveRecord(record model.Record) error {
 	if err := d.checkLinks(); err != nil {
 		return err
 	}
-	seen, now := d.lastSeen(), d.sight(false)
+	seen, now := d.lastSeen(), d.fileState(false)
 	if now.err != nil {
 		return d.explain(now.err)
 	}
 	if now.data != seen.data || now.member != seen.member || now.snap != seen.snap || !exists(d.member()) && !record.Left {
 		return d.changed()
 	}
-	return d.explain(writeSideFile(filepath.Join(d.member(), recordFile), record))
+	return d.explain(writeDocument(filepath.Join(d.member(), recordFile), record))
 }
 
-// SavePromise binds this host, with the inspected data, to an attempt. The
-// install that fulfils the promise spends it.
+// SavePromise binds this host, with the inspected data, to a bootstrap. Installing
+// new data clears the promise, so a crash cannot let it be used twice.
 func (d *Dir) SavePromise(promise model.Promise) error {
 	if err := d.checkUnchanged(); err != nil {
 		return err
 	}
-	return d.explain(writeSideFile(promiseIn(d.home()), promise))
+	return d.explain(writeDocument(promiseIn(d.home()), promise))
 }
 
-// DropPromise drops the promise.
-func (d *Dir) DropPromise() error { return d.explain(errors.Join(d.spendPromise(), d.clearNext())) }
+// DropPromise aborts this host's part in a bootstrap.
+func (d *Dir) DropPromise() error { return d.explain(errors.Join(d.clearPromise(), d.clearNext())) }
 
-func (d *Dir) spendPromise() (err error) {
+func (d *Dir) clearPromise() (err error) {
 	for _, path := range d.promises() {
 		err = errors.Join(err, files.Remove(path))
 	}
@@ -70,8 +70,8 @@ func promiseIn(home string) string { return filepath.Join(home, "next", promiseF
 // promises are the places of a promise. The later one counts.
 func (d *Dir) promises() []string { return []string{promiseIn(d.homes()[0]), promiseIn(d.homes()[1])} }
 
-func writeSideFile[T any](path string, body T) error {
-	text, err := json.MarshalIndent(sideFile[T]{Version: formatVersion, Body: &body}, "", "  ")
+func writeDocument[T any](path string, body T) error {
+	text, err := json.MarshalIndent(document[T]{Version: formatVersion, Body: &body}, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -81,8 +81,8 @@ func writeSideFile[T any](path string, body T) error {
 	return writeBytes(path, append(text, '\n'))
 }
 
-// readSideFile returns nil for a file that is missing or garbled: unknown.
-func readSideFile[T any](path string) (*T, error) {
+// readDocument returns nil for a file that is missing or garbled: unknown.
+func readDocument[T any](path string) (*T, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -91,23 +91,23 @@ func readSideFile[T any](path string) (*T, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxSideFile))
+	text, err := io.ReadAll(io.LimitReader(f, maxDocument))
 	if err != nil {
 		return nil, err
 	}
-	body, err := parseSideFile[T](text)
+	body, err := parseDocument[T](text)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
 	return body, nil
 }
 
-func parseSideFile[T any](text []byte) (*T, error) {
-	var header sideFile[json.RawMessage]
+func parseDocument[T any](text []byte) (*T, error) {
+	var header document[json.RawMessage]
 	if json.Unmarshal(text, &header) == nil && header.Version > formatVersion {
 		return nil, fmt.Errorf("%w (format %d; this one reads %d): run that release or a later one", ErrNewerFormat, header.Version, formatVersion)
 	}
-	var file sideFile[T]
+	var file document[T]
 	if json.Unmarshal(text, &file) == nil && file.Version == formatVersion {
 		return file.Body, nil
 	}

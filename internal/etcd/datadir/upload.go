@@ -13,7 +13,7 @@ import (
 )
 
 // An upload is an operator's snapshot, who still has the original. It is named by
-// its SHA-256, so that an order can only ever use the one that it was given for.
+// its SHA-256, so that a request can only ever use the one that it was given for.
 // These methods may be called at any time.
 
 // ReceiveUpload stores a snapshot in etcd's format, and returns its SHA-256.

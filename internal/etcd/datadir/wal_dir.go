@@ -24,7 +24,7 @@ func (d *Dir) PlaceWAL() error {
 	if err == nil && dir != "" && dir != d.wal() {
 		err = d.placeOwnWAL()
 	}
-	d.remember(d.sight(false))
+	d.remember(d.fileState(false))
 	return d.explain(err)
 }
 

@@ -30,20 +30,20 @@ func (FileFeed) Forget(int64) {}
 func (f FileFeed) Voters() []string { return f.voters }
 
 // State gives the term and index of the last entry that was applied.
-func (f FileFeed) State() (look DBState, err error) {
+func (f FileFeed) State() (state DBState, err error) {
 	err = viewFile(f.path, func(tx *bbolt.Tx) error {
-		if look, err = stateOf(tx); err != nil {
+		if state, err = stateOf(tx); err != nil {
 			return err
 		}
 		if meta := tx.Bucket(schema.Meta.Name()); meta != nil {
-			look.Index, look.Term = Uint64(meta.Get(schema.MetaConsistentIndexKeyName)), Uint64(meta.Get(schema.MetaTermKeyName))
+			state.Index, state.Term = Uint64(meta.Get(schema.MetaConsistentIndexKeyName)), Uint64(meta.Get(schema.MetaTermKeyName))
 		}
 		return nil
 	})
-	return look, err
+	return state, err
 }
 
-// RevisionHash is what Look returned at an earlier revision, or empty if that is compacted.
+// RevisionHash is what State returned at an earlier revision, or empty if that is compacted.
 func (f FileFeed) RevisionHash(revision int64) (hash string, err error) {
 	err = viewFile(f.path, func(tx *bbolt.Tx) error {
 		hash = revisionHashAt(tx, revision)

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// StandInLease returns the side entry for the lease that a change attaches its
+// StandInLease returns the entry for the lease that a change attaches its
 // key to, with the given TTL. The key is empty if there is no lease.
 func StandInLease(c Change, ttl int64) (key string, value []byte, err error) {
 	var kv mvccpb.KeyValue
@@ -38,19 +38,19 @@ func (s LeasesAndAuth) Sum() string {
 	return sum.String()
 }
 
-// ReadLeasesAndAuth collects the side state through a function that walks a bucket.
+// ReadLeasesAndAuth collects the leases and auth through a function that walks a bucket.
 func ReadLeasesAndAuth(walk func(backend.Bucket, func(key, value []byte) error) error) (LeasesAndAuth, error) {
-	side := LeasesAndAuth{}
+	leasesAndAuth := LeasesAndAuth{}
 	for tag, bucket := range leaseAndAuthBuckets {
 		err := walk(bucket, func(key, value []byte) error {
-			side[string(rune(tag))+string(key)] = string(value)
+			leasesAndAuth[string(rune(tag))+string(key)] = string(value)
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return side, nil
+	return leasesAndAuth, nil
 }
 
 // The tags are part of the backup format.

@@ -80,7 +80,7 @@ func (r *Replay) clear(bucket backend.Bucket) error {
 	return err
 }
 
-// SetLeaseOrAuth sets an entry of the side state, or removes it if value is nil.
+// SetLeaseOrAuth sets an entry of the leases and auth, or removes it if value is nil.
 func (r *Replay) SetLeaseOrAuth(key string, value []byte) error {
 	if len(key) < 2 || leaseAndAuthBuckets[key[0]] == nil {
 		return fmt.Errorf("%.40q is not a lease, user or role", key)

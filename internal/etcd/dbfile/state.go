@@ -73,21 +73,21 @@ type DBState struct {
 }
 
 // ReadState describes a database file, which may have a trailing hash.
-func ReadState(path string) (look DBState, err error) {
+func ReadState(path string) (state DBState, err error) {
 	err = viewFile(path, func(tx *bbolt.Tx) error {
-		look, err = stateOf(tx)
+		state, err = stateOf(tx)
 		return err
 	})
-	return look, err
+	return state, err
 }
 
-func stateOf(tx *bbolt.Tx) (look DBState, err error) {
-	look.Revision = storedRevision(tx)
-	look.RevisionHash = revisionHashAt(tx, look.Revision)
-	look.LeasesAndAuth, err = ReadLeasesAndAuth(func(bucket backend.Bucket, visit func(key, value []byte) error) error {
+func stateOf(tx *bbolt.Tx) (state DBState, err error) {
+	state.Revision = storedRevision(tx)
+	state.RevisionHash = revisionHashAt(tx, state.Revision)
+	state.LeasesAndAuth, err = ReadLeasesAndAuth(func(bucket backend.Bucket, visit func(key, value []byte) error) error {
 		return ForEach(tx, bucket, visit)
 	})
-	return look, err
+	return state, err
 }
 
 func revisionHashAt(tx *bbolt.Tx, revision int64) string {

@@ -1,6 +1,6 @@
 // Package keeper runs the member as a child process and restarts it when it
 // crashes. etcd panics or exits on a damaged disk, so something has to outlive
-// it and tell the next attempt what happened.
+// it and tell the next process what happened.
 //
 // Keeper and member share a process group. A member may therefore receive one
 // request to stop twice: from a terminal or systemd, and from the keeper.

@@ -24,7 +24,7 @@ import (
 
 const (
 	graceVariable = "KEEPER_TEST_GRACE"
-	patience      = time.Minute
+	timeout       = time.Minute
 )
 
 // With graceVariable set, the test binary is a keeper whose member obeys stdin.
@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-type greeting struct {
+type started struct {
 	PID      int
 	Name     string
 	Args     []string
@@ -51,7 +51,7 @@ type greeting struct {
 func obey() {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
-	_ = json.NewEncoder(os.Stdout).Encode(greeting{os.Getpid(), processName(), os.Args, LastCrash(), os.Getenv(handoverVariable)})
+	_ = json.NewEncoder(os.Stdout).Encode(started{os.Getpid(), processName(), os.Args, LastCrash(), os.Getenv(handoverVariable)})
 	go func() {
 		for sig := range signals {
 			fmt.Println(sig)
@@ -109,7 +109,7 @@ func launch(t *testing.T, path string, env ...string) *run {
 	r.cmd.Env = append(append(os.Environ(), graceVariable+"=1h", notifyVariable+"="), env...)
 	stdout, theirs, err := os.Pipe()
 	must(t, err)
-	must(t, stdout.SetDeadline(time.Now().Add(patience)))
+	must(t, stdout.SetDeadline(time.Now().Add(timeout)))
 	r.stdout, r.cmd.Stdout, r.cmd.Stderr = bufio.NewReader(stdout), theirs, &r.stderr
 	r.stdin, err = r.cmd.StdinPipe()
 	must(t, err)
@@ -135,7 +135,7 @@ func (r *run) line() string {
 	return strings.TrimSpace(line)
 }
 
-func (r *run) greeting() (g greeting) {
+func (r *run) started() (g started) {
 	r.Helper()
 	must(r.T, json.Unmarshal([]byte(r.line()), &g))
 	return g
@@ -156,7 +156,7 @@ func (r *run) wantExit(want int) {
 func TestDeliberateExitIsPassedOn(t *testing.T) {
 	for status := range 3 {
 		r := launch(t, testBinary(t))
-		if g := r.greeting(); !slices.Equal(g.Args, r.cmd.Args) || g.Crash != (Crash{}) || g.Handover != "" || g.Name == "exe" {
+		if g := r.started(); !slices.Equal(g.Args, r.cmd.Args) || g.Crash != (Crash{}) || g.Handover != "" || g.Name == "exe" {
 			t.Errorf("first member: %+v", g)
 		}
 		r.tell(fmt.Sprint("exit ", status))
@@ -173,9 +173,9 @@ func TestCrashIsHandedOver(t *testing.T) {
 	} {
 		t.Run(command, func(t *testing.T) {
 			r := launch(t, testBinary(t))
-			r.greeting()
+			r.started()
 			r.tell(command)
-			if got := r.greeting().Crash; !strings.HasSuffix(got.Cause, want) || got.Count != 1 || got.Signal != "" {
+			if got := r.started().Crash; !strings.HasSuffix(got.Cause, want) || got.Count != 1 || got.Signal != "" {
 				t.Errorf("got %+v, want cause %s", got, want)
 			}
 			r.tell("exit 0")
@@ -189,14 +189,14 @@ func TestCrashIsHandedOver(t *testing.T) {
 
 func TestRestartIsNoCrashButKeepsTheCount(t *testing.T) {
 	r := launch(t, testBinary(t))
-	member := r.greeting()
+	member := r.started()
 	for count := 1; count <= 2; count++ {
 		must(t, syscall.Kill(member.PID, syscall.SIGKILL))
-		if got := r.greeting().Crash; got != (Crash{Signal: "SIGKILL", Count: count}) {
+		if got := r.started().Crash; got != (Crash{Signal: "SIGKILL", Count: count}) {
 			t.Errorf("after kill %d: %+v", count, got)
 		}
 		r.tell("restart")
-		if member = r.greeting(); member.Crash != (Crash{}) {
+		if member = r.started(); member.Crash != (Crash{}) {
 			t.Errorf("after a restart: %+v", member.Crash)
 		}
 	}
@@ -217,7 +217,7 @@ func TestStopping(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := launch(t, testBinary(t))
-			member := r.greeting()
+			member := r.started()
 			must(t, r.cmd.Process.Signal(syscall.SIGHUP))
 			must(t, syscall.Kill(member.PID, syscall.SIGHUP))
 			must(t, r.cmd.Process.Signal(c.sig))
@@ -232,7 +232,7 @@ func TestStopping(t *testing.T) {
 
 func TestOverdueMemberIsKilled(t *testing.T) {
 	r := launch(t, testBinary(t), graceVariable+"=1ms")
-	r.greeting()
+	r.started()
 	must(t, r.cmd.Process.Signal(syscall.SIGTERM))
 	_, err := io.Copy(io.Discard, r.stdout) // it may or may not report the signal first
 	must(t, err)
@@ -241,7 +241,7 @@ func TestOverdueMemberIsKilled(t *testing.T) {
 
 func TestMemberDiesWithItsKeeper(t *testing.T) {
 	r := launch(t, testBinary(t))
-	member := r.greeting()
+	member := r.started()
 	if runtime.GOOS == "linux" { // where even a frozen member must go
 		must(t, syscall.Kill(member.PID, syscall.SIGSTOP))
 	}
@@ -258,11 +258,11 @@ func TestRestartSurvivesAReplacedBinary(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "autoetcd")
 	must(t, os.WriteFile(path, image, 0o700))
 	r := launch(t, path)
-	r.greeting()
+	r.started()
 	must(t, os.Remove(path))
 	must(t, os.WriteFile(path, []byte("half an upgrade"), 0o700))
 	r.tell("restart")
-	if g := r.greeting(); g.Name != "autoetcd" {
+	if g := r.started(); g.Name != "autoetcd" {
 		t.Errorf("the member is called %q", g.Name)
 	}
 }
@@ -272,7 +272,7 @@ func TestReadinessReachesSystemd(t *testing.T) {
 	systemd, err := net.ListenPacket("unixgram", "notify")
 	must(t, err)
 	defer func() { _ = systemd.Close() }()
-	must(t, systemd.SetDeadline(time.Now().Add(patience)))
+	must(t, systemd.SetDeadline(time.Now().Add(timeout)))
 
 	launch(t, testBinary(t), notifyVariable+"=notify").tell("ready")
 	message := make([]byte, 64)

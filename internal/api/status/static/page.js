@@ -8,12 +8,12 @@ const pollMilliseconds = 1000;
 const copiedMilliseconds = 2000;
 
 /** @type {import("./view.js").Knowledge} */
-const known = { problem: "", silence: 0, unfolded: new Set(), copied: "" };
+const known = { problem: "", staleSeconds: 0, unfolded: new Set(), copied: "" };
 const page = document.getElementById("page");
 let answeredAt = 0;
 
 function draw() {
-  known.silence = (performance.now() - answeredAt) / 1000;
+  known.staleSeconds = (performance.now() - answeredAt) / 1000;
   document.title = title(known);
   update(page, view(known));
 }

@@ -1,4 +1,4 @@
-// The picture of the members: a ring with a seat for each, and the count of voters inside.
+// The picture of the members: a ring with an arc for each, and the count of voters inside.
 
 import { svg } from "./dom.js";
 import { count } from "./format.js";
@@ -23,16 +23,16 @@ export function badge(tone, mark = marks[tone]) {
 
 /** @param {Member[]} members */
 export function ring(members) {
-  const seated = members.filter((m) => m.role !== "spare");
-  const voters = seated.filter((m) => m.role !== "learner");
+  const inRaft = members.filter((m) => m.role !== "spare");
+  const voters = inRaft.filter((m) => m.role !== "learner");
   if (voters.length === 0) return undefined;
 
   const ready = `${voters.filter((m) => m.healthy).length} of ${voters.length}`;
   const quorum = `quorum is ${Math.floor(voters.length / 2) + 1}`;
-  const spares = members.length - seated.length;
-  const bottom = seated.length % 2 === 0 ? 140 : 100; // An even ring has a label below it.
+  const spares = members.length - inRaft.length;
+  const bottom = inRaft.length % 2 === 0 ? 140 : 100; // An even ring has a label below it.
   return svg("svg", { id: "ring", viewBox: `-200 -138 400 ${138 + bottom + (spares ? 24 : 0)}`, role: "img", "aria-label": `${ready} voters ready; ${quorum}` },
-    seated.map((member, i) => seat(member, i / seated.length, 1 / seated.length)),
+    inRaft.map((member, i) => memberArc(member, i / inRaft.length, 1 / inRaft.length)),
     svg("text", { class: "tally", y: -12 }, ready),
     svg("text", { class: "caption", y: 12 }, "voters ready"),
     svg("text", { class: "caption", y: 28 }, quorum),
@@ -45,14 +45,14 @@ export function ring(members) {
  * @param {number} turn where it sits, in turns clockwise from the top
  * @param {number} share how much of the ring is its own
  */
-function seat(member, turn, share) {
+function memberArc(member, turn, share) {
   const tone = memberTone(member);
   const gap = share < 1 ? 0.012 : 0;
   const arc = (end) => `M${point(turn, radius)}A${radius} ${radius} 0 0 ${end > 0 ? 1 : 0} ${point(turn + end, radius)}`;
   const [x, y] = point(turn, labelRadius);
   const side = Math.sign(Math.round(x));
   const middle = side === 0 ? y + Math.sign(y) * 11 : y;
-  return svg("g", { class: `seat ${tone}`, "data-key": member.address, "text-anchor": ["end", "middle", "start"][side + 1] },
+  return svg("g", { class: `member ${tone}`, "data-key": member.address, "text-anchor": ["end", "middle", "start"][side + 1] },
     svg("title", {}, `${member.name} (${member.address}) ${member.note}`),
     svg("path", { class: "arc", d: arc(share / 2 - gap) + arc(gap - share / 2) }),
     svg("g", { transform: `translate(${point(turn, radius)})` }, badge(tone, member.role === "leader" && member.healthy ? crown : undefined)),

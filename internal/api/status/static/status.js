@@ -45,17 +45,17 @@
 /** @typedef {"good" | "warn" | "bad" | "idle"} Tone */
 
 const version = 1;
-const patienceSeconds = 5;
+const timeoutSeconds = 5;
 
 /**
  * Throws an error whose message is for the reader.
  * @returns {Promise<Status>}
  */
 export async function fetchStatus() {
-  const signal = AbortSignal.timeout(patienceSeconds * 1000);
+  const signal = AbortSignal.timeout(timeoutSeconds * 1000);
   const reply = await fetch("status", { signal }).catch(() => null);
   const status = await reply?.json().catch(() => null);
-  if (signal.aborted) throw new Error(`It gave no answer in ${patienceSeconds} seconds.`);
+  if (signal.aborted) throw new Error(`It gave no answer in ${timeoutSeconds} seconds.`);
   if (!reply) throw new Error("The connection failed: the member is down, or the way to it is.");
   if (!reply.ok) throw new Error(`The answer was HTTP ${reply.status}.`);
   if (status?.version !== version) throw new Error("Its answer is not a status that this page can read. Reload the page.");

@@ -12,7 +12,7 @@ import { memberTone, secondsSince, stateTone } from "./status.js";
  * @typedef {object} Knowledge
  * @property {Status} [status] the last answer
  * @property {string} problem why the latest request failed; empty if it did not
- * @property {number} silence the seconds since the last answer
+ * @property {number} staleSeconds the seconds since the last answer
  * @property {Set<string>} unfolded the lists that are shown in full
  * @property {string} copied the command that was just copied
  */
@@ -48,11 +48,11 @@ export function view(known) {
 }
 
 /** @param {Knowledge} known */
-function masthead({ status, problem, silence }) {
+function masthead({ status, problem, staleSeconds }) {
   return html("header", {},
     html("span", { class: "brand" }, html("img", { src: "static/icon.svg", alt: "" }), "autoetcd"),
     status && html("span", { id: "source" }, "cluster ", html("b", {}, status.cluster), ", as seen by ", html("b", {}, status.name || status.address)),
-    status && html("span", { id: "pulse", class: `dot ${problem ? "bad" : "good"}` }, problem ? `Stale for ${duration(silence)}` : "Live"),
+    status && html("span", { id: "pulse", class: `dot ${problem ? "bad" : "good"}` }, problem ? `Stale for ${duration(staleSeconds)}` : "Live"),
   );
 }
 
@@ -117,8 +117,8 @@ function command(text, copied) {
 
 /** @type {(status: Status, unfolded: Set<string>) => Element} */
 function members(status, unfolded) {
-  const seated = status.members.filter((m) => m.role !== "spare");
-  const [shown, button] = fold("members", status.members, seated.length + shownSpares, unfolded);
+  const inRaft = status.members.filter((m) => m.role !== "spare");
+  const [shown, button] = fold("members", status.members, inRaft.length + shownSpares, unfolded);
   const rows = shown.map((member) => [member, Object.entries(memberCells(member))]);
   return card("members", "Members",
     html("table", {},

@@ -18,7 +18,7 @@ const (
 )
 
 // throttle limits failed logins by where they come from. No limit is on a name
-// alone, so a stranger cannot lock anyone out who is elsewhere.
+// alone, so an attacker cannot lock anyone out who is elsewhere.
 type throttle struct {
 	mu sync.Mutex
 	// clearAt is when each source's failures will all be forgotten.

@@ -13,8 +13,8 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// shift is one Run of a shipper. Only the goroutine in run touches its state.
-type shift struct {
+// backupRun is one Run of a shipper. Only the goroutine in loop touches its state.
+type backupRun struct {
 	*Shipper
 	archive *archive
 
@@ -22,9 +22,9 @@ type shift struct {
 	joined bool
 	// end is where the log has come to. While it has no name, only a snapshot can follow.
 	end object
-	// side is the side state at end, if the next segment may build on it.
-	side    dbfile.LeasesAndAuth
-	sideSum string
+	// leasesAndAuth are as at end, if the next segment may build on them.
+	leasesAndAuth    dbfile.LeasesAndAuth
+	leasesAndAuthSum string
 	// voters are as the store has them.
 	voters []string
 	// trail is the segments that lead from base to end, and cursor the next to be checked.
@@ -38,16 +38,16 @@ type shift struct {
 
 	snapshots
 	jobs sync.WaitGroup
-	// stored tells upkeep that there is a new snapshot.
+	// stored tells maintain that there is a new snapshot.
 	stored chan struct{}
 }
 
-func (s *Shipper) newShift() *shift {
-	return &shift{Shipper: s, archive: s.repo.archiveOf(s.generation), stored: make(chan struct{}, 1)}
+func (s *Shipper) newRun() *backupRun {
+	return &backupRun{Shipper: s, archive: s.repo.archiveOf(s.generation), stored: make(chan struct{}, 1)}
 }
 
-// run ships under flushing, which outlasts ctx by the time for a last flush.
-func (s *shift) run(ctx, flushing context.Context) {
+// loop ships under flushing, which outlasts ctx by the time for a last flush.
+func (s *backupRun) loop(ctx, flushing context.Context) {
 	for ctx.Err() == nil {
 		began, pause := time.Now(), flushEvery
 		err := s.step(ctx, flushing)
@@ -72,7 +72,7 @@ func (s *shift) run(ctx, flushing context.Context) {
 	}
 }
 
-func (s *shift) step(ctx, flushing context.Context) error {
+func (s *backupRun) step(ctx, flushing context.Context) error {
 	if time.Since(s.gapAt) > lossShown {
 		s.warn("gap", "")
 	}
@@ -103,19 +103,19 @@ func (s *shift) step(ctx, flushing context.Context) error {
 }
 
 // breakOff gives up on the log, which starts again from a new snapshot.
-func (s *shift) breakOff(why string) {
-	s.end, s.side, s.trail = object{}, nil, nil
+func (s *backupRun) breakOff(why string) {
+	s.end, s.leasesAndAuth, s.trail = object{}, nil, nil
 	s.reportLoss("the backup has a gap, and starts again from a new snapshot: " + why)
 }
 
-func (s *shift) reportLoss(what string) {
+func (s *backupRun) reportLoss(what string) {
 	s.gapAt = time.Now()
 	s.warn("gap", what)
 	s.repo.lose(what)
 }
 
 // record writes the generation's description, unless the store has it right.
-func (s *shift) record(ctx context.Context) error {
+func (s *backupRun) record(ctx context.Context) error {
 	name, want := s.archive.dir+generationName, record{Cluster: s.repo.cluster, Generation: s.generation, Voters: s.feed.Voters()}
 	held, err := s.repo.readRecord(ctx, name)
 	if lost(err) || err == nil && !slices.Equal(held.Voters, want.Voters) {
@@ -129,7 +129,7 @@ func (s *shift) record(ctx context.Context) error {
 
 // stamp is the time for a new object. It follows the clock, also backwards, so that a wrong
 // time is not passed on. Only at one Raft index must it rise, since there it gives the order.
-func (s *shift) stamp(at model.Position) int64 {
+func (s *backupRun) stamp(at model.Position) int64 {
 	now := s.now().UnixNano()
 	if last := s.stamped; at.Index == last.Index && now < last.time || now == last.time {
 		now = last.time + 1
@@ -139,32 +139,32 @@ func (s *shift) stamp(at model.Position) int64 {
 }
 
 // flush writes one segment with all that has changed, if anything has.
-func (s *shift) flush(ctx context.Context) error {
+func (s *backupRun) flush(ctx context.Context) error {
 	asOf := time.Now()
-	look, err := s.feed.State()
+	state, err := s.feed.State()
 	if err != nil {
 		return err
 	}
-	sum := s.sideSum
-	if s.side == nil || !maps.Equal(s.side, look.LeasesAndAuth) {
-		sum = look.LeasesAndAuth.Sum()
+	sum := s.leasesAndAuthSum
+	if s.leasesAndAuth == nil || !maps.Equal(s.leasesAndAuth, state.LeasesAndAuth) {
+		sum = state.LeasesAndAuth.Sum()
 	}
-	if look.Revision > s.end.Revision || sum != s.sideSum {
-		segment := object{Position: look.Position, time: s.stamp(look.Position), after: s.end.Revision}
-		if s.side != nil {
+	if state.Revision > s.end.Revision || sum != s.leasesAndAuthSum {
+		segment := object{Position: state.Position, time: s.stamp(state.Position), after: s.end.Revision}
+		if s.leasesAndAuth != nil {
 			segment.parent = s.end.time
 		}
 		segment.name = s.archive.nameOf(segment)
-		err := s.repo.write(ctx, header{Name: segment.name, Tip: look.RevisionHash, Side: sum}, func(w *frameWriter) error {
+		err := s.repo.write(ctx, header{Name: segment.name, RevisionHash: state.RevisionHash, LeasesAndAuthSum: sum}, func(w *frameWriter) error {
 			if err := s.writeChanges(w, segment.after, segment.Revision); err != nil {
 				return err
 			}
-			return w.side(s.side, look.LeasesAndAuth)
+			return w.leasesAndAuth(s.leasesAndAuth, state.LeasesAndAuth)
 		})
 		if err != nil {
 			return err
 		}
-		s.end, s.side, s.sideSum = segment, look.LeasesAndAuth, sum
+		s.end, s.leasesAndAuth, s.leasesAndAuthSum = segment, state.LeasesAndAuth, sum
 		s.trail, s.wrote = append(s.trail[max(len(s.trail)-maxTrail, 0):], segment), time.Now()
 	}
 	s.feed.Forget(s.end.Revision)
@@ -172,7 +172,7 @@ func (s *shift) flush(ctx context.Context) error {
 	return nil
 }
 
-func (s *shift) writeChanges(w *frameWriter, after, through int64) error {
+func (s *backupRun) writeChanges(w *frameWriter, after, through int64) error {
 	for after < through {
 		changes, err := s.feed.Changes(after, through)
 		if err != nil {
@@ -188,7 +188,7 @@ func (s *shift) writeChanges(w *frameWriter, after, through int64) error {
 				return dbfile.ErrCompacted
 			case change.Revision == after+1 && change.Sub == 0, change.Revision == after && change.Sub == sub+1 && sub >= 0:
 			default:
-				return fmt.Errorf("etcd gave change %d of revision %d out of turn", change.Sub, change.Revision)
+				return fmt.Errorf("etcd gave change %d of revision %d out of order", change.Sub, change.Revision)
 			}
 			if err := w.change(change); err != nil {
 				return err

@@ -12,14 +12,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reopenPatience is how long etcd may take to open a database that it has renamed into place.
-const reopenPatience = 2 * time.Second
+// reopenTimeout is how long etcd may take to open a database that it has renamed into place.
+const reopenTimeout = 2 * time.Second
 
 // ErrChanged means that the data is no longer what the caller has judged.
 var ErrChanged = errors.New("has changed since it was inspected")
 
-// sight says which directories and files were in place at one moment.
-type sight struct {
+// fileState says which directories and files were in place at one moment.
+type fileState struct {
 	data, member, snap, wal, db identity
 	// tail is the newest WAL segment.
 	tail     identity
@@ -29,7 +29,7 @@ type sight struct {
 	err     error
 }
 
-func (d *Dir) sight(withContent bool) (s sight) {
+func (d *Dir) fileState(withContent bool) (s fileState) {
 	see := func(path string) identity {
 		id, err := identify(path)
 		s.err = errors.Join(s.err, err)
@@ -49,29 +49,29 @@ func (d *Dir) sight(withContent bool) (s sight) {
 	return s
 }
 
-func (s sight) sameDirectories(other sight) bool {
+func (s fileState) sameDirectories(other fileState) bool {
 	return s.data == other.data && s.member == other.member && s.snap == other.snap && s.wal == other.wal
 }
 
-func (d *Dir) remember(s sight) {
+func (d *Dir) remember(s fileState) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.seen, d.strangeSince = s, time.Time{}
+	d.seen, d.unlockedSince = s, time.Time{}
 }
 
-func (d *Dir) lastSeen() sight {
+func (d *Dir) lastSeen() fileState {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.seen
 }
 
-// checkUnchanged fails if a volume has come or gone, or files have, since the last look.
+// checkUnchanged fails if a volume has come or gone, or files have, since the last inspection.
 func (d *Dir) checkUnchanged() error {
 	if err := d.checkLinks(); err != nil {
 		return err
 	}
 	seen := d.lastSeen()
-	now := d.sight(seen.content != "")
+	now := d.fileState(seen.content != "")
 	if now.err != nil {
 		return d.explain(now.err)
 	}
@@ -90,7 +90,7 @@ func (d *Dir) changed() error {
 func (d *Dir) Vanished() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now := d.sight(false)
+	now := d.fileState(false)
 	switch {
 	case now.err != nil:
 		return false
@@ -102,13 +102,13 @@ func (d *Dir) Vanished() bool {
 	d.seen.tail, d.seen.tailName = now.tail, now.tailName
 	// A defrag and a Raft snapshot replace the database too, but etcd then locks the new one.
 	if now.db == d.seen.db || !isUnlocked(d.Database()) {
-		d.seen.db, d.strangeSince = now.db, time.Time{}
+		d.seen.db, d.unlockedSince = now.db, time.Time{}
 		return false
 	}
-	if d.strangeSince.IsZero() {
-		d.strangeSince = time.Now()
+	if d.unlockedSince.IsZero() {
+		d.unlockedSince = time.Now()
 	}
-	return time.Since(d.strangeSince) > reopenPatience
+	return time.Since(d.unlockedSince) > reopenTimeout
 }
 
 func isUnlocked(path string) bool {
