@@ -120,7 +120,7 @@ func TestAnActionFailsOnlyWhileThisHostRetriesIt(t *testing.T) {
 }
 
 func TestTheManualListsEveryMetric(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../../docs/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}
