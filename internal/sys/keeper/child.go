@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sys/unix"
 )
 
@@ -31,10 +31,11 @@ type child struct {
 }
 
 type ending struct {
-	intent byte // sayExit, sayRestart or zero
-	status int
-	signal syscall.Signal
-	cause  string
+	// deliberate means that the member called Exit.
+	deliberate bool
+	status     int
+	signal     syscall.Signal
+	cause      string
 }
 
 func start(log *slog.Logger, last Crash) (*child, error) {
@@ -72,7 +73,7 @@ func start(log *slog.Logger, last Crash) (*child, error) {
 
 	c := &child{process: cmd.Process, ended: make(chan ending, 1)}
 	go func() {
-		end := ending{intent: listen(log, ours), status: 1}
+		end := ending{deliberate: listen(log, ours), status: 1}
 		_ = cmd.Wait() // ProcessState says more than the error
 		_ = ours.Close()
 		if cmd.ProcessState != nil {
@@ -101,37 +102,26 @@ func (e ending) crash(count int) Crash {
 	return crash
 }
 
-// listen hears the member out and returns the end it announced, if any.
-func listen(log *slog.Logger, control io.Reader) (intent byte) {
+// listen reads the member's messages until it ends, and reports whether it called Exit.
+func listen(log *slog.Logger, control io.Reader) (deliberate bool) {
 	words := bufio.NewReaderSize(control, 16)
 	for {
 		word, err := words.ReadByte()
 		switch {
 		case err != nil:
-			return intent
+			return deliberate
 		case word == sayReady:
-			if err := notifySystemd(); err != nil {
-				log.Warn("cannot tell systemd that the member is ready", "error", err)
-			}
-		case intent != sayExit:
-			intent = word
+			go notifySystemd(log) // a full socket must not keep us from noticing a crash
+		case word == sayExit:
+			deliberate = true
 		}
 	}
 }
 
-func notifySystemd() error {
-	socket := os.Getenv(notifyVariable)
-	if socket == "" {
-		return nil
+func notifySystemd(log *slog.Logger) {
+	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+		log.Warn("cannot tell systemd that the member is ready", "error", err)
 	}
-	conn, err := net.Dial("unixgram", socket)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(time.Second))
-	_, err = io.WriteString(conn, "READY=1")
-	return err
 }
 
 func socketPair() (ours, theirs *os.File, err error) {

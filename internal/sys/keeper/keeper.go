@@ -68,14 +68,10 @@ func (k keeper) run() int {
 
 		end, stopping := k.wait(member)
 		switch {
-		case end.intent == sayExit && end.signal == 0:
+		case end.deliberate && end.signal == 0:
 			return end.status
 		case stopping:
 			return k.stopped(end)
-		case end.intent == sayRestart:
-			crash = Crash{}
-			crashes.lived(time.Since(started))
-			continue
 		}
 
 		crashes.lived(time.Since(started))
@@ -126,7 +122,7 @@ func (k keeper) wait(member *child) (end ending, stopping bool) {
 // stopped gives the exit status when a stopping member did not call Exit.
 func (k keeper) stopped(end ending) int {
 	// Dying of the signal itself means that it had not begun any work.
-	if end.intent == sayRestart || end.signal == syscall.SIGTERM || end.signal == syscall.SIGINT {
+	if end.signal == syscall.SIGTERM || end.signal == syscall.SIGINT {
 		return 0
 	}
 	crash := end.crash(1)
@@ -134,8 +130,7 @@ func (k keeper) stopped(end ending) int {
 	return 1
 }
 
-// A streak counts crashes in a row. A Restart does not break it, or a repair
-// that fails to help would loop without a pause.
+// A streak counts crashes in a row.
 type streak int
 
 func (s *streak) lived(life time.Duration) {

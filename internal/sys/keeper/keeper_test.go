@@ -67,8 +67,6 @@ func obey() {
 		switch verb {
 		case "exit":
 			Exit(number)
-		case "restart":
-			Restart()
 		case "ready":
 			NotifyReady()
 		case "panic":
@@ -187,17 +185,13 @@ func TestCrashIsHandedOver(t *testing.T) {
 	}
 }
 
-func TestRestartIsNoCrashButKeepsTheCount(t *testing.T) {
+func TestKillsInARowAreCounted(t *testing.T) {
 	r := launch(t, testBinary(t))
 	member := r.started()
 	for count := 1; count <= 2; count++ {
 		must(t, syscall.Kill(member.PID, syscall.SIGKILL))
-		if got := r.started().Crash; got != (Crash{Signal: "SIGKILL", Count: count}) {
-			t.Errorf("after kill %d: %+v", count, got)
-		}
-		r.tell("restart")
-		if member = r.started(); member.Crash != (Crash{}) {
-			t.Errorf("after a restart: %+v", member.Crash)
+		if member = r.started(); member.Crash != (Crash{Signal: "SIGKILL", Count: count}) {
+			t.Errorf("after kill %d: %+v", count, member.Crash)
 		}
 	}
 }
@@ -211,7 +205,6 @@ func TestStopping(t *testing.T) {
 	}{
 		{"in good order", syscall.SIGTERM, func(r *run) { r.tell("exit 0") }, 0},
 		{"on an interrupt", syscall.SIGINT, func(r *run) { r.tell("exit 0") }, 0},
-		{"overrides a restart", syscall.SIGTERM, func(r *run) { r.tell("restart") }, 0},
 		{"with a crash", syscall.SIGTERM, func(r *run) { r.tell("panic") }, 1},
 		{"by a second signal", syscall.SIGTERM, func(r *run) { must(r.T, r.cmd.Process.Signal(syscall.SIGINT)) }, 1},
 	} {
@@ -261,7 +254,7 @@ func TestRestartSurvivesAReplacedBinary(t *testing.T) {
 	r.started()
 	must(t, os.Remove(path))
 	must(t, os.WriteFile(path, []byte("half an upgrade"), 0o700))
-	r.tell("restart")
+	r.tell("panic")
 	if g := r.started(); g.Name != "autoetcd" {
 		t.Errorf("the member is called %q", g.Name)
 	}

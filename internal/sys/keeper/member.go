@@ -17,9 +17,8 @@ const controlFD = 3
 // A member sends these single bytes. An exit status alone cannot tell a
 // deliberate end from a crash: a Go panic exits 2, and zap's Fatal exits 1.
 const (
-	sayExit    = 'x'
-	sayRestart = 'r'
-	sayReady   = 'y'
+	sayExit  = 'x'
+	sayReady = 'y'
 )
 
 // Crash describes how the previous member process ended.
@@ -66,20 +65,13 @@ func dieWithKeeper() {
 // IsMember reports whether a keeper started this process.
 func IsMember() bool { return control != nil }
 
-// LastCrash tells how the previous member crashed. It is zero on the first
-// start and after a Restart.
+// LastCrash tells how the previous member crashed. It is zero on the first start.
 func LastCrash() Crash { return lastCrash }
 
 // Exit ends the member and its keeper with the given status.
 func Exit(status int) {
 	say(sayExit)
 	os.Exit(status)
-}
-
-// Restart ends the member, and has the keeper start another at once.
-func Restart() {
-	say(sayRestart)
-	os.Exit(1) // seen only without a keeper, where a supervisor should step in
 }
 
 // NotifyReady tells systemd, if it is listening, that start-up is over. The
