@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // releasedPath lists what programs and manifests may rely on. Lines are only ever added.
@@ -26,7 +25,7 @@ func TestWhatWasReleasedIsStillThere(t *testing.T) {
 	}
 	released := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 	present := slices.Concat(commandsAndFlags(), chartValues(t),
-		jsonFields("status ", reflect.TypeFor[status.Status]()), jsonFields("report ", reflect.TypeFor[model.Report]()))
+		jsonFields("status ", reflect.TypeFor[status.Status]()))
 
 	for _, line := range released {
 		if !slices.Contains(present, line) {
