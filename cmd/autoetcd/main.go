@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -90,7 +91,12 @@ func newRoot() *cobra.Command {
 	offerCompletions(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return misuse(cmd, "%w", err) })
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return readVariables(cmd) }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := readVariables(cmd.Flags()); err != nil {
+			return misuse(cmd, "%w", err)
+		}
+		return nil
+	}
 	return root
 }
 
@@ -141,18 +147,19 @@ func takes(names ...string) cobra.PositionalArgs {
 const noVariable = "no-variable"
 
 // readVariables fills each flag --some-name that was not given from AUTOETCD_SOME_NAME.
-func readVariables(cmd *cobra.Command) (err error) {
-	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		name := variableFor("AUTOETCD", f.Name)
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !f.Changed && f.Annotations[noVariable] == nil && err == nil {
-			if f.Value.Type() == "bool" {
-				value = config.NormalizeSwitch(value)
-			}
-			if cause := cmd.Flags().Set(f.Name, value); cause != nil {
-				err = misuse(cmd, "%s: %w", name, cause)
-			}
+func readVariables(flags *pflag.FlagSet) error {
+	unset := flag.NewFlagSet("", flag.ContinueOnError)
+	flags.VisitAll(func(f *pflag.Flag) {
+		set := func(value string) error { return flags.Set(f.Name, value) }
+		switch {
+		case f.Changed || f.Annotations[noVariable] != nil:
+		case f.Value.Type() == "bool":
+			unset.BoolFunc(f.Name, "", set)
+		default:
+			unset.Func(f.Name, "", set)
 		}
 	})
+	_, err := config.ReadVariables(unset, os.Environ()) // the others may be a member's
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/autoetcd/autoetcd/internal/compat/contiv/proxy"
 )
@@ -19,7 +20,11 @@ func newProxyCommand() *cobra.Command {
 		Example:            "  autoetcd proxy --data-store-address http://127.0.0.1:6666 --tls-certificate tls.crt --tls-key-file tls.key",
 		DisableFlagParsing: true, // its flags take one dash or two
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options, err := proxy.Parse(args, os.Getenv)
+			options, err := proxy.Parse(args, os.Getenv, func(flags *flag.FlagSet) error {
+				view := pflag.NewFlagSet("proxy", pflag.ContinueOnError)
+				view.AddGoFlagSet(flags)
+				return readVariables(view)
+			})
 			if errors.Is(err, flag.ErrHelp) {
 				return cmd.Help()
 			} else if err != nil {

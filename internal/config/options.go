@@ -139,8 +139,8 @@ func parseSwitch(text string) (bool, error) {
 	return false, fmt.Errorf("%.60q is neither true nor false", text)
 }
 
-// NormalizeSwitch turns yes, on and the like into true or false, and leaves other text alone.
-func NormalizeSwitch(text string) string {
+// normalizeSwitch turns yes, on and the like into true or false, and leaves other text alone.
+func normalizeSwitch(text string) string {
 	if on, err := parseSwitch(text); err == nil {
 		return strconv.FormatBool(on)
 	}
@@ -163,21 +163,35 @@ func parseDelay(text string) (time.Duration, error) {
 	return d, nil
 }
 
-func (o *options) isSet(name string) (set bool) {
-	o.flags.Visit(func(f *flag.Flag) { set = set || f.Name == name })
-	return set
+func (o *options) isSet(name string) bool { return isSet(o.flags, name) }
+
+func isSet(set *flag.FlagSet, name string) (found bool) {
+	set.Visit(func(f *flag.Flag) { found = found || f.Name == name })
+	return found
 }
 
-// readVariables takes from AUTOETCD_* what the command line left unset.
-func (l *loader) readVariables(environ []string) error {
-	known, unknown := flags.Variables("AUTOETCD", l.own.flags, environ)
+// ReadVariables sets each flag --some-name that is still unset from AUTOETCD_SOME_NAME.
+// Every command uses it. It returns the AUTOETCD_* variables that match no flag.
+func ReadVariables(set *flag.FlagSet, environ []string) (unknown []string, err error) {
+	known, unknown := flags.Variables("AUTOETCD", set, environ)
 	for _, v := range known {
-		if l.own.isSet(v.Flag) {
+		if isSet(set, v.Flag) {
 			continue
 		}
-		if err := l.own.flags.Set(v.Flag, v.Value); err != nil {
-			return usagef("%s: %w", v.Name, err)
+		if value, ok := set.Lookup(v.Flag).Value.(interface{ IsBoolFlag() bool }); ok && value.IsBoolFlag() {
+			v.Value = normalizeSwitch(v.Value)
 		}
+		if err := set.Set(v.Flag, v.Value); err != nil {
+			return nil, fmt.Errorf("%s: %w", v.Name, err)
+		}
+	}
+	return unknown, nil
+}
+
+func (l *loader) readVariables(environ []string) error {
+	unknown, err := ReadVariables(l.own.flags, environ)
+	if err != nil {
+		return usagef("%w", err)
 	}
 	for _, name := range unknown {
 		l.warnf("%s is ignored: autoetcd has no such setting", name)

@@ -47,21 +47,15 @@ func (o *Options) Flags() *flag.FlagSet {
 	return flags
 }
 
-// Parse reads arguments and variables. Its error is flag.ErrHelp, or a mistake in them.
-func Parse(args []string, getenv func(string) string) (*Options, error) {
+// Parse lets readVariables set flags, and then reads the arguments, which win.
+// Its error is flag.ErrHelp, or a mistake in them.
+func Parse(args []string, getenv func(string) string, readVariables func(*flag.FlagSet) error) (*Options, error) {
 	o := &Options{
 		password:      getenv("AUTOETCD_ADMIN_PASSWORD"),
 		skipNetmaster: getenv("NO_NETMASTER_STARTUP_CHECK") != "", skipVersionTest: getenv("NO_NETMASTER_SEMVER_CHECK") != "",
 	}
 	flags := o.Flags()
-	var err error
-	flags.VisitAll(func(f *flag.Flag) {
-		name := "AUTOETCD_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := strings.TrimSpace(getenv(name)); value != "" && f.Value.Set(value) != nil {
-			err = fmt.Errorf("%s: %q is not valid", name, value)
-		}
-	})
-	if err := errors.Join(err, flags.Parse(args)); err != nil {
+	if err := errors.Join(readVariables(flags), flags.Parse(args)); err != nil {
 		return nil, err
 	}
 	if flags.NArg() > 0 {

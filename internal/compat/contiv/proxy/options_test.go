@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"flag"
 	"net/url"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ func FuzzOptions(f *testing.F) {
 	f.Add("--data-store-address https://[::1]:1/x --data-store-cacert ca --client-write-timeout 99")
 	f.Add("--data-store-address etcd://a:6666,b:6666 --netmaster-address 127.0.0.1:9999")
 	f.Fuzz(func(t *testing.T, line string) {
-		o, err := Parse(strings.Fields(line), func(string) string { return "" })
+		o, err := Parse(strings.Fields(line), func(string) string { return "" }, func(*flag.FlagSet) error { return nil })
 		if err != nil {
 			return
 		}
