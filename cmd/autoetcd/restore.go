@@ -109,7 +109,7 @@ func (r *restoration) write(ctx context.Context, path string) (int64, error) {
 		}
 		fmt.Fprintf(r.cmd.OutOrStdout(), "Left out %s.\n", english.Plural(dropped, "leased key", ""))
 	}
-	if err := backup.AppendHash(path); err != nil {
+	if err := dbfile.AppendHash(path); err != nil {
 		return 0, fmt.Errorf("%w; once that is put right, the backup is restorable to revision %d", err, revision)
 	}
 	return revision, nil
@@ -159,25 +159,35 @@ func (r *restoration) toFile(output string) error {
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w; name an --output in a directory that you can write", output, errors.Unwrap(err))
 	}
-	defer os.RemoveAll(dir)
+	defer files.RemoveScratch(dir)
 	path := filepath.Join(dir, "db")
 	revision, err := r.write(ctx, path)
 	if err != nil {
 		return err
 	}
-	// Unlike a rename, a link never replaces a file. Not every file system has them.
-	if err := os.Link(path, output); errors.Is(err, fs.ErrExist) {
+	if err := publishAsNew(path, output); errors.Is(err, fs.ErrExist) {
 		return taken
 	} else if err != nil {
-		if err := os.Rename(path, output); err != nil {
-			return err
-		}
-	}
-	if err := files.SyncDir(filepath.Dir(output)); err != nil {
 		return err
 	}
 	fmt.Fprintf(r.cmd.OutOrStdout(), "Wrote revision %d to %s.\n", revision, output)
 	return nil
+}
+
+// publishAsNew never replaces a file. Where there are no hard links, it first
+// claims the name with an empty file of its own.
+func publishAsNew(staged, path string) error {
+	if err := files.Publish(staged, path, files.NeverReplace()); !errors.Is(err, files.ErrNoHardLinks) {
+		return err
+	}
+	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := claim.Close(); err != nil {
+		return err
+	}
+	return files.Publish(staged, path)
 }
 
 // localPath reads a bare path or a file URL.

@@ -13,6 +13,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/etcd/inventory"
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // toCluster restores to a file first, so that errors come before the cluster is touched.
@@ -26,7 +27,7 @@ func (r *restoration) toCluster(order *ordering) error {
 	if err != nil {
 		return fmt.Errorf("%w; point TMPDIR at a directory with room for the database", err)
 	}
-	defer os.RemoveAll(dir)
+	defer files.RemoveScratch(dir)
 	path := filepath.Join(dir, "db")
 	snapshot, err := r.describe(path)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 
 	"filippo.io/age"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // An envelope is a line that names the format, a zstd stream that age may have
@@ -90,7 +92,7 @@ func (k keys) unseal(r io.Reader) (*envelope, error) {
 	var content io.Reader = in
 	switch {
 	case version > formatVersion:
-		return nil, newerFormat(version) // whose checksum may be of another kind
+		return nil, needsUpgrade(files.NewerFormat(version)) // whose checksum may be of another kind
 	case err != nil || version != formatVersion || mode != plainMode && mode != ageMode:
 		return nil, e.explain(errors.New("it does not begin as a backup object does"))
 	case mode == ageMode:

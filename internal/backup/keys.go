@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"filippo.io/age"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const maxKeyFile = 64 << 10
@@ -31,7 +33,7 @@ func readKeys(path string) (k keys, err error) {
 		return k, fmt.Errorf("--backup-key: %w", err)
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxKeyFile))
+	text, err := io.ReadAll(files.Text(io.LimitReader(f, maxKeyFile)))
 	if err != nil {
 		return k, fmt.Errorf("--backup-key: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/backup/store"
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -96,16 +97,13 @@ func (r *Repository) readRecord(ctx context.Context, name string) (rec record, e
 
 // decodeDocument fails with an error that reads on from the document's name.
 func decodeDocument(r io.Reader, content any) error {
-	text, err := io.ReadAll(io.LimitReader(r, maxDocument))
-	if err != nil {
-		return fmt.Errorf("cannot be read: %w", err)
-	}
 	var doc document
-	parsed := json.Unmarshal(text, &doc) == nil
-	switch {
-	case doc.Version > formatVersion:
-		return newerFormat(doc.Version)
-	case !parsed || doc.Version != formatVersion || doc.SHA256 != checksum(doc.Body) || json.Unmarshal(doc.Body, content) != nil:
+	switch err := files.ReadVersioned(r, maxDocument, formatVersion, &doc); {
+	case errors.Is(err, files.ErrNewerFormat):
+		return needsUpgrade(err)
+	case err != nil && !errors.Is(err, files.ErrMalformed):
+		return fmt.Errorf("cannot be read: %w", err)
+	case err != nil || doc.SHA256 != checksum(doc.Body) || json.Unmarshal(doc.Body, content) != nil:
 		return errDamaged
 	}
 	return nil
@@ -128,9 +126,7 @@ var (
 	errDamaged = errors.New("is damaged")
 )
 
-func newerFormat(version int) error {
-	return fmt.Errorf("was written by a newer autoetcd (format %d); upgrade this one", version)
-}
+func needsUpgrade(newerFormat error) error { return fmt.Errorf("%w; upgrade this one", newerFormat) }
 
 func lost(err error) bool {
 	return errors.Is(err, errMissing) || errors.Is(err, errDamaged) || errors.Is(err, store.ErrArchived)

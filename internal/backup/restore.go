@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // standInTTL, in seconds, is given to a lease that came and went between two segments.
@@ -62,7 +63,7 @@ func (a *archive) restore(ctx context.Context, t Target, path string, m *meter) 
 func (a *archive) follow(ctx context.Context, steps route, limit int64, path string, m *meter) (_ Point, err error) {
 	defer func() {
 		if err != nil {
-			_ = os.Remove(path)
+			_ = files.RemoveScratch(path)
 		}
 	}()
 	m.say("reading the snapshot at %s", a.point(steps[0]))

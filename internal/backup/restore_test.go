@@ -218,7 +218,7 @@ func TestStockSnapshots(t *testing.T) {
 		must(t, os.WriteFile(source, content, 0o600))
 		got, hashed, err := copyStockFile(t, source, path)
 		must(t, err)
-		must(t, AppendHash(path))
+		must(t, dbfile.AppendHash(path))
 		if got != revision || hashed != (len(content) == len(whole)) || !bytes.Equal(readFile(t, path), whole) {
 			t.Fatalf("%d bytes gave revision %d, hashed %t", len(content), got, hashed)
 		}

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sys/unix"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -35,7 +36,7 @@ func clearScratch(parent string) {
 	entries, _ := os.ReadDir(parent) // the next use reports any trouble
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), scratchPrefix) {
-			_ = os.RemoveAll(filepath.Join(parent, entry.Name()))
+			_ = files.RemoveScratch(filepath.Join(parent, entry.Name()))
 		}
 	}
 }
@@ -57,11 +58,11 @@ func whileRoom(ctx context.Context, dir string) (context.Context, func()) {
 }
 
 func checkRoom(dir string, size int64) error {
-	var disk unix.Statfs_t
-	if err := unix.Statfs(dir, &disk); err != nil {
+	free, err := files.FreeSpace(dir)
+	if err != nil {
 		return err
 	}
-	if free, need := disk.Bavail*uint64(disk.Bsize), uint64(size)+headroom; free < need {
+	if free, need := uint64(free), uint64(size)+headroom; free < need {
 		return fmt.Errorf("%w: it needs %s in %s, which has %s free; make room there", errNoRoom, humanize.Bytes(need), dir, humanize.Bytes(free))
 	}
 	return nil

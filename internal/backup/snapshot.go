@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -91,7 +92,7 @@ func (s *backupRun) takeSnapshot(ctx context.Context, result *outcome, fixed fun
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer files.RemoveScratch(dir)
 	spool, err := os.OpenFile(filepath.Join(dir, "db"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -114,7 +115,7 @@ func (s *backupRun) takeSnapshot(ctx context.Context, result *outcome, fixed fun
 		return err
 	}
 	return s.repo.write(ctx, header{Name: result.name, RevisionHash: state.RevisionHash, LeasesAndAuthSum: result.leasesAndAuthSum}, func(w *frameWriter) error {
-		_, err := io.Copy(w, interruptible{ctx, spool})
+		_, err := io.Copy(w, files.Interruptible(ctx, spool))
 		return err
 	})
 }

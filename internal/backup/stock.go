@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,19 +12,6 @@ import (
 
 // sector divides the size of every database, which is how etcd tells whether a hash follows one.
 const sector = 512
-
-// AppendHash turns a database into a snapshot, as `etcdctl snapshot save` writes one.
-func AppendHash(path string) error {
-	f, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	sum := sha256.New()
-	if _, err = io.Copy(sum, f); err == nil {
-		_, err = f.Write(sum.Sum(nil))
-	}
-	return errors.Join(err, f.Sync(), f.Close())
-}
 
 // CopyStock copies a stock snapshot, or a bare member/snap/db, to a database at
 // path. Only a snapshot has a hash, so for the other every record is read instead.
@@ -44,7 +30,7 @@ func CopyStock(name string, in io.Reader, path string) (revision int64, hashed b
 	}
 	switch hashed = size%sector == sha256.Size; {
 	case hashed:
-		err = cutHash(out, size-sha256.Size)
+		err = dbfile.CutHash(path)
 	case size == 0 || size%sector != 0:
 		err = errors.New("it is cut short, or another kind of file")
 	default:
@@ -58,19 +44,4 @@ func CopyStock(name string, in io.Reader, path string) (revision int64, hashed b
 		return 0, false, unfit(err)
 	}
 	return state.Revision, hashed, nil
-}
-
-// cutHash checks and removes the hash that follows a database of that size.
-func cutHash(f *os.File, size int64) error {
-	sum, recorded := sha256.New(), make([]byte, sha256.Size)
-	if _, err := io.Copy(sum, io.NewSectionReader(f, 0, size)); err != nil {
-		return err
-	}
-	if _, err := f.ReadAt(recorded, size); err != nil {
-		return err
-	}
-	if !bytes.Equal(recorded, sum.Sum(nil)) {
-		return errors.New("it does not match its checksum")
-	}
-	return f.Truncate(size)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // write streams an object to the store.
@@ -35,7 +37,7 @@ func (r *Repository) read(ctx context.Context, name string, visit func(frame) er
 }
 
 func (r *Repository) readFrom(ctx context.Context, body io.Reader, name string, visit func(frame) error) (header, error) {
-	h, err := r.keys.decode(interruptible{ctx, body}, name, visit)
+	h, err := r.keys.decode(files.Interruptible(ctx, body), name, visit)
 	if visiting, ok := errors.AsType[visitError](err); ok {
 		return h, visiting.error
 	}
@@ -43,18 +45,6 @@ func (r *Repository) readFrom(ctx context.Context, body io.Reader, name string, 
 		return h, r.errorAbout(name, err)
 	}
 	return h, nil
-}
-
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (i interruptible) Read(p []byte) (int, error) {
-	if err := i.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return i.Reader.Read(p)
 }
 
 type untilDone struct {

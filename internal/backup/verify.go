@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // maxFindings keeps the report of a badly damaged store readable.
@@ -40,7 +40,7 @@ func (r *Repository) Verify(ctx context.Context, t Target, scratch string, progr
 	if err != nil {
 		return v, err
 	}
-	defer os.RemoveAll(dir)
+	defer files.RemoveScratch(dir)
 	m, path := &meter{report: progress}, filepath.Join(dir, "db")
 
 	var findings []error

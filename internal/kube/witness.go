@@ -3,10 +3,12 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -21,6 +23,9 @@ type Witness struct {
 
 	configMap object
 }
+
+// maxWitness is the most that a ConfigMap holds.
+const maxWitness = 1 << 20
 
 type witnessRecord struct {
 	Version    int               `json:"version"`
@@ -67,12 +72,11 @@ func (w *Witness) parse(text string) (*model.Generation, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
-	var head struct{ Version int }
-	if json.Unmarshal([]byte(text), &head) == nil && head.Version > witnessVersion {
-		return nil, fmt.Errorf("%s was written by a newer autoetcd (format %d); upgrade this member", w, head.Version)
-	}
 	var record witnessRecord
-	if json.Unmarshal([]byte(text), &record) != nil || record.Version != witnessVersion || record.Generation == nil {
+	switch err := files.ReadVersioned(strings.NewReader(text), maxWitness, witnessVersion, &record); {
+	case errors.Is(err, files.ErrNewerFormat):
+		return nil, fmt.Errorf("%s %w; upgrade this member", w, err)
+	case err != nil || record.Generation == nil:
 		return nil, fmt.Errorf("%s holds a damaged %s; remove that key while the cluster runs, or if its data is gone for good", w, witnessKey)
 	}
 	if w.Cluster != "" && record.Cluster != "" && record.Cluster != w.Cluster {

@@ -139,22 +139,18 @@ func writeDir(dir string, contents Files, check func() error) error {
 		if err != nil {
 			return err
 		}
-		file, err := os.CreateTemp(filepath.Dir(target), "."+name+".")
+		path, err := files.Stage(filepath.Dir(target), bytes.NewReader(contents[name]), accessLike(filepath.Join(dir, name))...)
 		if err != nil {
 			return err
 		}
-		staged, targets = append(staged, file.Name()), append(targets, target)
-		defer func() { _ = os.Remove(file.Name()) }()
-		_, err = file.Write(contents[name])
-		if err = errors.Join(err, setAccess(file, filepath.Join(dir, name)), file.Sync(), file.Close()); err != nil {
-			return err
-		}
+		defer files.RemoveScratch(path)
+		staged, targets = append(staged, path), append(targets, target)
 	}
 	if err := check(); err != nil {
 		return err
 	}
 	for i, target := range targets {
-		if err := errors.Join(os.Rename(staged[i], target), files.SyncDir(filepath.Dir(target))); err != nil {
+		if err := files.Publish(staged[i], target); err != nil {
 			return err
 		}
 	}
@@ -172,21 +168,22 @@ func followLink(path string) (string, error) {
 	return target, nil
 }
 
-func setAccess(file *os.File, replaces string) error {
-	old, err := os.Stat(replaces)
-	switch {
-	case err != nil && filepath.Ext(replaces) == ".key":
-		return file.Chmod(0o600)
-	case err != nil:
-		return file.Chmod(0o644)
+// accessLike is the owner and mode for a file that replaces the one at path, if there is one.
+func accessLike(path string) (access []files.Option) {
+	mode, isKey := fs.FileMode(0o644), filepath.Ext(path) == ".key"
+	if isKey {
+		mode = 0o600
 	}
-	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
-		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // only root may give a file away
+	if old, err := os.Stat(path); err == nil {
+		mode = old.Mode().Perm()
+		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
+			access = append(access, files.Owner(int(owner.Uid), int(owner.Gid)))
+		}
 	}
-	if filepath.Ext(replaces) == ".key" {
-		return file.Chmod(old.Mode().Perm() &^ 0o007)
+	if isKey {
+		mode &^= 0o007
 	}
-	return file.Chmod(old.Mode().Perm())
+	return append(access, files.Mode(mode))
 }
 
 // DirSource follows a CA directory. It is safe for concurrent use.

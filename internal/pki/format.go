@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // The version is a line of text before the first block, since Go skips a
@@ -127,9 +129,9 @@ func decode(data []byte) (c contents, err error) {
 	return c, nil
 }
 
-// tidy undoes what editors and pasting do: a BOM, CRLF and indentation.
+// tidy undoes what editors, pasting and joining files do: UTF-16, byte order marks, CRLF and indentation.
 func tidy(data []byte) (clean []byte) {
-	for line := range bytes.Lines(data) {
+	for line := range bytes.Lines(files.DecodeText(data)) {
 		clean = append(append(clean, bytes.Trim(line, "\ufeff \t\r\n")...), '\n')
 	}
 	return clean

@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	utf "golang.org/x/text/encoding/unicode"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // Limits on the text of a roster.
@@ -20,14 +20,18 @@ const (
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Parse reads entries of the form [name=][scheme://]host[:peer-port], separated by commas or
-// line ends; # starts a comment. The text is UTF-8 or UTF-16. Hosts come back sorted by address.
+// line ends; # starts a comment. The text is decoded as by files.Text. Hosts come back sorted by address.
 func Parse(text string, defaultPort int) ([]Host, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the list is longer than %d KiB", MaxBytes>>10)
 	}
+	text = string(files.DecodeText([]byte(text)))
+	if strings.Contains(text, "\x00") {
+		return nil, errors.New("the list holds a zero byte; save it as UTF-8, or as UTF-16 with a byte order mark")
+	}
 	var hosts []Host
 	addressLine, nameLine := map[string]int{}, map[string]int{}
-	for i, line := range strings.Split(lineEnds.Replace(decode(text)), "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		for entry := range strings.SplitSeq(line, ",") {
 			if entry = strings.TrimFunc(entry, isBlank); entry == "" {
@@ -106,24 +110,3 @@ func Quote(entry string) string {
 // isBlank includes the byte order mark, which joining files leaves in mid-text, and the
 // zero-width space that comes along when a list is copied from a web page.
 func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
-
-// decode converts UTF-16, which Windows PowerShell writes by default, to UTF-8.
-func decode(text string) string {
-	if len(text) < 2 {
-		return text
-	}
-	var order utf.Endianness
-	switch {
-	case text[:2] == "\xff\xfe" || text[1] == 0:
-		order = utf.LittleEndian
-	case text[:2] == "\xfe\xff" || text[0] == 0:
-		order = utf.BigEndian
-	default:
-		return text
-	}
-	decoded, err := utf.UTF16(order, utf.IgnoreBOM).NewDecoder().String(text)
-	if err != nil {
-		return text // not UTF-16 after all; Parse names the entry at fault
-	}
-	return decoded
-}

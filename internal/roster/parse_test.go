@@ -49,11 +49,16 @@ func TestParseReadsListsAsPeopleWriteThem(t *testing.T) {
 		"BOM":             "\ufeff" + lines,
 		"UTF-16LE":        inUTF16("\ufeff"+lines, binary.LittleEndian),
 		"UTF-16BE":        inUTF16("\ufeff"+lines, binary.BigEndian),
-		"UTF-16, no BOM":  inUTF16(lines, binary.LittleEndian),
 	} {
 		if got, err := Parse(text, 2380); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
+	}
+}
+
+func TestUTF16WithoutAMarkIsRefusedByName(t *testing.T) {
+	if _, err := Parse(inUTF16("10.0.0.1", binary.LittleEndian), 2380); err == nil || !strings.Contains(err.Error(), "save it as UTF-8") {
+		t.Errorf("got %v", err)
 	}
 }
 

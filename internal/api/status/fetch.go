@@ -2,13 +2,14 @@ package status
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -49,20 +50,16 @@ func Fetch(ctx context.Context, url string) (Status, error) {
 var errNotStatus = errors.New("this is not an autoetcd status port (by default it is the peer port + 1)")
 
 func decode(body io.Reader) (Status, error) {
-	data, err := io.ReadAll(io.LimitReader(body, maxDocument+1))
-	if err != nil {
-		return Status{}, err
-	}
-	if len(data) > maxDocument {
-		return Status{}, fmt.Errorf("the answer is larger than %d MiB: %w", maxDocument>>20, errNotStatus)
-	}
 	var s Status
-	err = json.Unmarshal(data, &s)
-	if s.Version > Version { // before err, as a newer version may have changed a type
-		return Status{}, fmt.Errorf("its status has version %d and this release reads version %d; use the member's release of autoetcd", s.Version, Version)
-	}
-	if err != nil || s.Version != Version || s.State == "" {
+	switch err := files.ReadVersioned(body, maxDocument, Version, &s); {
+	case errors.Is(err, files.ErrTooLarge):
+		return Status{}, fmt.Errorf("the answer is larger than %d MiB: %w", maxDocument>>20, errNotStatus)
+	case errors.Is(err, files.ErrNewerFormat):
+		return Status{}, fmt.Errorf("its status %w; use the member's release of autoetcd", err)
+	case errors.Is(err, files.ErrMalformed), err == nil && s.State == "":
 		return Status{}, errNotStatus
+	case err != nil:
+		return Status{}, err
 	}
 	return s, nil
 }

@@ -158,7 +158,7 @@ func TestFetch(t *testing.T) {
 	for document, want := range map[string]string{
 		"<html>":                           "not an autoetcd status port",
 		`{"health":"true"}`:                "not an autoetcd status port",
-		`{"state":{},"version":2}`:         "has version 2",
+		`{"state":{},"version":2}`:         "newer autoetcd (format 2)",
 		strings.Repeat(" ", maxDocument+1): "larger than 4 MiB",
 	} {
 		if _, err := decode(strings.NewReader(document)); err == nil || !strings.Contains(err.Error(), want) {

@@ -40,21 +40,20 @@ func (d *directory) String() string { return location{dir: d.root}.String() }
 func (d *directory) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
 func (d *directory) Put(ctx context.Context, name string, body io.Reader) error {
-	return d.write(ctx, name, body, os.Rename)
+	return d.write(ctx, name, body, func(staged, path string) error { return files.Publish(staged, path) })
 }
 
 func (d *directory) Create(ctx context.Context, name string, body []byte) error {
-	// Unlike O_EXCL, a link never shows a reader half a file.
-	return d.write(ctx, name, bytes.NewReader(body), func(from, to string) error {
-		err := os.Link(from, to)
-		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) {
+	return d.write(ctx, name, bytes.NewReader(body), func(staged, path string) error {
+		err := files.Publish(staged, path, files.NeverReplace())
+		if errors.Is(err, files.ErrNoHardLinks) {
 			return fmt.Errorf("the backup directory needs a file system with hard links: %w", err)
 		}
 		return err
 	})
 }
 
-func (d *directory) write(ctx context.Context, name string, body io.Reader, publish func(from, to string) error) error {
+func (d *directory) write(ctx context.Context, name string, body io.Reader, publish func(staged, path string) error) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
@@ -62,36 +61,23 @@ func (d *directory) write(ctx context.Context, name string, body io.Reader, publ
 	if err := d.makeDir(d.path(incoming)); err != nil {
 		return d.explain(err)
 	}
-	f, err := os.CreateTemp(d.path(incoming), "")
+	staged, err := files.Stage(d.path(incoming), files.Interruptible(ctx, body))
 	if err != nil {
 		return d.explain(err)
 	}
-	defer func() { _ = os.Remove(f.Name()) }() // else a later sweep takes it
-
-	if _, err = io.Copy(f, contextReader{ctx, body}); err == nil {
-		err = f.Sync()
-	}
-	if closeErr := f.Close(); err == nil {
-		err = closeErr
-	}
-	if err != nil {
-		return d.explain(err)
-	}
+	defer files.RemoveScratch(staged) // or else a later sweep does
 
 	// A Delete may remove the directory between its making and its use.
 	parent := filepath.Dir(d.path(name))
 	for range 100 {
 		if err = d.makeDir(parent); err == nil {
-			err = publish(f.Name(), d.path(name))
+			err = publish(staged, d.path(name))
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
-	if err != nil {
-		return d.explain(err)
-	}
-	return d.explain(files.SyncDir(parent))
+	return d.explain(err)
 }
 
 // makeDir makes nothing in the place of a store that has gone.
@@ -121,7 +107,7 @@ func (d *directory) sweep() {
 	entries, _ := os.ReadDir(d.path(incoming))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
-			_ = os.Remove(d.path(incoming + "/" + entry.Name()))
+			_ = files.RemoveScratch(d.path(incoming + "/" + entry.Name()))
 		}
 	}
 }
@@ -134,7 +120,7 @@ func (d *directory) Get(ctx context.Context, name string) (io.ReadCloser, error)
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	return readCloser{contextReader{ctx, f}, f.Close}, nil
+	return readCloser{files.Interruptible(ctx, f), f.Close}, nil
 }
 
 func (d *directory) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
@@ -226,10 +212,10 @@ func (d *directory) Delete(ctx context.Context, name string) error {
 		return err
 	}
 	path := d.path(name)
-	if err := d.explain(os.Remove(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.explain(files.RemoveFile(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for dir := filepath.Dir(path); dir != d.root && syscall.Rmdir(dir) == nil; {
+	for dir := filepath.Dir(path); dir != d.root && files.RemoveEmptyDir(dir) == nil; {
 		dir = filepath.Dir(dir)
 	}
 	return nil

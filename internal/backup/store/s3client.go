@@ -15,6 +15,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -133,7 +135,7 @@ func trustedRoots() (*x509.CertPool, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(bundle), "\ufeff"))) {
+	if !roots.AppendCertsFromPEM(files.DecodeText(bundle)) {
 		return nil, fmt.Errorf("AWS_CA_BUNDLE: %s holds no PEM certificate", path)
 	}
 	return roots, nil

@@ -51,7 +51,7 @@ type Store interface {
 	// Probe fails if an object of that name could not be written now. It leaves nothing that List shows.
 	Probe(ctx context.Context, name string) error
 
-	// Delete removes an object, if there is one.
+	// Delete durably removes an object, if there is one.
 	Delete(ctx context.Context, name string) error
 }
 

@@ -12,10 +12,8 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/autoetcd/autoetcd/internal/compat/v2api"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -34,7 +32,7 @@ type Tree struct {
 // ReadSaved reads what curl saved, with or without -i. The file may be old,
 // so each TTL that it shows counts from now.
 func ReadSaved(file io.Reader, now time.Time) (Tree, error) {
-	text, err := readAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	text, err := readAll(files.Text(file))
 	if err != nil {
 		return Tree{}, err
 	}

@@ -41,7 +41,7 @@ func AdminsAmong(users []*authpb.User, auth bool) Admins {
 // Admins reads the database at rest; without one, auth is off. It may be called
 // concurrently with other methods, and fails while etcd has the file open.
 func (d *Dir) Admins() (admins Admins, err error) {
-	err = dbfile.View(dbPath(d.member()), func(tx *bbolt.Tx) error {
+	err = dbfile.ViewWritable(dbPath(d.member()), func(tx *bbolt.Tx) error {
 		var users []*authpb.User
 		err := dbfile.ForEach(tx, schema.AuthUsers, func(_, value []byte) error {
 			users = append(users, &authpb.User{})

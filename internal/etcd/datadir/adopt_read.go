@@ -68,12 +68,7 @@ func (d *Dir) readStock(adopted bool) (s stockData, err error) {
 }
 
 func (s *stockData) readDatabase(path string) error {
-	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: dbfile.LockTimeout})
-	if err != nil {
-		return err
-	}
-	defer bolt.Close()
-	return bolt.View(func(tx *bbolt.Tx) error {
+	return dbfile.View(path, func(tx *bbolt.Tx) error {
 		if err := s.db.read(tx); err != nil {
 			return err
 		}

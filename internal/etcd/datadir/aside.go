@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -62,8 +61,8 @@ func (d *Dir) partialCopy() string { return filepath.Join(d.aside(), copyingName
 func (d *Dir) keep(reason string, write func(place string) error) (err error) {
 	defer d.asideSize.forget()
 	partial, aside := d.partialCopy(), d.aside()
-	defer func() { err = errors.Join(err, os.RemoveAll(partial)) }()
-	if err := errors.Join(os.RemoveAll(partial), files.MakeDir(partial)); err != nil {
+	defer func() { err = errors.Join(err, files.Remove(partial)) }()
+	if err := errors.Join(files.Remove(partial), files.MakeDir(partial)); err != nil {
 		return err
 	}
 	if err := write(partial); err != nil {
@@ -119,7 +118,7 @@ func (d *Dir) DeleteAside(name string) error {
 			return err
 		}
 	}
-	return os.RemoveAll(path)
+	return files.Remove(path)
 }
 
 // asideSize spares each report from reading the list.

@@ -35,7 +35,7 @@ func (db database) knows(id model.ID) bool {
 }
 
 func readDatabase(path string) (db database, err error) {
-	err = dbfile.View(path, db.read)
+	err = dbfile.ViewWritable(path, db.read)
 	return db, err
 }
 

@@ -25,6 +25,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // ErrLocked means that another process is using the directory.
@@ -74,7 +75,7 @@ func (d *Dir) hold() error {
 	if err := checkLink(filepath.Clean(d.path)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(d.path, 0o700); err != nil {
+	if err := files.MakeDir(d.path); err != nil {
 		return d.unusable(err)
 	}
 	lock, err := os.Open(d.path)

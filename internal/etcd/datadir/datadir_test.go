@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 var (
@@ -125,7 +126,7 @@ func TestRecordMayBeLostButNotNewer(t *testing.T) {
 		t.Errorf("a version 1 record reads as %+v", got)
 	}
 	must(t, os.WriteFile(path, []byte(`{"version":2,"body":[]}`), 0o600))
-	if _, err := d.Inspect(); !errors.Is(err, ErrNewerFormat) {
+	if _, err := d.Inspect(); !errors.Is(err, files.ErrNewerFormat) {
 		t.Errorf("a newer record gives %v", err)
 	}
 }
@@ -176,10 +177,12 @@ func TestASecondUserIsRefused(t *testing.T) {
 func FuzzDocument(f *testing.F) {
 	f.Add([]byte(`{"version":1,"body":{"cluster":"x","generation":{"cluster_id":"c1"},"attempt":{"seats":[{}]}}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		_, recordErr := parseDocument[model.Record](text)
-		_, promiseErr := parseDocument[model.Promise](text)
+		path := filepath.Join(t.TempDir(), "document")
+		must(t, os.WriteFile(path, text, 0o600))
+		_, recordErr := readDocument[model.Record](path)
+		_, promiseErr := readDocument[model.Promise](path)
 		for _, err := range []error{recordErr, promiseErr} {
-			if err != nil && !errors.Is(err, ErrNewerFormat) {
+			if err != nil && !errors.Is(err, files.ErrNewerFormat) {
 				t.Fatalf("only a newer version may be refused: %v", err)
 			}
 		}

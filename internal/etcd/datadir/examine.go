@@ -23,7 +23,7 @@ import (
 // and returns what is wrong with it, if anything. It is for after a crash.
 func (d *Dir) Examine() (damage string) {
 	var db database
-	err := dbfile.View(d.Database(), func(tx *bbolt.Tx) error {
+	err := dbfile.ViewWritable(d.Database(), func(tx *bbolt.Tx) error {
 		if err := checkPages(tx); err != nil {
 			return err
 		}

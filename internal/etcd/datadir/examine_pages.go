@@ -9,6 +9,8 @@ import (
 	"os"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
 // These describe bbolt's file format. Its own check runs in goroutines where
@@ -24,7 +26,7 @@ const (
 var order = binary.NativeEndian
 
 // pageWalk reads each page at most once. An offset that points out of its page
-// panics, which viewDatabase reports.
+// panics, which dbfile.View reports.
 type pageWalk struct {
 	file     io.ReaderAt
 	pageSize uint64
@@ -38,12 +40,8 @@ func checkPages(tx *bbolt.Tx) error {
 		return err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
+	if err := dbfile.CheckSize(tx); err != nil {
 		return err
-	}
-	if tx.Size() > info.Size() {
-		return fmt.Errorf("it is cut short, at %d of %d bytes", info.Size(), tx.Size())
 	}
 	size := uint64(tx.DB().Info().PageSize)
 	w := pageWalk{file: f, pageSize: size, used: make([]bool, uint64(tx.Size())/size)}

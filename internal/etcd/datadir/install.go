@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -129,15 +128,7 @@ func receiveSnapshot(path string, snapshot io.Reader) error {
 	if err := files.WriteFile(path, snapshot); err != nil {
 		return err
 	}
-	size, err := dbfile.CheckSnapshot(path)
-	if err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Truncate(size), f.Sync(), f.Close())
+	return dbfile.CutHash(path)
 }
 
 // beginGeneration gives a database, which it creates if need be, a new

@@ -50,7 +50,7 @@ func layOut(t *testing.T, layout string) *laidOut {
 	onVolume := func(path string) bool { return within(path, l.volume) || l.link != "" && within(path, l.link) }
 	segmentSize := wal.SegmentSizeBytes
 	wal.SegmentSizeBytes = 16 << 10
-	files.Fault = func(path, to string) error {
+	files.Hook = func(_ files.Op, path, to string) error {
 		if to != "" && onVolume(path) != onVolume(to) {
 			return unix.EXDEV
 		}
@@ -58,7 +58,7 @@ func layOut(t *testing.T, layout string) *laidOut {
 	}
 	l.Dir, err = Open(path, walDir)
 	must(t, err)
-	t.Cleanup(func() { files.Fault, wal.SegmentSizeBytes, _ = nil, segmentSize, l.Close() })
+	t.Cleanup(func() { files.Hook, wal.SegmentSizeBytes, _ = nil, segmentSize, l.Close() })
 	return l
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,9 +20,6 @@ const (
 	recordFile  = "autoetcd.json"
 	promiseFile = "promise.json"
 )
-
-// ErrNewerFormat means that a later release wrote one of our JSON files.
-var ErrNewerFormat = errors.New("was written by a newer autoetcd")
 
 type document[T any] struct {
 	Version int `json:"version"`
@@ -91,25 +87,13 @@ func readDocument[T any](path string) (*T, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxDocument))
-	if err != nil {
-		return nil, err
+	var doc document[T]
+	switch err := files.ReadVersioned(f, maxDocument, formatVersion, &doc); {
+	case errors.Is(err, files.ErrMalformed):
+		return nil, nil
+	case errors.Is(err, files.ErrNewerFormat):
+		return nil, fmt.Errorf("%s %w: run that release or a later one", path, err)
+	default:
+		return doc.Body, err
 	}
-	body, err := parseDocument[T](text)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	return body, nil
-}
-
-func parseDocument[T any](text []byte) (*T, error) {
-	var header document[json.RawMessage]
-	if json.Unmarshal(text, &header) == nil && header.Version > formatVersion {
-		return nil, fmt.Errorf("%w (format %d; this one reads %d): run that release or a later one", ErrNewerFormat, header.Version, formatVersion)
-	}
-	var file document[T]
-	if json.Unmarshal(text, &file) == nil && file.Version == formatVersion {
-		return file.Body, nil
-	}
-	return nil, nil
 }

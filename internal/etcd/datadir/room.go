@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // smallFiles is room for our records, and for the pages of etcd's first commits.
@@ -25,13 +26,12 @@ type volume struct {
 
 // volumeOf goes by the nearest parent of a directory that does not exist yet.
 func volumeOf(dir string) (volume, error) {
-	var stat unix.Statfs_t
-	err := unix.Statfs(dir, &stat)
+	free, err := files.FreeSpace(dir)
 	if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
 		return volumeOf(filepath.Dir(dir))
 	}
 	id, idErr := identify(dir)
-	return volume{dir: dir, device: id.device, free: int64(stat.Bavail * uint64(stat.Bsize))}, errors.Join(err, idErr)
+	return volume{dir: dir, device: id.device, free: free}, errors.Join(err, idErr)
 }
 
 // part is the database's files or the WAL's, which may lie away from home.

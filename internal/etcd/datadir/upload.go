@@ -3,7 +3,6 @@ package datadir
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,17 +20,13 @@ func (d *Dir) ReceiveUpload(snapshot io.Reader) (sum string, err error) {
 	if err := files.MakeDir(d.uploads()); err != nil {
 		return "", err
 	}
-	file, err := os.CreateTemp(d.uploads(), "arriving-")
+	hash := sha256.New()
+	staged, err := files.Stage(d.uploads(), io.TeeReader(snapshot, hash))
 	if err != nil {
 		return "", err
 	}
-	hash := sha256.New()
-	_, err = io.Copy(io.MultiWriter(file, hash), snapshot)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(file.Name()))
-	}
 	sum = hex.EncodeToString(hash.Sum(nil))
-	return sum, files.Rename(file.Name(), d.upload(sum))
+	return sum, files.Publish(staged, d.upload(sum))
 }
 
 // HasUpload reports whether that snapshot has been received.
@@ -57,10 +52,10 @@ func (d *Dir) FromUpload(sum string) Source {
 }
 
 // DropUpload frees the space of one snapshot.
-func (d *Dir) DropUpload(sum string) error { return os.RemoveAll(d.upload(sum)) }
+func (d *Dir) DropUpload(sum string) error { return files.Remove(d.upload(sum)) }
 
 // DropUploads frees the space of all.
-func (d *Dir) DropUploads() error { return os.RemoveAll(d.uploads()) }
+func (d *Dir) DropUploads() error { return files.Remove(d.uploads()) }
 
 func (d *Dir) uploads() string { return filepath.Join(d.home(), "uploads") }
 

@@ -21,67 +21,67 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func viewFile(path string, view func(*bbolt.Tx) error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer RecoverAs(&err)
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
+// LockTimeout is how long to wait for a database that another process holds.
+const LockTimeout = 100 * time.Millisecond
+
+var errNoKeys = errors.New("it is not an etcd v3 database")
+
+// View reads a database, which may have a trailing hash, and never changes it.
+func View(path string, read func(*bbolt.Tx) error) error { return view(path, os.O_RDONLY, read) }
+
+// ViewWritable is View for a database that etcd is to run on, so it fails if etcd
+// could not write it. IsAccessError tells whether its error means damage.
+func ViewWritable(path string, read func(*bbolt.Tx) error) error {
+	err := view(path, os.O_RDWR, read)
+	if err != nil && !IsAccessError(err) {
+		// In a mapped file an I/O error looks like damage. A plain read tells them apart.
+		return cmp.Or(readAll(path), err)
 	}
-	if info.Size() == 0 {
-		return errors.New("it is empty")
-	}
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: LockTimeout})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return fmt.Errorf("it is cut short, at %d of %d bytes", info.Size(), tx.Size())
+	return err
+}
+
+// viewKeys is View for a database that must be whole, and have etcd's key bucket.
+func viewKeys(path string, read func(*bbolt.Tx) error) error {
+	return View(path, func(tx *bbolt.Tx) error {
+		if err := CheckSize(tx); err != nil {
+			return err
 		}
 		if tx.Bucket(schema.Key.Name()) == nil {
 			return errNoKeys
 		}
-		return view(tx)
+		return read(tx)
 	})
 }
 
-var errNoKeys = errors.New("it is not an etcd v3 database")
-
-// LockTimeout is how long to wait for a database that another process holds.
-const LockTimeout = 100 * time.Millisecond
-
-func View(path string, view func(*bbolt.Tx) error) (err error) {
-	// bbolt maps the file, so damage shows as a panic or a memory fault. So does
-	// an I/O error, which only a plain read tells apart.
-	defer func() {
-		if err != nil && !IsAccessError(err) {
-			err = cmp.Or(readAll(path), err)
-		}
-	}()
+func view(path string, flag int, read func(*bbolt.Tx) error) (err error) {
+	// bbolt maps the file, so damage shows as a panic or a memory fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer RecoverAs(&err)
 
-	var file *os.File
-	// Opening for writing proves that etcd can; bbolt itself only reads.
-	open := func(name string, _ int, _ os.FileMode) (_ *os.File, err error) {
-		file, err = os.OpenFile(name, os.O_RDWR, 0)
-		if err != nil {
-			return nil, err
-		}
-		if info, err := file.Stat(); err == nil && info.Size() == 0 {
-			return nil, errors.New("it is empty")
-		}
-		return file, nil
+	file, err := os.OpenFile(path, flag, 0)
+	if err != nil {
+		return err
 	}
-	defer func() { _ = file.Close() }() // bbolt has closed it, unless it panicked
-	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: LockTimeout, OpenFile: open})
+	defer file.Close() // bbolt has closed it, unless it panicked
+	if info, err := file.Stat(); err == nil && info.Size() == 0 {
+		return errors.New("it is empty")
+	}
+	opened := func(string, int, os.FileMode) (*os.File, error) { return file, nil }
+	bolt, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: LockTimeout, OpenFile: opened})
 	if err != nil {
 		return err
 	}
 	defer bolt.Close()
-	return bolt.View(view)
+	return bolt.View(read)
+}
+
+// CheckSize fails if the file is shorter than the database in it.
+func CheckSize(tx *bbolt.Tx) error {
+	info, err := os.Stat(tx.DB().Path())
+	if err == nil && tx.Size() > info.Size() {
+		return fmt.Errorf("it is cut short, at %d of %d bytes", info.Size(), tx.Size())
+	}
+	return err
 }
 
 // Edit opens a database that no etcd is using, and creates it if need be.
@@ -92,6 +92,7 @@ func Edit(path string, edit func(backend.Backend) error) (err error) {
 	return edit(be)
 }
 
+// ForEach visits the records of a bucket, which may be missing.
 func ForEach(tx *bbolt.Tx, name backend.Bucket, visit func(key, value []byte) error) error {
 	if bucket := tx.Bucket(name.Name()); bucket != nil {
 		return bucket.ForEach(visit)
@@ -99,6 +100,7 @@ func ForEach(tx *bbolt.Tx, name backend.Bucket, visit func(key, value []byte) er
 	return nil
 }
 
+// Uint64 decodes an index or a term of the meta bucket. A missing one is 0.
 func Uint64(b []byte) uint64 {
 	if len(b) != 8 {
 		return 0
@@ -106,6 +108,7 @@ func Uint64(b []byte) uint64 {
 	return binary.BigEndian.Uint64(b)
 }
 
+// RecoverAs, when deferred, turns a panic into an error. etcd and bbolt panic on damaged files.
 func RecoverAs(err *error) {
 	switch cause := recover().(type) {
 	case nil:

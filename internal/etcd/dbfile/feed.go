@@ -31,7 +31,7 @@ func (f FileFeed) Voters() []string { return f.voters }
 
 // State gives the term and index of the last entry that was applied.
 func (f FileFeed) State() (state DBState, err error) {
-	err = viewFile(f.path, func(tx *bbolt.Tx) error {
+	err = viewKeys(f.path, func(tx *bbolt.Tx) error {
 		if state, err = stateOf(tx); err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (f FileFeed) State() (state DBState, err error) {
 
 // RevisionHash is what State returned at an earlier revision, or empty if that is compacted.
 func (f FileFeed) RevisionHash(revision int64) (hash string, err error) {
-	err = viewFile(f.path, func(tx *bbolt.Tx) error {
+	err = viewKeys(f.path, func(tx *bbolt.Tx) error {
 		hash = revisionHashAt(tx, revision)
 		return nil
 	})
@@ -54,7 +54,7 @@ func (f FileFeed) RevisionHash(revision int64) (hash string, err error) {
 
 // Changes returns the next whole revisions after one, and none beyond through.
 func (f FileFeed) Changes(after, through int64) (changes []Change, err error) {
-	err = viewFile(f.path, func(tx *bbolt.Tx) error {
+	err = viewKeys(f.path, func(tx *bbolt.Tx) error {
 		if meta := tx.Bucket(schema.Meta.Name()); meta != nil {
 			if mark := meta.Get(schema.ScheduledCompactKeyName); mark != nil && mvcc.BytesToRev(mark).Main > after {
 				return ErrCompacted
@@ -75,7 +75,7 @@ func (f FileFeed) Changes(after, through int64) (changes []Change, err error) {
 
 // Snapshot writes the database, with no hash, once begin has accepted its size.
 func (f FileFeed) Snapshot(w io.Writer, begin func(size int64) error) error {
-	return viewFile(f.path, func(tx *bbolt.Tx) error {
+	return viewKeys(f.path, func(tx *bbolt.Tx) error {
 		if err := begin(tx.Size()); err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ func ReadKeyspace(path string) (space Keyspace, err error) {
 	var sum setSum
 	seeds := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	seen := map[[2]uint64]struct{}{}
-	err = viewFile(path, func(tx *bbolt.Tx) error {
+	err = viewKeys(path, func(tx *bbolt.Tx) error {
 		var kv mvccpb.KeyValue
 		cursor := tx.Bucket(schema.Key.Name()).Cursor()
 		for key, data := cursor.Last(); key != nil; key, data = cursor.Prev() {
@@ -74,7 +74,7 @@ type DBState struct {
 
 // ReadState describes a database file, which may have a trailing hash.
 func ReadState(path string) (state DBState, err error) {
-	err = viewFile(path, func(tx *bbolt.Tx) error {
+	err = viewKeys(path, func(tx *bbolt.Tx) error {
 		state, err = stateOf(tx)
 		return err
 	})

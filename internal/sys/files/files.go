@@ -1,48 +1,47 @@
-// Package files changes files so that the change outlives a power cut.
+// Package files changes files so that the change survives a power cut, and has
+// the readers that several packages share. It is the only package that removes,
+// renames or truncates a file; the linter enforces that.
 package files
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
-// Fault is nil, but in tests. It is asked before each step, and an error from it
-// fails that step. Only a rename has a second path.
-var Fault func(path, to string) error
+// Op is a kind of file operation.
+type Op string
 
-func fault(path, to string) error {
-	if Fault == nil {
-		return nil
+// The operations that Hook sees.
+const (
+	OpCreate   Op = "create"
+	OpTruncate Op = "truncate"
+	OpSync     Op = "sync"
+	OpRename   Op = "rename"
+	OpLink     Op = "link"
+	OpRemove   Op = "remove"
+	OpMakeDir  Op = "mkdir"
+	OpSyncDir  Op = "syncdir"
+)
+
+// Hook is nil except in tests. It is called before each operation, and an error
+// from it fails that operation. Only a rename and a link have a second path.
+var Hook func(op Op, path, to string) error
+
+func do(op Op, path, to string, operation func() error) error {
+	if Hook != nil {
+		if err := Hook(op, path, to); err != nil {
+			return err
+		}
 	}
-	return Fault(path, to)
+	return operation()
 }
 
-// WriteFile makes a private file appear whole, or not at all.
-func WriteFile(path string, content io.Reader) error {
-	temporary := path + ".part"
-	if err := fault(temporary, ""); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(temporary))
-	}
-	return Rename(temporary, path)
-}
-
-// Rename is os.Rename.
+// Rename is a durable os.Rename.
 func Rename(from, to string) error {
-	if err := fault(from, to); err != nil {
-		return err
-	}
-	if err := os.Rename(from, to); err != nil {
+	if err := rename(from, to); err != nil {
 		return err
 	}
 	if filepath.Dir(from) == filepath.Dir(to) {
@@ -51,45 +50,83 @@ func Rename(from, to string) error {
 	return errors.Join(SyncDir(filepath.Dir(to)), SyncDir(filepath.Dir(from)))
 }
 
-// Remove is os.RemoveAll.
+func rename(from, to string) error {
+	return do(OpRename, from, to, func() error { return os.Rename(from, to) })
+}
+
+// Remove is a durable os.RemoveAll.
 func Remove(path string) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err := fault(path, ""); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(path); err != nil {
+	if err := RemoveScratch(path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
 }
 
-// MakeDir is os.MkdirAll, for private directories.
+// RemoveFile is a durable os.Remove.
+func RemoveFile(path string) error {
+	if err := do(OpRemove, path, "", func() error { return os.Remove(path) }); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// RemoveScratch is os.RemoveAll, for temporary files that a power cut may bring back.
+func RemoveScratch(path string) error {
+	return do(OpRemove, path, "", func() error { return os.RemoveAll(path) })
+}
+
+// RemoveEmptyDir fails for anything else. A power cut may bring the directory back.
+func RemoveEmptyDir(path string) error {
+	return do(OpRemove, path, "", func() error { return syscall.Rmdir(path) })
+}
+
+// Truncate durably cuts an open file to a size.
+func Truncate(f *os.File, size int64) error {
+	if err := do(OpTruncate, f.Name(), "", func() error { return f.Truncate(size) }); err != nil {
+		return err
+	}
+	return syncFile(f)
+}
+
+// MakeDir is a durable os.MkdirAll, for private directories.
 func MakeDir(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+	switch info, err := os.Stat(path); {
+	case err == nil && !info.IsDir():
+		return &fs.PathError{Op: "mkdir", Path: path, Err: syscall.ENOTDIR}
+	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
-	if err := MakeDir(filepath.Dir(path)); err != nil {
+	parent := filepath.Dir(filepath.Clean(path))
+	if err := MakeDir(parent); err != nil {
 		return err
 	}
-	if err := fault(path, ""); err != nil {
+	if err := do(OpMakeDir, path, "", func() error { return os.Mkdir(path, 0o700) }); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return SyncDir(filepath.Dir(path))
+	return SyncDir(parent)
 }
 
-// SyncDir saves a directory's entries.
+// SyncDir makes a directory's entries durable.
 func SyncDir(path string) error {
-	if err := fault(path, ""); err != nil {
-		return err
+	return do(OpSyncDir, path, "", func() error {
+		dir, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(dir.Sync(), dir.Close())
+	})
+}
+
+func syncFile(f *os.File) error { return do(OpSync, f.Name(), "", f.Sync) }
+
+// FreeSpace is how many bytes a user may still write to the file system that holds path.
+func FreeSpace(path string) (int64, error) {
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(path, &stat); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: path, Err: err}
 	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return int64(stat.Bavail * uint64(stat.Bsize)), nil
 }

@@ -3,6 +3,7 @@
 package files
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 )
@@ -25,12 +26,8 @@ func newMemStore(name string, data []byte) (memStore, error) {
 
 func (s memStore) path() string { return filepath.Join(s.dir, s.name) }
 
-func (s memStore) replace(name string, data []byte) error {
-	next := filepath.Join(s.dir, name+".next")
-	if err := os.WriteFile(next, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(next, s.path())
+func (s memStore) replace(_ string, data []byte) error {
+	return WriteFile(s.path(), bytes.NewReader(data))
 }
 
 func (s memStore) remove() error { return os.RemoveAll(s.dir) }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/compat/contiv/accounts"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // certificate is the pair in the files, or the last one that loaded.
@@ -29,7 +30,7 @@ func (c *certificate) reload() (changed bool, err error) {
 	if err := errors.Join(certErr, keyErr); err != nil || c.loaded != nil && bytes.Equal(both, c.loaded) {
 		return false, err
 	}
-	pair, err := tls.X509KeyPair(cert, key)
+	pair, err := tls.X509KeyPair(files.DecodeText(cert), files.DecodeText(key))
 	if err != nil {
 		return false, err
 	}

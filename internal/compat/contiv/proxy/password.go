@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/compat/contiv/accounts"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 // prepareStore gives a new store its built-in users. There is no default password.
@@ -51,7 +52,7 @@ func (p *proxy) dropUnusedPassword(ctx context.Context, path string) error {
 		return err
 	}
 	if _, err = state.Login(ctx, accounts.Admin, password); errors.Is(err, accounts.ErrDenied) {
-		return os.Remove(path)
+		return files.RemoveFile(path)
 	}
 	return err
 }
@@ -70,7 +71,7 @@ func generatePassword(path string) error {
 
 func readPassword(path string) (string, error) {
 	text, err := os.ReadFile(path)
-	password := strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	password := strings.TrimRight(string(files.DecodeText(text)), "\r\n")
 	if err == nil && accounts.Blank(password) {
 		err = fmt.Errorf("%s is empty; write the admin's password there, or delete it", path)
 	}
