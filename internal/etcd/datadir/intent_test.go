@@ -13,6 +13,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
+	"github.com/autoetcd/autoetcd/internal/sys/files/powercut"
 )
 
 // layouts name the directory that is a link to another volume.
@@ -29,13 +30,7 @@ type laidOut struct {
 
 func layOut(t *testing.T, layout string) *laidOut {
 	t.Helper()
-	// Memory spares thousands of syncs.
-	root, err := os.MkdirTemp("/dev/shm", "autoetcd")
-	if err != nil {
-		root, err = filepath.EvalSymlinks(t.TempDir())
-	}
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(root) })
+	root := powercut.TempDir(t)
 	l := &laidOut{t: t, volume: filepath.Join(root, "volume"), fail: func() error { return nil }}
 	must(t, os.MkdirAll(filepath.Join(l.volume, "lost+found"), 0o700))
 	path, walDir := filepath.Join(root, "data"), ""
@@ -56,6 +51,7 @@ func layOut(t *testing.T, layout string) *laidOut {
 		}
 		return l.fail()
 	}
+	var err error
 	l.Dir, err = Open(path, walDir)
 	must(t, err)
 	t.Cleanup(func() { files.Hook, wal.SegmentSizeBytes, _ = nil, segmentSize, l.Close() })
@@ -71,11 +67,11 @@ func (l *laidOut) withOldData() *laidOut {
 	return l
 }
 
-// failFrom fails every file operation from the nth on, as a crash does, or just that one.
-func (l *laidOut) failFrom(n int, crash bool) (reached *bool) {
+// failAt fails the nth file operation, as a disk that is full for a moment does.
+func (l *laidOut) failAt(n int) (reached *bool) {
 	reached = new(false)
 	l.fail = func() error {
-		if n--; n == -1 || n < 0 && crash {
+		if n--; n == -1 {
 			*reached = true
 			return unix.ENOSPC
 		}
@@ -130,15 +126,15 @@ func smallDatabase(path string) error {
 	return errors.Join(beginGeneration(path, voters), os.Truncate(path, 16*int64(os.Getpagesize())))
 }
 
-// atEachStep runs a test once for each file operation that it reaches.
-func atEachStep(t *testing.T, layout string, crash bool, act func(*laidOut) error, check func(*laidOut, error)) {
+// atEachStep runs a test once for each file operation that it reaches, and fails that one.
+func atEachStep(t *testing.T, layout string, act func(*laidOut) error, check func(*laidOut, error)) {
 	t.Helper()
 	reached := new(true)
 	for n := 0; *reached && !t.Failed(); n++ {
 		reached = new(false)
 		t.Run(layout, func(t *testing.T) {
 			l := layOut(t, layout).withOldData()
-			reached = l.failFrom(n, crash)
+			reached = l.failAt(n)
 			err := act(l)
 			if !*reached {
 				must(t, err)
@@ -150,46 +146,12 @@ func atEachStep(t *testing.T, layout string, crash bool, act func(*laidOut) erro
 
 func TestAnInstallThatFailsAtAnyStepLeavesTheOldDataOrFinishes(t *testing.T) {
 	for _, layout := range layouts {
-		for _, crash := range []bool{true, false} {
-			atEachStep(t, layout, crash, (*laidOut).install, func(l *laidOut, err error) {
-				switch got := l.finished(); {
-				case err != nil && isOld(got) && got.Promise != nil && len(l.ListAside()) == 0:
-				case got.Disk == model.Intact && got.ID == 0xb && got.Record.Generation.Number == 2 && got.Promise == nil:
-					l.expectOldDataAside()
-				default:
-					l.t.Fatalf("after %v it holds %+v", err, got)
-				}
-			})
-		}
-	}
-}
-
-func TestSettingAsideThatFailsAtAnyStepLeavesTheDataOrFinishes(t *testing.T) {
-	for _, layout := range layouts {
-		atEachStep(t, layout, true, func(l *laidOut) error { return l.SetAside("because") }, func(l *laidOut, err error) {
-			switch got := l.finished(); {
-			case err != nil && isOld(got) && len(l.ListAside()) == 0:
-			case got.Disk == model.Blank && got.Promise != nil:
-				l.expectOldDataAside()
-			default:
+		atEachStep(t, layout, (*laidOut).install, func(l *laidOut, err error) {
+			if got := l.finished(); !l.oldOrNew(got, err == nil) {
 				l.t.Fatalf("after %v it holds %+v", err, got)
 			}
 		})
 	}
-}
-
-func TestAMoveToWALDirThatFailsAtAnyStepLosesNothing(t *testing.T) {
-	atEachStep(t, "plain", true, func(l *laidOut) error {
-		l.dedicatedWAL = l.volume
-		expect(l.t, l.Dir, model.Intact)
-		return l.PlaceWAL()
-	}, func(l *laidOut, _ error) {
-		got := l.finished()
-		must(l.t, l.PlaceWAL())
-		if log, err := readWAL(l.volume); err != nil || log.lastIndex != 2 || !isOld(got) || len(l.ListAside()) > 0 {
-			l.t.Fatalf("it held %+v, and --wal-dir ends at %d: %v", got, log.lastIndex, err)
-		}
-	})
 }
 
 func TestAReplayWaitsForItsVolume(t *testing.T) {

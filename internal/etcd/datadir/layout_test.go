@@ -152,9 +152,9 @@ func TestSetAsideDataIsKeptAndDeletedByName(t *testing.T) {
 			t.Errorf("deleting %q gives %v", name, err)
 		}
 	}
-	l.failFrom(1, true)
+	l.failAt(1)
 	if l.DeleteAside(list[0].Name) == nil || l.ListAside()[0].Reason != "partly deleted" {
-		t.Fatalf("after a crash it lists %+v", l.ListAside())
+		t.Fatalf("after a failure it lists %+v", l.ListAside())
 	}
 	l.restart()
 	must(t, l.DeleteAside(l.ListAside()[0].Name))
