@@ -85,7 +85,11 @@ func (s *caStore) update(cmd *cobra.Command, change func(pki.Files) (pki.Files, 
 		if !pki.HasCA(files) {
 			return nil, s.notFilled()
 		}
-		return change(files)
+		after, err := change(files)
+		if err != nil {
+			return nil, err
+		}
+		return after, pki.CheckReplacement(files, after)
 	})
 }
 

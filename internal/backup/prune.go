@@ -8,9 +8,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// prune deletes what no point within the retention needs, of own and of its
-// ancestors. The state at the start of that time stays restorable, however long
-// ago it was written. An ancestor that went on after its fork is another cluster's.
+// prune deletes what no point within the retention needs, of own and of its ancestors.
 func (r *Repository) prune(ctx context.Context, own model.Generation, now time.Time, options Options) error {
 	generations, err := r.lineage(ctx, own.Lineage)
 	if err != nil {
@@ -21,33 +19,48 @@ func (r *Repository) prune(ctx context.Context, own model.Generation, now time.T
 	}
 	self := r.archiveOf(own)
 	self.recorded = true
-	age := ageing{now: now, later: now, keep: options.Retention, interval: options.SnapshotEvery}
-	// passed says that a later generation has a snapshot from before the retention.
-	passed := false
-	for _, h := range generations {
-		if h.dir != self.dir && (!self.descendsFrom(h.archive) || h.outlived(own)) {
-			continue
+	for _, c := range chooseCuts(generations, self, now, options) {
+		if err := c.deleteBefore(ctx, c.base); err != nil {
+			return err
 		}
-		if over := age.expired(h.last.when()); over && passed {
-			if err := h.deleteBefore(ctx, nil); err != nil {
+		if c.base == nil {
+			if err := r.store.Delete(ctx, c.dir+generationName); err != nil {
 				return err
-			}
-			if err := r.store.Delete(ctx, h.dir+generationName); err != nil {
-				return err
-			}
-			continue
-		}
-		for _, base := range slices.Backward(h.snapshots) {
-			if age.expired(base.when()) {
-				if err := h.deleteBefore(ctx, &base); err != nil {
-					return err
-				}
-				passed = true
-				break
 			}
 		}
 	}
 	return nil
+}
+
+// A cut gives up what precedes a snapshot of one generation, or the whole generation if base is nil.
+type cut struct {
+	*archive
+	base *object
+}
+
+// chooseCuts makes pruning's decision, with no I/O. The generations come newest first.
+// The state at the start of the retention stays restorable, however long ago it
+// was written. An ancestor that took writes after its fork belongs to another cluster.
+func chooseCuts(generations []held, self *archive, now time.Time, options Options) (cuts []cut) {
+	age := ageing{now: now, later: now, keep: options.Retention, interval: options.SnapshotEvery}
+	// covered says that a later generation has a snapshot from before the retention.
+	covered := false
+	for _, h := range generations {
+		if h.dir != self.dir && (!self.descendsFrom(h.archive) || h.outlived(self.generation)) {
+			continue
+		}
+		if over := age.expired(h.last.when()); over && covered {
+			cuts = append(cuts, cut{h.archive, nil})
+			continue
+		}
+		for _, base := range slices.Backward(h.snapshots) {
+			if age.expired(base.when()) {
+				cuts, covered = append(cuts, cut{h.archive, &base}), true
+				break
+			}
+		}
+	}
+	return cuts
 }
 
 // ageing walks back through a history, and adds up the time that the history

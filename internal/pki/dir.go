@@ -73,7 +73,7 @@ func InitDir(dir string, now time.Time) error {
 	})
 }
 
-// UpdateDir replaces the CA files in dir with what change makes of them.
+// UpdateDir replaces the CA files in dir with what change makes of them, if CheckReplacement agrees.
 func UpdateDir(dir string, change func(Files) (Files, error)) error {
 	if _, err := ReadDir(dir); err != nil {
 		return err
@@ -84,6 +84,9 @@ func UpdateDir(dir string, change func(Files) (Files, error)) error {
 			return err
 		}
 		after, err := change(before)
+		if err == nil {
+			err = CheckReplacement(before, after)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}

@@ -71,3 +71,23 @@ func TestRefillOnlyAddsWhatIsMissing(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplacementMayDropOnlyTheOldestOfAFullSet(t *testing.T) {
+	versions := history(keptVersions)
+	for i, after := range versions[1:] {
+		check(t, CheckReplacement(versions[i], after))
+	}
+	expectError(t, CheckReplacement(versions[1], versions[0]), "lack version")
+	expectError(t, CheckReplacement(versions[0], history(0)[0]), "lack version")
+	expectError(t, CheckReplacement(versions[0], with(versions[1], Files{"ca.key": nil})), "do not load")
+	expectError(t, CheckReplacement(with(versions[0], Files{"notes": []byte("x")}), versions[1]), "would lose notes")
+}
+
+func TestUnrelatedCAsNeverReplaceADirectory(t *testing.T) {
+	dir, own := t.TempDir(), history(0)[0]
+	check(t, WriteDir(dir, own))
+	expectError(t, UpdateDir(dir, func(Files) (Files, error) { return New(time.Now()) }), "lack version")
+	if !reflect.DeepEqual(must(ReadDir(dir)), own) {
+		t.Error("the directory has changed")
+	}
+}

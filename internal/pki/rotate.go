@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -57,6 +58,30 @@ func Rotate(files Files, now time.Time) (Files, error) {
 	all := maps.Clone(files)
 	maps.Copy(all, rotated)
 	return all, nil
+}
+
+// CheckReplacement decides, with no I/O, whether after may replace the CA files
+// before. It must load, and lose no other file and no CA version but the oldest of a full set.
+func CheckReplacement(before, after Files) error {
+	old, err := load(before)
+	if err != nil {
+		return err
+	}
+	next, err := load(after)
+	if err != nil {
+		return fmt.Errorf("the new CA files do not load, so nothing was changed: %w", err)
+	}
+	for i, name := range old.names {
+		if i < keptVersions-1 && !slices.Contains(next.names, name) {
+			return fmt.Errorf("the new CA files lack version %s, which may be in use, so nothing was changed", name)
+		}
+	}
+	for name, content := range before {
+		if !slices.Contains(caFiles, name) && !bytes.Equal(content, after[name]) {
+			return fmt.Errorf("the new CA files would lose %s, so nothing was changed", name)
+		}
+	}
+	return nil
 }
 
 // Dropped names the CA versions in earlier files that a no longer has.

@@ -99,8 +99,9 @@ func (k *Keyring) seal(text string) string {
 	return sealedV1 + base64.StdEncoding.EncodeToString(key.box.Seal(nil, nil, []byte(text), nil))
 }
 
-// reseal adds a seal under the present key, if only earlier keys open a secret. It
-// keeps the old seals: another replica may not have the new key yet, and the
+// reseal decides, with no I/O, which seals Reseal stores. It adds one under the
+// present key, if only earlier keys open a secret. It keeps the old seals:
+// another replica may not have the new key yet, and the
 // new key may be a mistake that is about to be undone.
 func (k *Keyring) reseal(seals []string) (_ []string, added bool) {
 	text, stale, err := k.openAny(seals)
