@@ -24,7 +24,7 @@ func releaseSlowly(f *os.File, goOn func() bool) {
 		return
 	}
 	for size := info.Size() - releaseStep; size > 0 && goOn(); size -= releaseStep {
-		if f.Truncate(size) != nil || f.Sync() != nil {
+		if files.Truncate(f, size) != nil {
 			return
 		}
 	}

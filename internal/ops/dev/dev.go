@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -40,7 +41,7 @@ func Run(ctx context.Context, o Options, out io.Writer) (err error) {
 		if o.Dir, err = os.MkdirTemp("", "autoetcd-dev-"); err != nil {
 			return fmt.Errorf("%w; pass --dir to put the data elsewhere", err)
 		}
-		defer func() { err = errors.Join(err, os.RemoveAll(o.Dir)) }()
+		defer func() { err = errors.Join(err, files.RemoveScratch(o.Dir)) }()
 		fate = "in " + o.Dir + " until then; pass --dir to keep it"
 	} else if err := o.prepareDir(); err != nil {
 		return err

@@ -12,6 +12,8 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"golang.org/x/sys/unix"
+
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
@@ -109,7 +111,7 @@ func openUnlinked(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Remove(file.Name()); err != nil {
+	if err := files.RemoveScratch(file.Name()); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
