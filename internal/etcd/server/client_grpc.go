@@ -1,0 +1,77 @@
+package server
+
+import (
+	"context"
+	"net"
+	"reflect"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3election"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3election/v3electionpb"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3lock"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3lock/v3lockpb"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+)
+
+func newGRPCServer(etcd *etcdserver.EtcdServer, config *embed.Config) *grpc.Server {
+	options := []grpc.ServerOption{grpc.Creds(finishedHandshake{insecure.NewCredentials()})}
+	if config.GRPCKeepAliveMinTime > 0 {
+		options = append(options, grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: config.GRPCKeepAliveMinTime}))
+	}
+	if interval, timeout := config.GRPCKeepAliveInterval, config.GRPCKeepAliveTimeout; interval > 0 && timeout > 0 {
+		options = append(options, grpc.KeepaliveParams(keepalive.ServerParameters{Time: interval, Timeout: timeout}))
+	}
+	server := v3rpc.Server(etcd, nil, nil, append(options, config.GRPCAdditionalServerOptions...)...)
+	local := v3client.New(etcd)
+	v3lockpb.RegisterLockServer(server, v3lock.NewLockServer(local))
+	v3electionpb.RegisterElectionServer(server, v3election.NewElectionServer(local))
+	if config.ServiceRegister != nil {
+		config.ServiceRegister(server)
+	}
+	return server
+}
+
+// finishedHandshake tells gRPC of a TLS handshake that has already been made, so
+// that etcd finds the client's certificate where it looks for one.
+type finishedHandshake struct {
+	credentials.TransportCredentials
+}
+
+func (finishedHandshake) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	decrypted, ok := conn.(*decryptedConn)
+	if !ok {
+		return conn, nil, nil // etcd panics on any AuthInfo but TLSInfo
+	}
+	level := credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}
+	return conn, credentials.TLSInfo{State: *decrypted.state, CommonAuthInfo: level}, nil
+}
+
+func (h finishedHandshake) Clone() credentials.TransportCredentials { return h }
+
+// AskToReconnect sends GOAWAY on the connection of the gRPC call that ctx belongs to.
+// The calls on it go on, and the client makes its next one on a new connection, which
+// a load balancer may give to another member.
+func AskToReconnect(ctx context.Context) {
+	if ctx.Value(viaHTTPKey{}) != nil {
+		_ = grpc.SetHeader(ctx, metadata.Pairs("connection", "close")) // net/http turns this into GOAWAY
+		return
+	}
+	// gRPC drains one connection only through a private field. A test fails if that moves.
+	stream := reflect.Indirect(reflect.ValueOf(grpc.ServerTransportStreamFromContext(ctx)))
+	if stream.Kind() != reflect.Struct {
+		return
+	}
+	if field := stream.FieldByName("st"); field.CanAddr() {
+		transport := reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Interface()
+		if transport, ok := transport.(interface{ Drain(reason string) }); ok {
+			transport.Drain("")
+		}
+	}
+}
