@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
@@ -44,8 +44,8 @@ func newTarget(cmd *cobra.Command) *target {
 	flags.StringVar(&t.cluster, "cluster", "", "refuse a member of any other cluster `name`")
 	flags.BoolVar(&t.insecure, "insecure", false, "allow plain HTTP beyond loopback")
 	flags.StringVar(&t.caDir, "ca-dir", "", "the cluster's CA `directory`")
-	flags.StringVar(&t.files.TrustedCAFile, "cacert", "", "with your own certificates: the CA `file` of the agent port")
-	flags.StringVar(&t.files.CertFile, "cert", "", "with your own certificates: a certificate `file` that the agent port accepts")
+	flags.StringVar(&t.files.TrustedCAFile, "cacert", "", "with your own certificates: the CA `file` of the peer port")
+	flags.StringVar(&t.files.CertFile, "cert", "", "with your own certificates: a certificate `file` that the peer port accepts")
 	flags.StringVar(&t.files.KeyFile, "key", "", "with your own certificates: its key `file`")
 	flags.StringVar(&t.user, "user", "", "with etcd's auth on: a user with the root role, as `NAME[:PASSWORD]`")
 	flags.StringVar(&t.password, "password", "", "that user's `password`, which is asked for if it is given nowhere")
@@ -108,21 +108,23 @@ func (t *target) connect(ctx context.Context, cmd *cobra.Command) error {
 	return err
 }
 
-// status tries the status port, which needs no credentials but can be moved,
-// and then the agent port.
+// status also works with no certificate, or a wrong one, where the member's status is open to all.
 func (t *target) status(ctx context.Context) (status.Status, error) {
 	fetch := func(from func(context.Context, string) (status.Status, error), where string) (status.Status, error) {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		return from(ctx, where)
 	}
-	statusAddress, err := daemon.ShiftPort(t.address, config.StatusPortOffset)
-	if err != nil {
-		return status.Status{}, err
-	}
-	s, err := fetch(status.Fetch, "http://"+statusAddress)
-	if err != nil {
-		s, err = fetch(t.client.Status, t.address)
+	var s status.Status
+	var err error
+	if t.secure != nil {
+		if s, err = fetch(t.client.Status, t.address); err != nil {
+			if open, openErr := fetch(status.FetchFromHost, t.address); openErr == nil {
+				s, err = open, nil
+			}
+		}
+	} else if s, err = fetch(status.FetchFromHost, t.address); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		s, err = fetch(t.client.Status, t.address) // for its account of the failure
 	}
 	switch {
 	case err != nil:

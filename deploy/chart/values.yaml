@@ -28,7 +28,7 @@ recoverAfter: 5m
 enableV2: false
 
 # Default: 2379 and 2380; for a DaemonSet 12379 and 12380, clear of Kubernetes'
-# own etcd. The status port is peer + 1, and the agent port peer + 2.
+# own etcd. The status port is peer + 1.
 ports: {}
   # client: 2379
   # peer: 2380

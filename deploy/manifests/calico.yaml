@@ -224,8 +224,6 @@ spec:
               containerPort: 6667
             - name: status
               containerPort: 6668
-            - name: agent
-              containerPort: 6669
           livenessProbe:
             httpGet:
               path: /livez

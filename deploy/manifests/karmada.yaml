@@ -248,8 +248,6 @@ spec:
               containerPort: 2380
             - name: status
               containerPort: 2381
-            - name: agent
-              containerPort: 2382
           livenessProbe:
             httpGet:
               path: /livez

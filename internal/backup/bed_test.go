@@ -23,6 +23,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
@@ -101,7 +102,10 @@ func startEtcd(t *testing.T, g model.Generation, database string) *etcd {
 		must(t, dir.Rebuild(1, voters, record, func(path string) error { return os.Rename(database, path) }, 0))
 	}
 	e := &etcd{generation: g, database: filepath.Join(config.Dir, "member", "snap", "db")}
-	e.engine, err = engine.Start(*config, "a", func() {})
+	ports, err := server.Listen(config)
+	must(t, err)
+	t.Cleanup(func() { _ = ports.Close() })
+	e.engine, err = engine.Start(ports, *config, "a", func() {})
 	must(t, err)
 	e.stop = sync.OnceFunc(e.engine.Stop)
 	t.Cleanup(e.stop)

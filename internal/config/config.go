@@ -88,8 +88,10 @@ type Member struct {
 	EnableV2                   bool
 	LogJSON                    bool // --log-format=json was asked for
 
-	StatusURLs  []url.URL // to listen on
-	AgentListen []string  // host:port
+	StatusURLs []url.URL // to listen on
+	// DefaultStatus means that nobody chose StatusURLs: this is `run`, whose status is open
+	// to all who reach the host. A member then starts even if it cannot bind them.
+	DefaultStatus bool
 
 	Etcd     *flags.Config // complete, but with no logger yet
 	Warnings []string

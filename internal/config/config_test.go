@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,7 +118,7 @@ func summarize(m *Member, settings bool) string {
 		fmt.Fprintf(&b, "name=%q listed=%v roster=%s\n", m.Name, listed, strings.Join(r.Addresses(), ","))
 		fmt.Fprintf(&b, "peer   %s on %s\n", strings.Join(m.PeerURLs, ","), list(m.Etcd.ListenPeerUrls))
 		fmt.Fprintf(&b, "client %s on %s\n", strings.Join(m.ClientURLs, ","), list(m.Etcd.ListenClientUrls))
-		fmt.Fprintf(&b, "status %s, agent %s\n", list(m.StatusURLs), strings.Join(m.AgentListen, ","))
+		fmt.Fprintf(&b, "status %s\n", cmp.Or(list(m.StatusURLs), "none"))
 	}
 	if m.Backup != "" {
 		fmt.Fprintf(&b, "backup %s key=%s retention=%v snapshot=%v verify=%v\n",
@@ -147,7 +148,6 @@ func TestRosterFileKeepsThisHostsSpelling(t *testing.T) {
 		for _, edit := range []struct{ text, wantErr string }{
 			{"a.example\n10.0.0.2", ""},
 			{"https://10.0.0.3", "speaks http"},
-			{"10.0.0.3:65535", "no room"},
 			{"a.example\n10.0.0.1", "more than once"},
 			{"10.0.0.", "line 1"},
 		} {

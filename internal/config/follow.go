@@ -76,8 +76,6 @@ func (f *follower) Roster() (roster.Roster, error) {
 		case h.Scheme != "" && h.Scheme != f.scheme:
 			return f.good, fmt.Errorf("%s lists %s://%s, but this member speaks %s to its peers; correct the entry, or the peer URLs and certificates",
 				f.flag, h.Scheme, h.Address, f.scheme)
-		case portOf(h.Address) > maxPeerPort:
-			return f.good, fmt.Errorf("%s lists %s, which leaves no room for the status and agent ports; use port %d or less", f.flag, h.Address, maxPeerPort)
 		case self && listed:
 			return f.good, fmt.Errorf("%s lists this host (%s) more than once; keep one entry", f.flag, f.address)
 		case self:

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -47,8 +48,8 @@ func (f GatewayFlags) Load() (*Gateway, error) {
 	switch {
 	case len(g.Listen) == 0:
 		return nil, usagef("--listen is missing; give an address such as 127.0.0.1:2379")
-	case f.PeerPort < 1 || f.PeerPort > maxPeerPort:
-		return nil, usagef("--peer-port %d is not a port from 1 to %d", f.PeerPort, maxPeerPort)
+	case f.PeerPort < 1 || f.PeerPort > math.MaxUint16:
+		return nil, usagef("--peer-port %d is not a port from 1 to %d", f.PeerPort, math.MaxUint16)
 	case (f.Peers == "") == (f.DaemonSet == ""):
 		return nil, usagef("name the members' hosts with one of %s and %s", peers, daemonSet)
 	case f.DaemonSet != "":

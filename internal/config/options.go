@@ -20,12 +20,6 @@ const (
 	defaultPeerPort   = 2380
 )
 
-// Offsets from the peer port.
-const (
-	StatusPortOffset = 1
-	AgentPortOffset  = 2
-)
-
 // options are autoetcd's own flags. A flag declared in newOptions has its variable and its help.
 type options struct {
 	flags *flag.FlagSet

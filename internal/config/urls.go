@@ -45,7 +45,7 @@ func (l *loader) readSides() error {
 
 	for _, u := range slices.Concat(l.peer.listen, l.peer.advertise) {
 		if !isTCP(u) || portOf(u.Host) == 0 {
-			return usagef("peer URL %s: expected http or https and a port from 1 to 65535, since the status and agent ports follow it", u.Redacted())
+			return usagef("peer URL %s: expected http or https and a port from 1 to 65535, since agents reach each other there", u.Redacted())
 		}
 	}
 	for i, u := range l.peer.advertise {

@@ -14,12 +14,12 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// With etcd's auth on, the agent port asks for what etcd would ask for (rule 16).
+// With etcd's auth on, an agent asks for what etcd would ask for (rule 16).
 // This file judges administrators, and access_agents.go other agents.
 
 const (
 	// loginPath has a host with data check a login for one that has none.
-	loginPath = "/v1/login"
+	loginPath = "/autoetcd/v1/login"
 	// checkTimeout bounds the check of one request's credentials.
 	checkTimeout = 10 * time.Second
 )

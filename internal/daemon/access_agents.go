@@ -7,9 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -26,7 +24,7 @@ import (
 const (
 	// callerHeader carries an agent's address and its token, with a space between.
 	callerHeader = "Autoetcd-Caller"
-	vouchPath    = "/v1/vouch"
+	vouchPath    = "/autoetcd/v1/vouch"
 	// vouchTimeout leaves time to answer an exchange after calling back.
 	vouchTimeout = callTimeout / 2
 	// vouchedFor is how long an answer is remembered.
@@ -218,18 +216,10 @@ func (d *Daemon) checkCopier(r *http.Request, e *engine.Engine) error {
 	// A member publishes its client URLs when it first starts.
 	case !slices.ContainsFunc(e.View().Members, func(m model.Member) bool { return m.Address == address && len(e.ClientURLs(m.ID)) == 0 }):
 		why = fmt.Sprintf("the membership has no unstarted member at %.80q", address)
-	case !isAt(r.Context(), sourceOf(r), address):
-		why = fmt.Sprintf("the request for %s comes from %s; let it connect from its own address", address, sourceOf(r))
 	case !d.comesFrom(r, address):
-		why = fmt.Sprintf("the agent at %s does not confirm the request; let the members reach its agent port", address)
+		why = fmt.Sprintf("the agent at %s does not confirm the request; let the members reach its peer port", address)
 	default:
 		return nil
 	}
 	return &Refusal{http.StatusForbidden, "etcd's auth is on and peers have no certificates, so only a joining member gets a copy, but " + why}
-}
-
-// isAt takes all loopback addresses for one, since connections to any of them come from the first.
-func isAt(ctx context.Context, source netip.Addr, address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	return slices.ContainsFunc(resolve(ctx, host), func(ip netip.Addr) bool { return ip == source || ip.IsLoopback() && source.IsLoopback() })
 }

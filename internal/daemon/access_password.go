@@ -82,6 +82,6 @@ func (g *guesses) try(ctx context.Context, source netip.Addr, verify func() erro
 }
 
 func sourceOf(r *http.Request) netip.Addr {
-	source, _ := netip.ParseAddrPort(r.RemoteAddr) // the agent port is always TCP
+	source, _ := netip.ParseAddrPort(r.RemoteAddr) // the peer port is always TCP
 	return source.Addr().Unmap().WithZone("")
 }

@@ -1,11 +1,8 @@
 package daemon
 
 import (
-	"context"
-	"crypto/x509"
 	"errors"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"testing"
@@ -57,25 +54,6 @@ func TestAUserWithoutAPasswordNeedsItsCertificate(t *testing.T) {
 		if got := verifyLogin(admins, claim); !errors.Is(got, want) {
 			t.Errorf("%+v: got %v, want %v", claim, got, want)
 		}
-	}
-}
-
-func TestASANMustNameTheSource(t *testing.T) {
-	for name, test := range map[string]struct {
-		certificate x509.Certificate
-		passes      bool
-	}{
-		"no SANs":    {x509.Certificate{}, true},
-		"its IP":     {x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}}, true},
-		"another IP": {x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 9}}}, false},
-		"its name":   {x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 9}}, DNSNames: []string{"localhost"}}, true},
-	} {
-		if err := checkSAN(context.Background(), &test.certificate, netip.MustParseAddr("127.0.0.1")); (err == nil) != test.passes {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	if !coversName("*.etcd.svc", "d.b.etcd.svc.") || coversName("*.etcd.svc", "d.not-etcd.svc.") {
-		t.Error("a wildcard covers the wrong names")
 	}
 }
 

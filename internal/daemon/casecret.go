@@ -27,7 +27,7 @@ const (
 	// lastLookTimeout bounds the look that a member takes as it exits.
 	lastLookTimeout = 800 * time.Millisecond
 	// firstPatience is how long a blank host waits to hear the other hosts before it makes
-	// CAs. It cannot wait for all: nothing else needs their status ports to be in its reach.
+	// CAs. It cannot wait for all: a host may be started only once this one is up.
 	firstPatience = 10 * time.Second
 )
 
@@ -101,43 +101,31 @@ func (d *Daemon) objectToNewCAs(ctx context.Context, waited time.Duration) error
 	return nil
 }
 
-// askForCluster returns a host of the roster whose status names a lineage. It
-// uses the status ports, as the agent ports need the CAs.
+// askForCluster returns a host of the roster that knows of a cluster. It asks without
+// TLS, which would need the CAs.
 func askForCluster(ctx context.Context, cfg *config.Member) (holder string, allHeard bool) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	listed, err := cfg.Roster.Roster()
 	others := slices.DeleteFunc(slices.Clone(listed.Addresses()), func(address string) bool { return address == cfg.Address })
-	answers := make([]status.Status, len(others))
+	knows, failures := make([]bool, len(others)), make([]error, len(others))
+	client := NewClient(cfg.Cluster, nil)
+	defer client.http.CloseIdleConnections()
 	var asking sync.WaitGroup
 	for i, address := range others {
 		asking.Go(func() {
-			if port, err := ShiftPort(address, config.StatusPortOffset); err == nil {
-				answers[i], _ = status.Fetch(ctx, "http://"+port) // silence is the empty status
+			if knows[i], failures[i] = call[bool](ctx, client, address, hasClusterPath, struct{}{}); failures[i] != nil {
+				var s status.Status
+				s, failures[i] = status.FetchFromHost(ctx, address)
+				knows[i] = s.Lineage != ""
 			}
 		})
 	}
 	asking.Wait()
-	if i := slices.IndexFunc(answers, func(s status.Status) bool { return s.Lineage != "" }); i >= 0 {
+	if i := slices.Index(knows, true); i >= 0 {
 		holder = others[i]
 	}
-	return holder, err == nil && !slices.ContainsFunc(answers, func(s status.Status) bool { return s.State == "" })
-}
-
-// withLineage is a host's status that names the lineage on its disk even while
-// it waits for certificates, which askForCluster depends on.
-type withLineage struct {
-	*Daemon
-	lineage string
-}
-
-func (w withLineage) Status(ctx context.Context) status.Status {
-	waiting := w.obstacle.Load() != nil
-	s := w.Daemon.Status(ctx)
-	if waiting && s.Lineage == "" {
-		s.Version, s.Lineage = status.Version, w.lineage
-	}
-	return s
+	return holder, errors.Join(append(failures, err)...) == nil
 }
 
 // keepSecret refills the Secret whenever it is emptied, until ctx ends or the result is closed.

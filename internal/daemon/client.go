@@ -11,13 +11,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -126,11 +124,7 @@ func (c *Client) post(ctx context.Context, address, path string, message any) (i
 }
 
 func (c *Client) send(ctx context.Context, address, path string, body io.Reader) (io.ReadCloser, error) {
-	agentAddress, err := ShiftPort(address, config.AgentPortOffset)
-	if err != nil {
-		return nil, err
-	}
-	target := url.URL{Scheme: c.scheme, Host: agentAddress, Path: path}
+	target := url.URL{Scheme: c.scheme, Host: address, Path: path}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), body)
 	if err != nil {
 		return nil, err
@@ -150,8 +144,11 @@ func (c *Client) send(ctx context.Context, address, path string, body io.Reader)
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
 		refusal, _ := io.ReadAll(io.LimitReader(response.Body, 2048))
-		if strings.Contains(string(refusal), "HTTP request to an HTTPS server") {
+		switch text := string(refusal); {
+		case strings.Contains(text, needsTLS):
 			return nil, &Refusal{response.StatusCode, "it requires TLS, and this side has none"}
+		case strings.HasPrefix(text, "404 page not found"): // etcd's own answer
+			return nil, ErrNoAgent
 		}
 		return nil, &Refusal{response.StatusCode, strings.TrimSpace(string(refusal))}
 	}
@@ -167,6 +164,9 @@ type Refusal struct { //nolint:errname // callers ask whether an error is a refu
 }
 
 func (r *Refusal) Error() string { return r.Reason }
+
+// ErrNoAgent is the answer of a peer port that only etcd serves.
+var ErrNoAgent = &Refusal{http.StatusNotFound, "its peer port has no agent: it runs stock etcd, or an autoetcd that needs an upgrade"}
 
 var errTimedOut = errors.New("timed out")
 
@@ -191,14 +191,4 @@ func plainCause(err error) error {
 	default:
 		return wrapper.Err
 	}
-}
-
-// ShiftPort turns a peer address into that of the status or the agent port.
-func ShiftPort(address string, offset int) (string, error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", err
-	}
-	number, err := strconv.Atoi(port)
-	return net.JoinHostPort(host, strconv.Itoa(number+offset)), err
 }

@@ -37,7 +37,7 @@ type credentials struct {
 	names []string
 	// own are the user's files.
 	own []ownFiles
-	// guesses are the failed logins at the agent port.
+	// guesses are the failed logins at the peer port.
 	guesses guesses
 
 	mu             sync.Mutex

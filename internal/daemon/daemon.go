@@ -14,7 +14,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
-	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
@@ -32,8 +32,9 @@ type Daemon struct {
 	// disk is what the directory held when it was opened.
 	disk   model.Contents
 	client *Client
-	// lastEngine belongs to the agent's steps.
-	lastEngine *engine.Engine
+	ports  *server.Ports
+	// portWarnings name the default status ports that could not be bound.
+	portWarnings []string
 
 	credentials *credentials
 	backups     *backups
@@ -48,7 +49,7 @@ type Daemon struct {
 // Run looks after this host until ctx ends. An error is one that a restart
 // would not cure, such as a port in use or an unreadable directory.
 func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
-	d := &Daemon{config: cfg, log: log, spare: newForwarder(cfg, log), verdicts: verdictLog{log: log}}
+	d := &Daemon{config: cfg, log: log, spare: &forwarder{log: log}, verdicts: verdictLog{log: log}}
 	d.obstacle.Store(new("starting"))
 	var err error
 	if d.backups, err = newBackups(cfg, log); err != nil {
@@ -84,7 +85,7 @@ func (d *Daemon) follow(o plan.Observation, decision plan.Decision) {
 	d.credentials.refresh(o)
 	d.backups.follow(o, d.runningEngine())
 	d.verdicts.note(decision, d.warnings(plan.Summarize(o)))
-	d.spare.follow(decision.Spare, o)
+	d.spare.follow(d.ports, decision.Spare, o)
 }
 
 // keepSavingDecisions runs apart from the agent, which a slow disk must not hold up.

@@ -6,13 +6,13 @@ import (
 	"net/url"
 	"slices"
 
-	"go.etcd.io/etcd/client/pkg/v3/tlsutil"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 )
 
-// Guard is the TLS of the agent port: the peer port's or, with plain peers, the
+// Guard is the TLS between agents: the peer port's or, with plain peers, the
 // client port's. Its files are read again for each connection.
 type Guard struct {
 	transport.TLSInfo
@@ -27,13 +27,13 @@ func anySecure(urls []url.URL) bool {
 	return slices.ContainsFunc(urls, func(u url.URL) bool { return u.Scheme == "https" || u.Scheme == "unixs" })
 }
 
-// guardOf returns nil if the agent port is plain.
+// guardOf returns nil if agents speak plain HTTP.
 func guardOf(cfg *config.Member) *Guard {
 	switch {
 	case anySecure(cfg.Etcd.ListenPeerUrls):
-		return &Guard{TLSInfo: withPolicy(cfg, cfg.Etcd.PeerTLSInfo), asksClients: cfg.Etcd.ClientTLSInfo.ClientCertAuth}
+		return &Guard{TLSInfo: server.WithPolicy(cfg.Etcd, cfg.Etcd.PeerTLSInfo), asksClients: cfg.Etcd.ClientTLSInfo.ClientCertAuth}
 	case anySecure(cfg.Etcd.ListenClientUrls):
-		return &Guard{TLSInfo: withPolicy(cfg, cfg.Etcd.ClientTLSInfo), Borrowed: true}
+		return &Guard{TLSInfo: server.WithPolicy(cfg.Etcd, cfg.Etcd.ClientTLSInfo), Borrowed: true}
 	}
 	return nil
 }
@@ -48,14 +48,6 @@ func peerCertsRequired(cfg *config.Member) bool {
 	}
 	// etcd demands a certificate as soon as it is given a CA.
 	return cfg.IssuePeer || etcd.PeerTLSInfo.TrustedCAFile != "" || etcd.PeerTLSInfo.ClientCertAuth
-}
-
-// withPolicy applies the flags that etcd applies to its own listeners, and has validated.
-func withPolicy(cfg *config.Member, info transport.TLSInfo) transport.TLSInfo {
-	info.MinVersion, _ = tlsutil.GetTLSVersion(cfg.Etcd.TlsMinVersion)
-	info.MaxVersion, _ = tlsutil.GetTLSVersion(cfg.Etcd.TlsMaxVersion)
-	info.CipherSuites, _ = tlsutil.GetCipherSuites(cfg.Etcd.CipherSuites)
-	return info
 }
 
 func (g *Guard) serverConfig() *tls.Config {

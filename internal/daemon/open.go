@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 )
 
 // predecessorPatience is how long a killed process may take to let go of its
@@ -43,30 +43,23 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 	if err := engine.Validate(d.config.Etcd); err != nil {
 		return err
 	}
-	deadline := time.Now().Add(predecessorPatience)
-	statusListeners, agentListeners, err := d.take(resources)
-	for (errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, datadir.ErrLocked)) && time.Now().Before(deadline) && ctx.Err() == nil {
-		resources.release()
-		time.Sleep(10 * time.Millisecond)
-		statusListeners, agentListeners, err = d.take(resources)
-	}
+	statusListeners, err := d.take(ctx, resources)
 	if err != nil {
-		return err
+		return advise(err)
 	}
 	if err := engine.MakeAutoTLS(d.config.Etcd); err != nil {
 		return err
 	}
 
-	statusServer := status.NewServer(withLineage{d, d.disk.Record.Generation.Lineage}, d.log)
+	statusServer := status.NewServer(d, d.log)
 	*resources = append(*resources, statusServer)
-	var secureStatus []net.Listener
-	for i, listener := range statusListeners {
-		if anySecure(d.config.StatusURLs[i : i+1]) {
-			secureStatus = append(secureStatus, listener)
-		} else {
-			serve(statusServer, nil, listener)
+	// Each Serve ends only when its server is closed.
+	for _, listener := range statusListeners {
+		if !listener.secure {
+			go func() { _ = statusServer.Serve(listener) }()
 		}
 	}
+	d.ports.ServePeers(http.HandlerFunc(d.withoutTLS))
 	if !d.awaitCredentials(ctx) {
 		return nil
 	}
@@ -74,13 +67,22 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 		*resources = append(*resources, d.credentials.keepSecret(ctx, d.log))
 	}
 
-	guard, agentServer := guardOf(d.config), d.newServer()
-	*resources = append(*resources, agentServer)
+	guard, agents := guardOf(d.config), server.Agents{Handler: d.routes()}
+	if guard != nil {
+		agents.TLS = guard.serverConfig()
+	}
 	d.client = NewClient(d.config.Cluster, guard.Dialer())
 	d.client.address, d.client.secret, d.client.screen = d.config.Address, []byte(rand.Text()), d.screenReply
 	d.obstacle.Store(nil)
-	serve(statusServer, &Guard{TLSInfo: withPolicy(d.config, d.config.Etcd.ClientTLSInfo)}, secureStatus...)
-	serve(agentServer, guard, agentListeners...)
+	if err := d.ports.AdmitPeers(d.config.Etcd, agents); err != nil {
+		return err
+	}
+	forClients := &Guard{TLSInfo: server.WithPolicy(d.config.Etcd, d.config.Etcd.ClientTLSInfo)}
+	for _, listener := range statusListeners {
+		if listener.secure {
+			go func() { _ = statusServer.Serve(tls.NewListener(listener, forClients.serverConfig())) }()
+		}
+	}
 	if card, err := contact.Publish(CardOf(d.config)); err == nil { // without it, admin commands need --member
 		*resources = append(*resources, card)
 	}
@@ -107,34 +109,43 @@ func (d *Daemon) awaitCredentials(ctx context.Context) bool {
 	}
 }
 
-func (d *Daemon) take(resources *held) (statusListeners, agentListeners []net.Listener, err error) {
-	if err := checkEtcdPorts(d.config); err != nil {
-		return nil, nil, err
-	}
-	for _, u := range d.config.StatusURLs {
-		network, address := endpointOf(u)
-		listener, err := listen("status", network, address)
-		if err != nil {
-			return nil, nil, err
+// take binds the ports, and opens the directory.
+func (d *Daemon) take(ctx context.Context, resources *held) (statusListeners []statusListener, err error) {
+	deadline := time.Now().Add(predecessorPatience)
+	retry := func(try func() error) error {
+		for {
+			err := try()
+			if taken := errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, datadir.ErrLocked); !taken || time.Now().After(deadline) || ctx.Err() != nil {
+				return err
+			}
+			time.Sleep(10 * time.Millisecond)
 		}
-		*resources, statusListeners = append(*resources, listener), append(statusListeners, listener)
 	}
-	for _, address := range d.config.AgentListen {
-		listener, err := listen("agent", "tcp", address)
-		if err != nil {
-			return nil, nil, err
-		}
-		*resources, agentListeners = append(*resources, listener), append(agentListeners, listener)
+	if err := retry(func() (err error) {
+		d.ports, err = server.Listen(d.config.Etcd)
+		return err
+	}); err != nil {
+		return nil, err
 	}
-	if d.dir, err = datadir.Open(d.config.DataDir, d.config.WALDir); err != nil {
-		return nil, nil, err
+	*resources = append(*resources, d.ports)
+	if statusListeners, err = d.listenForStatus(resources, retry); err != nil {
+		return nil, err
+	}
+	if err := retry(func() (err error) {
+		d.dir, err = datadir.Open(d.config.DataDir, d.config.WALDir)
+		return err
+	}); err != nil {
+		return nil, err
 	}
 	*resources, d.backups.options.Scratch = append(*resources, d.dir), d.dir.Scratch()
-	if d.agent, err = d.newAgent(); err != nil {
-		return nil, nil, err
-	}
-	d.disk, err = d.dir.Inspect()
-	return statusListeners, agentListeners, err
+	// A stock etcd holds the lock of its database, not that of the directory.
+	err = retry(func() (err error) {
+		if d.agent, err = d.newAgent(); err == nil {
+			d.disk, err = d.dir.Inspect()
+		}
+		return err
+	})
+	return statusListeners, err
 }
 
 func endpointOf(u url.URL) (network, address string) {
@@ -142,13 +153,4 @@ func endpointOf(u url.URL) (network, address string) {
 		return "tcp", u.Host
 	}
 	return "unix", u.Host + u.Path
-}
-
-func serve(server *http.Server, guard *Guard, listeners ...net.Listener) {
-	for _, listener := range listeners {
-		if guard != nil {
-			listener = tls.NewListener(listener, guard.serverConfig())
-		}
-		go func() { _ = server.Serve(listener) }() // it ends only when closed
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"errors"
 	"net/http"
 	"time"
 
@@ -55,21 +54,18 @@ func (systemClock) NewID() model.ID {
 type etcdStarter struct{ *Daemon }
 
 func (d etcdStarter) Start(name string, changed func()) (agent.Etcd, error) {
-	if previous := d.lastEngine; previous != nil {
-		<-previous.Released()
-	}
-	if err := errors.Join(checkEtcdPorts(d.config), d.dir.PlaceWAL()); err != nil {
+	if err := d.dir.PlaceWAL(); err != nil {
 		return nil, err
 	}
 	settings, v2 := *d.config.Etcd, newV2Route()
 	if d.config.EnableV2 {
 		settings.UserHandlers = map[string]http.Handler{"/v2/": v2}
 	}
-	e, err := engine.Start(settings, name, changed)
+	e, err := engine.Start(d.ports, settings, name, changed)
 	if err != nil {
 		return nil, err
 	}
-	if d.lastEngine = e; d.config.EnableV2 {
+	if d.config.EnableV2 {
 		go v2.run(e, d.log)
 	}
 	return runningEtcd{e, d.backups}, nil

@@ -12,67 +12,60 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 )
 
-// maxConnections bounds the status and agent ports, each.
-const maxConnections = 1024
+// maxStatusConnections bounds each address of the status port.
+const maxStatusConnections = 1024
 
-// portError is an address that cannot be bound. Only a person can mend that.
-type portError struct {
-	role, address string
-	cause         error
-}
-
-func (e *portError) Error() string {
-	next := "check --address and the listen URLs against this host's addresses"
-	if errors.Is(e.cause, syscall.EADDRINUSE) {
-		next = "stop what uses it, or choose another --client-port or --peer-port (the status port is peer + 1, the agent port peer + 2)"
+// advise adds the next step to the error of an address that cannot be bound.
+func advise(err error) error {
+	bind, ok := errors.AsType[*server.ListenError](err)
+	switch {
+	case !ok:
+		return err
+	case !errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w; check --address and the listen URLs against this host's addresses", err)
+	case bind.Role == "status":
+		return fmt.Errorf("%w; stop what uses it, or change --listen-metrics-urls", err)
+	default:
+		return fmt.Errorf("%w; stop what uses it, or choose another --%s-port", err, bind.Role)
 	}
-	return fmt.Sprintf("cannot listen on the %s port %s: %v; %s", e.role, e.address, plainCause(e.cause), next)
 }
 
-// Fatal has the agent give up, rather than try again.
-func (*portError) Fatal() {}
-
-func (e *portError) Unwrap() error { return e.cause }
-
-func listen(role, network, address string) (net.Listener, error) {
-	listener, err := net.Listen(network, address)
-	if err != nil {
-		return nil, &portError{role, address, err}
-	}
-	return netutil.LimitListener(listener, maxConnections), nil
+// statusListener is one bound URL of the status port.
+type statusListener struct {
+	net.Listener
+	secure bool
 }
 
-// checkEtcdPorts finds a taken port before the cluster comes to depend on this host.
-func checkEtcdPorts(cfg *config.Member) error {
-	if cfg.Etcd.SocketOpts.ReusePort {
-		return nil
-	}
-	return errors.Join(
-		checkPorts("client", slices.Concat(cfg.Etcd.ListenClientUrls, cfg.Etcd.ListenClientHttpUrls)),
-		checkPorts("peer", cfg.Etcd.ListenPeerUrls),
-	)
-}
-
-func checkPorts(role string, urls []url.URL) error {
-	for _, address := range tcpAddresses(urls) {
-		listener, err := listen(role, "tcp", address)
-		if err != nil {
+// listenForStatus passes over a default address that cannot be bound: nothing of ours needs it.
+func (d *Daemon) listenForStatus(resources *held, retry func(func() error) error) (listeners []statusListener, _ error) {
+	for _, u := range d.config.StatusURLs {
+		network, address := endpointOf(u)
+		var listener net.Listener
+		err := retry(func() (err error) {
+			listener, err = net.Listen(network, address)
 			return err
-		}
-		if err := listener.Close(); err != nil {
-			return err
+		})
+		switch {
+		case err == nil:
+			*resources = append(*resources, listener)
+			listeners = append(listeners, statusListener{netutil.LimitListener(listener, maxStatusConnections), anySecure([]url.URL{u})})
+		case d.config.DefaultStatus:
+			d.portWarnings = append(d.portWarnings, config.NoStatusPort(address, plainCause(err).Error()))
+		default:
+			return nil, &server.ListenError{Role: "status", Address: address, Err: plainCause(err)}
 		}
 	}
-	return nil
+	return listeners, nil
 }
 
 // listenersOf returns the TCP addresses that a member must have to itself.
 func listenersOf(cfg *config.Member) (listeners []contact.Listener) {
 	add := func(role string, addresses []string) {
 		for _, address := range addresses {
-			listeners = append(listeners, contact.Listener{Role: role, Address: address})
+			listeners = append(listeners, contact.Listener{Role: role, Address: address, Optional: role == "status" && cfg.DefaultStatus})
 		}
 	}
 	if !cfg.Etcd.SocketOpts.ReusePort {
@@ -80,7 +73,6 @@ func listenersOf(cfg *config.Member) (listeners []contact.Listener) {
 		add("peer", tcpAddresses(cfg.Etcd.ListenPeerUrls))
 	}
 	add("status", tcpAddresses(cfg.StatusURLs))
-	add("agent", cfg.AgentListen)
 	return listeners
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -15,16 +16,17 @@ import (
 // The protocol is JSON over HTTP, with its version in the path. Within a
 // version, fields are only added, and unknown ones are ignored.
 const (
-	exchangePath  = "/v1/exchange"
-	snapshotPath  = "/v1/snapshot"
-	retirePath    = "/v1/retire"
-	previewPath   = "/v1/preview"
-	inventoryPath = "/v1/inventory"
-	uploadPath    = "/v1/upload"
-	orderPath     = "/v1/order"
-	backupPath    = "/v1/backup"
-	holdPath      = "/v1/hold"
-	statusPath    = "/v1/status"
+	exchangePath   = "/autoetcd/v1/exchange"
+	snapshotPath   = "/autoetcd/v1/snapshot"
+	retirePath     = "/autoetcd/v1/retire"
+	previewPath    = "/autoetcd/v1/preview"
+	inventoryPath  = "/autoetcd/v1/inventory"
+	uploadPath     = "/autoetcd/v1/upload"
+	orderPath      = "/autoetcd/v1/order"
+	backupPath     = "/autoetcd/v1/backup"
+	holdPath       = "/autoetcd/v1/hold"
+	hasClusterPath = "/autoetcd/v1/has-cluster"
+	statusPath     = status.PeerPortPath
 
 	// clusterHeader carries --cluster, query-escaped.
 	clusterHeader = "Autoetcd-Cluster"

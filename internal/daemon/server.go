@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"net/url"
 	"time"
@@ -15,7 +13,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-func (d *Daemon) newServer() *http.Server {
+func (d *Daemon) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+exchangePath, accept(d, d.greet))
 	mux.Handle("POST "+vouchPath, answer(d, d.vouch))
@@ -27,23 +25,32 @@ func (d *Daemon) newServer() *http.Server {
 	mux.Handle("POST "+snapshotPath, accept(d, d.sendSnapshot))
 	mux.Handle("POST "+listAsidePath, d.forRoot(answer(d, d.listAside)))
 	mux.Handle("POST "+deleteAsidePath, d.forRoot(answer(d, d.deleteAside)))
-	mux.HandleFunc("POST "+statusPath, func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc(statusPath, func(w http.ResponseWriter, r *http.Request) {
 		// Status is how an admin command learns the cluster's name, so it is not checked.
 		reply[status.Status](w, d.Status(r.Context()), nil)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "this is an autoetcd agent port, which speaks version 1 of the agent protocol and has no such request", http.StatusNotFound)
+		http.Error(w, "this autoetcd speaks version 1 of the agent protocol and has no such request", http.StatusNotFound)
 	})
-	return &http.Server{
-		Handler:           mux,
-		ConnContext:       newConnContext,
-		ReadHeaderTimeout: 5 * time.Second,
-		ReadTimeout:       stallTimeout,
-		WriteTimeout:      stallTimeout,
-		IdleTimeout:       stallTimeout,
-		MaxHeaderBytes:    16 << 10,
-		// The caller reports a failed handshake; here it would repeat three times a second.
-		ErrorLog: log.New(io.Discard, "", 0),
+	return mux
+}
+
+// needsTLS has the words of net/http's answer to the same mistake.
+const needsTLS = "HTTP request to an HTTPS server"
+
+// withoutTLS answers on the peer port what needs no certificate, also before this host has one.
+func (d *Daemon) withoutTLS(w http.ResponseWriter, r *http.Request) {
+	obstacle := d.obstacle.Load()
+	switch {
+	// The default status port would tell anyone the same.
+	case r.URL.Path == statusPath && d.config.DefaultStatus:
+		reply(w, d.Status(r.Context()), nil)
+	case r.URL.Path == hasClusterPath && d.config.KubeCASecret != "":
+		reply(w, d.Status(r.Context()).Lineage != "", nil)
+	case obstacle != nil:
+		http.Error(w, "it has no usable certificates yet; read its log", http.StatusServiceUnavailable)
+	default:
+		http.Error(w, "this was an "+needsTLS, http.StatusBadRequest)
 	}
 }
 

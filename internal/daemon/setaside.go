@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	listAsidePath   = "/v1/set-aside/list"
-	deleteAsidePath = "/v1/set-aside/delete"
+	listAsidePath   = "/autoetcd/v1/set-aside/list"
+	deleteAsidePath = "/autoetcd/v1/set-aside/delete"
 )
 
 // Aside describes one copy of set-aside data.

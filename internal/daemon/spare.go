@@ -2,19 +2,19 @@ package daemon
 
 import (
 	"log/slog"
+	"net"
 	"net/url"
 	"slices"
 	"sync"
 
 	"github.com/autoetcd/autoetcd/internal/api/gateway"
-	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
 // forwarder holds the client port while this host is a spare.
 type forwarder struct {
-	listen []string
-	log    *slog.Logger
+	log *slog.Logger
 
 	mu       sync.Mutex
 	gateway  *gateway.Gateway
@@ -22,11 +22,7 @@ type forwarder struct {
 	failure  error
 }
 
-func newForwarder(cfg *config.Member, log *slog.Logger) *forwarder {
-	return &forwarder{listen: tcpAddresses(cfg.Etcd.ListenClientUrls), log: log}
-}
-
-func (f *forwarder) follow(spare bool, observation plan.Observation) {
+func (f *forwarder) follow(ports *server.Ports, spare bool, observation plan.Observation) {
 	if !spare {
 		f.stop()
 		return
@@ -34,9 +30,11 @@ func (f *forwarder) follow(spare bool, observation plan.Observation) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.gateway == nil {
-		if f.gateway, f.failure = gateway.Listen(f.listen, f.log); f.failure != nil {
+		var listeners []net.Listener
+		if listeners, f.failure = ports.LendClients(); f.failure != nil {
 			return
 		}
+		f.gateway = gateway.Serve(listeners, f.log)
 		f.log.Info("forward clients to the voters", "reason", "the cluster has all its voters, so this host is a spare")
 	}
 	f.backends = nil
@@ -61,7 +59,7 @@ func (f *forwarder) stop() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.gateway != nil {
-		_ = f.gateway.Close() // the ports are free either way
+		_ = f.gateway.Close() // the port refuses clients either way
 	}
 	f.gateway, f.backends, f.failure = nil, nil, nil
 }

@@ -43,7 +43,7 @@ func (a *askers) crowded() bool {
 func (d *Daemon) Status(ctx context.Context) status.Status {
 	if obstacle := d.obstacle.Load(); obstacle != nil {
 		return status.Status{
-			Cluster: d.config.Cluster, Name: d.config.Name, Address: d.config.Address,
+			Version: status.Version, Cluster: d.config.Cluster, Name: d.config.Name, Address: d.config.Address, Lineage: d.disk.Record.Generation.Lineage,
 			State: status.Waiting, Reason: *obstacle, Next: "mend that; this host keeps trying", Time: time.Now().UTC(),
 		}
 	}
@@ -91,7 +91,7 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 
 func (d *Daemon) warnings(summary plan.Summary) []string {
 	listed, err := d.config.Roster.Roster()
-	warnings := slices.Concat(d.config.Warnings, listed.Warnings, summary.Warnings, d.credentials.warnings(), d.spare.warnings())
+	warnings := slices.Concat(d.config.Warnings, d.portWarnings, listed.Warnings, summary.Warnings, d.credentials.warnings(), d.spare.warnings())
 	if err != nil {
 		warnings = append(warnings, "the last good roster stays in force: "+err.Error())
 	}

@@ -4,10 +4,14 @@ import (
 	"context"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
+
+// raftCallerAge is how long a Raft message counts as recent. A member sends several a second.
+const raftCallerAge = 2 * time.Second
 
 // peerTransport is how the agent reaches the other hosts.
 type peerTransport struct{ *Daemon }
@@ -34,8 +38,12 @@ func (d peerTransport) HoldRequests(ctx context.Context, cluster model.ID, addre
 	return calls.Wait
 }
 
-// RaftCaller knows of none: the peer port is closed while no etcd runs.
-func (peerTransport) RaftCaller() model.ID { return 0 }
+func (d peerTransport) RaftCaller() model.ID {
+	for _, caller := range d.ports.RaftCallers(time.Now().Add(-raftCallerAge)) {
+		return model.ID(caller.ClusterID)
+	}
+	return 0
+}
 
 func (d *Daemon) holdRequests(ctx context.Context, clusterID model.ID) (struct{}, error) {
 	if e := d.runningEngine(); e != nil && e.ClusterID() == clusterID {

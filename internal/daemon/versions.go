@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -31,7 +32,7 @@ func (d peerTransport) PeerVersions(ctx context.Context, members []model.Member)
 	for _, m := range members {
 		for _, url := range m.PeerURLs {
 			calls.Go(func() {
-				version := askVersion(ctx, withPolicy(d.config, d.config.Etcd.PeerTLSInfo), url)
+				version := askVersion(ctx, server.WithPolicy(d.config.Etcd, d.config.Etcd.PeerTLSInfo), url)
 				mu.Lock()
 				defer mu.Unlock()
 				versions[m.ID] = max(versions[m.ID], version)

@@ -1,7 +1,7 @@
 // Package pki keeps a cluster's certificate authorities, and issues from them.
 //
 // There are two CAs, one for clients and one for peers, so that a client's
-// certificate opens neither the peer nor the agent port. Such a pair is a
+// certificate does not open the peer port. Such a pair is a
 // CA version. Each new CA is also signed by its predecessor, and every leaf carries
 // those cross certificates, so it verifies under old trust as well as new.
 package pki

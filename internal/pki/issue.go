@@ -53,7 +53,7 @@ func (a *Authority) IssueClient(name string, lifetime time.Duration, now time.Ti
 	return Files{"ca.crt": encodeCerts(roots...), "tls.crt": encodeCerts(chain...), "tls.key": encodedKey}, nil
 }
 
-// AdminTLS opens the agent port with a throwaway certificate. It checks the
+// AdminTLS opens the peer port with a throwaway certificate. It checks the
 // member's chain and not its name: only members hold peer certificates, and an
 // operator may know a host by a name that the host does not.
 func (a *Authority) AdminTLS() (*tls.Config, error) {

@@ -112,7 +112,7 @@ func TestDaemonSet(t *testing.T) {
 	pod.at("priorityClassName").is("system-node-critical")
 	pod.at("volumes.data.hostPath.path").is("/var/lib/autoetcd/apps/db-autoetcd")
 	pod.at("containers.etcd.ports").is(`[{name: client, containerPort: 12379}, {name: peer, containerPort: 12380},
-		{name: status, containerPort: 12381}, {name: agent, containerPort: 12382}]`)
+		{name: status, containerPort: 12381}]`)
 	env := pod.at("containers.etcd.env")
 	env.at("AUTOETCD_ADDRESS.valueFrom.fieldRef.fieldPath").is("status.hostIP")
 	env.at("KUBERNETES_SERVICE_HOST.value").is("10.0.0.1")
@@ -162,8 +162,8 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{"replaceAfter=10", "replaceAfter"},
 		{"recoverAfter=5 minutes", "recoverAfter"},
 		{"fullnameOverride=My_etcd", "fullnameOverride"},
-		{"ports.peer=65534", "peer"},
-		{"ports.client=2382", "overlaps"},
+		{"ports.peer=65535", "peer"},
+		{"ports.client=2381", "overlaps"},
 		{"service.clusterIP=10.96.0.256", "clusterIP"},
 		{"service.name=db-autoetcd", "headless"},
 		{"apiServer.host=10.0.0.1:6443", "host"},

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -39,6 +40,8 @@ type Host struct {
 	cluster *Cluster
 	// up means that the test has started the host and has not ended it.
 	up bool
+	// noStatusPort means that it was last started as etcd, and did not ask for one.
+	noStatusPort bool
 }
 
 func (h *Host) String() string { return h.Name + " (" + h.Address() + ")" }
@@ -60,8 +63,8 @@ func (h *Host) PeerURL() string { return "http://" + h.Address() }
 // StatusURL is the root of the status port.
 func (h *Host) StatusURL() string { return "http://" + h.at(h.PeerPort+1) }
 
-// AgentURL is the root of the plain agent port.
-func (h *Host) AgentURL() string { return "http://" + h.at(h.PeerPort+2) }
+// AgentURL is the root of the agent's routes, without TLS.
+func (h *Host) AgentURL() string { return h.PeerURL() + "/autoetcd" }
 
 func (h *Host) at(port int) string { return net.JoinHostPort(h.IP, strconv.Itoa(port)) }
 
@@ -99,6 +102,8 @@ func (h *Host) Start() *Host {
 	}
 	cmd := Command(h.CommandLine()...)
 	cmd.Env = append(cmd.Env, h.Env...)
+	h.noStatusPort = h.Argv != nil && filepath.Base(h.Argv[0]) == "etcd" &&
+		!strings.Contains(strings.Join(h.Argv, " "), "--listen-metrics-urls="+h.StatusURL())
 	h.Process, h.up = Spawn(h.t, h.Name, cmd), true
 	return h
 }

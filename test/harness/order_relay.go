@@ -14,14 +14,14 @@ import (
 // to afterUpload, with the handler that would pass it on.
 func (h *Host) Relayed(afterUpload func(w http.ResponseWriter, r *http.Request, pass http.Handler)) *Host {
 	h.t.Helper()
-	target, err := url.Parse(h.AgentURL())
+	target, err := url.Parse(h.PeerURL())
 	Must(h.t, err)
 	pass := httputil.NewSingleHostReverseProxy(target)
 	pass.Transport = &http.Transport{DisableKeepAlives: true}
 	pass.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 
 	relayed := (&Host{Name: "the relay to " + h.Name, IP: h.IP, t: h.t, cluster: h.cluster}).Move()
-	listener, err := net.Listen("tcp", strings.TrimPrefix(relayed.AgentURL(), "http://"))
+	listener, err := net.Listen("tcp", relayed.Address())
 	Must(h.t, err)
 	var uploaded atomic.Bool
 	server := &http.Server{ReadHeaderTimeout: Patience, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -28,8 +28,13 @@ func Fetch(url string) (code int, body string, err error) {
 }
 
 // Probe returns the code that the status port gives for a path, or 0 for no answer.
+// Without a status port it asks the client port, as for stock etcd.
 func (h *Host) Probe(path string) int {
-	code, _, _ := Fetch(h.StatusURL() + path)
+	root := h.StatusURL()
+	if h.noStatusPort {
+		root = h.ClientURL()
+	}
+	code, _, _ := Fetch(root + path)
 	return code
 }
 
@@ -38,7 +43,11 @@ func (h *Host) TryStatus() (status.Status, error) {
 	h.t.Helper()
 	h.mustBeAlive()
 	var s status.Status
-	_, body, err := Fetch(h.StatusURL() + "/status")
+	url := h.StatusURL() + "/status"
+	if h.noStatusPort {
+		url = h.PeerURL() + status.PeerPortPath
+	}
+	_, body, err := Fetch(url)
 	if err != nil {
 		return s, err
 	}

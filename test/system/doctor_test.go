@@ -17,5 +17,5 @@ func TestDoctorTellsADroppingFirewallFromAStoppedPeer(t *testing.T) {
 	argv := h.CommandLine()
 	argv[slices.Index(argv, "run")] = "doctor"
 	harness.Exec(t, argv...).Expect(1,
-		stopped.Address()+" is not started yet", walled.Address()+" is silent", "allow TCP to ports 2380 and 2382", "1 failure")
+		stopped.Address()+" is not started yet", walled.Address()+" is silent", "allow TCP to port 2380", "1 failure")
 }

@@ -111,8 +111,6 @@ ports:
     containerPort: {{ $peer }}
   - name: status
     containerPort: {{ add $peer 1 }}
-  - name: agent
-    containerPort: {{ add $peer 2 }}
 {{- range $probe, $path := dict "startupProbe" "/livez" "livenessProbe" "/livez" "readinessProbe" "/readyz" }}
 {{ $probe }}:
   httpGet:

@@ -13,7 +13,7 @@
 {{- end -}}
 {{- $port := int $proxy.port -}}
 {{- $peer := include "autoetcd.peerPort" . | int -}}
-{{- if or (eq $port (include "autoetcd.clientPort" . | int)) (and (ge $port $peer) (le $port (add $peer 2))) -}}
+{{- if or (eq $port (include "autoetcd.clientPort" . | int)) (and (ge $port $peer) (le $port (add $peer 1))) -}}
   {{- fail (printf "contivProxy.port %d is taken by the members; choose another" $port) -}}
 {{- end -}}
 {{- $labels := include "autoetcd.contivProxyLabels" . | fromYaml -}}

@@ -81,8 +81,8 @@ labels:
 {{- if not (regexMatch "^[a-z]" $name) -}}
   {{- fail (printf "%s cannot name a Service; set fullnameOverride to a name that starts with a letter" $name) -}}
 {{- end -}}
-{{- if and (ge $client $peer) (le $client (add $peer 2)) -}}
-  {{- fail (printf "ports.client %d overlaps the peer, status and agent ports, %d to %d; move ports.client or ports.peer" $client $peer (add $peer 2)) -}}
+{{- if and (ge $client $peer) (le $client (add $peer 1)) -}}
+  {{- fail (printf "ports.client %d overlaps the peer and status ports, %d and %d; move ports.client or ports.peer" $client $peer (add $peer 1)) -}}
 {{- end -}}
 {{- if eq .Values.kind "StatefulSet" -}}
   {{- if .Values.persistence.hostPath -}}

@@ -25,7 +25,7 @@ type Card struct {
 	Version int    `json:"version"` // set by Publish
 	Cluster string `json:"cluster"`
 
-	// For the agent port.
+	// For the agent, on the peer port.
 	Address      string `json:"address"`
 	TLS          bool   `json:"tls"`
 	SkipHostname bool   `json:"skip_hostname"`
@@ -39,7 +39,6 @@ type Card struct {
 	ClientKeyFile  string `json:"client_key_file"`
 	ClientCAFile   string `json:"client_ca_file"`
 
-	// Needs is zero on the card of an older release.
 	Needs Needs `json:"needs"`
 }
 
@@ -56,7 +55,7 @@ type Needs struct {
 
 	CADir    string `json:"ca_dir"`
 	CASecret string `json:"ca_secret"` // NAMESPACE/NAME
-	// IssuesPeer means that the peer CA guards the agent port.
+	// IssuesPeer means that the peer CA guards the peer port.
 	IssuesPeer bool `json:"issues_peer"`
 	// KeyPairs are the user's own.
 	KeyPairs []KeyPair `json:"key_pairs"`
@@ -64,8 +63,10 @@ type Needs struct {
 
 // Listener is a TCP address that the member binds.
 type Listener struct {
-	Role    string `json:"role"` // client, peer, status or agent
+	Role    string `json:"role"` // client, peer or status
 	Address string `json:"address"`
+	// Optional means that the member starts without it.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // KeyPair is a certificate's files, and the hosts that it must name.

@@ -28,15 +28,14 @@ var peerClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// ask returns a host's view, from its status port or else as stock etcd gives it.
+// ask returns a host's view, from its status or else as stock etcd gives it.
 func ask(ctx context.Context, h roster.Host) (v view, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	host, port := roster.Split(h.Address)
-	// Half the time is kept for the peer port, in case a firewall drops calls to the status port.
+	// Half the time is kept for stock etcd, in case a firewall drops calls to the status port.
 	first, cancelFirst := context.WithTimeout(ctx, askTimeout/2)
 	defer cancelFirst()
-	if s, statusErr := status.Fetch(first, "http://"+roster.Join(host, port+1)); statusErr == nil {
+	if s, statusErr := status.FetchFromHost(first, h.Address); statusErr == nil {
 		v = viewOf(s)
 	} else if v, err = askStock(ctx, cmp.Or(h.Scheme, "http")+"://"+h.Address); err != nil {
 		return view{}, fmt.Errorf("%w, and %w", statusErr, err)

@@ -66,21 +66,30 @@ func listen(addresses []string, log *slog.Logger, limit int) (*Gateway, error) {
 	if len(addresses) == 0 {
 		return nil, errors.New("the gateway has no address to listen on")
 	}
-	g := &Gateway{log: log, slots: make(chan struct{}, limit), failed: make(chan struct{}, 1)}
-	g.open, g.shut = context.WithCancel(context.Background())
-	config := net.ListenConfig{KeepAliveConfig: keepAlive}
+	var listeners []net.Listener
 	for _, address := range addresses {
-		listener, err := config.Listen(g.open, "tcp", address)
+		listener, err := net.Listen("tcp", address)
 		if err != nil {
-			_ = g.Close()
+			_ = serve(listeners, log, limit).Close()
 			return nil, fmt.Errorf("gateway: %w", err)
 		}
-		g.listeners = append(g.listeners, listener)
+		listeners = append(listeners, listener)
 	}
-	for _, listener := range g.listeners {
+	return serve(listeners, log, limit), nil
+}
+
+// Serve is Listen for listeners that are bound already. They must yield *net.TCPConn.
+func Serve(listeners []net.Listener, log *slog.Logger) *Gateway {
+	return serve(listeners, log, maxConnections)
+}
+
+func serve(listeners []net.Listener, log *slog.Logger, limit int) *Gateway {
+	g := &Gateway{log: log, listeners: listeners, slots: make(chan struct{}, limit), failed: make(chan struct{}, 1)}
+	g.open, g.shut = context.WithCancel(context.Background())
+	for _, listener := range listeners {
 		g.workers.Go(func() { g.accept(listener) })
 	}
-	return g, nil
+	return g
 }
 
 // Addresses returns the bound addresses, in the order given to Listen.
@@ -162,6 +171,7 @@ func (g *Gateway) accept(listener net.Listener) {
 
 func (g *Gateway) forward(client net.Conn) {
 	defer func() { _ = client.Close() }()
+	_ = client.(*net.TCPConn).SetKeepAliveConfig(keepAlive) // it fails only if the client has gone
 	dialer := net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive, Control: g.refuseSelf}
 	var failures []error
 	for _, r := range g.candidates() {

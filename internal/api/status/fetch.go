@@ -9,12 +9,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/roster"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 const (
 	maxDocument  = 4 << 20
 	fetchTimeout = 10 * time.Second
+	// PeerPortPath is where the peer port serves the status.
+	PeerPortPath = "/autoetcd/v1/status"
+	// headStart is longer than a member takes to answer, so that it is not asked twice.
+	headStart = 300 * time.Millisecond
 )
 
 // client talks to the named member and nobody else: no proxy, no redirect.
@@ -45,6 +50,33 @@ func Fetch(ctx context.Context, url string) (Status, error) {
 		return Status{}, fmt.Errorf("%s: %w", request.URL.Redacted(), err)
 	}
 	return s, nil
+}
+
+// FetchFromHost reads the status of the host at a peer address, with no certificate. A firewall
+// may hide either of its ports, so it asks the peer port and then the default status port.
+// Its error is the peer port's.
+func FetchFromHost(ctx context.Context, address string) (Status, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var fromPeerPort Status
+	var peerErr error
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		if fromPeerPort, peerErr = Fetch(ctx, "http://"+address+PeerPortPath); peerErr == nil {
+			cancel()
+		}
+	}()
+	select {
+	case <-answered:
+	case <-time.After(headStart):
+	}
+	host, port := roster.Split(address)
+	if s, err := Fetch(ctx, "http://"+roster.Join(host, port+1)); err == nil {
+		return s, nil
+	}
+	<-answered
+	return fromPeerPort, peerErr
 }
 
 var errNotStatus = errors.New("this is not an autoetcd status port (by default it is the peer port + 1)")

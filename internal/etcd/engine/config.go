@@ -24,7 +24,7 @@ func Validate(config *embed.Config) error {
 }
 
 // MakeAutoTLS creates the self-signed certificates of --auto-tls and
-// --peer-auto-tls now, since the agent port needs them before etcd starts.
+// --peer-auto-tls now, since the peer port needs them before etcd starts.
 func MakeAutoTLS(config *embed.Config) error {
 	err := errors.Join(config.ClientSelfCert(), config.PeerSelfCert())
 	// etcd refuses to start if it finds these already filled in.

@@ -10,14 +10,14 @@ import (
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
-	"google.golang.org/grpc"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // Engine is one run of etcd, from start to stop.
 type Engine struct {
-	etcd   *embed.Etcd
+	etcd   *server.Etcd
 	server *etcdserver.EtcdServer
 	internals
 	// changed is called when View may have something new. It must not block.
@@ -26,30 +26,27 @@ type Engine struct {
 	gate    *gate
 	bounces bounces
 	reign   reign
-	// sharesHTTP means that gRPC and HTTP are on the same client ports.
-	sharesHTTP bool
 
 	ready, unannounced atomic.Bool
 	measuring          sync.Mutex
 	measured           atomic.Pointer[measurement]
 
 	// leaving is set first, and closing once etcd's errors are no longer news.
-	leaving, closing   atomic.Bool
-	stopOnce           sync.Once
-	stopping, released chan struct{}
+	leaving, closing atomic.Bool
+	stopOnce         sync.Once
+	stopping         chan struct{}
 
-	mu          sync.Mutex
-	grpcServers []*grpc.Server
-	routes      map[model.ID]route
-	removals    removals
+	mu       sync.Mutex
+	routes   map[model.ID]route
+	removals removals
 }
 
 // Start runs etcd as the named member, on a directory that already holds its data.
 // The config must have been through Validate.
-func Start(config embed.Config, name string, changed func()) (*Engine, error) {
+func Start(ports *server.Ports, config embed.Config, name string, changed func()) (*Engine, error) {
 	e := &Engine{
-		changed: changed, gate: newGate(), sharesHTTP: len(config.ListenClientHttpUrls) == 0,
-		stopping: make(chan struct{}), released: make(chan struct{}), routes: map[model.ID]route{},
+		changed: changed, gate: newGate(),
+		stopping: make(chan struct{}), routes: map[model.ID]route{},
 	}
 	e.reign.turn()
 	e.measured.Store(&measurement{})
@@ -59,13 +56,8 @@ func Start(config embed.Config, name string, changed func()) (*Engine, error) {
 	config.ClusterState = embed.ClusterStateFlagExisting
 	config.InitialCluster = config.InitialClusterFromName(name)
 	config.GRPCAdditionalServerOptions = slices.Concat(config.GRPCAdditionalServerOptions, e.interceptors())
-	config.ServiceRegister = func(s *grpc.Server) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.grpcServers = append(e.grpcServers, s)
-	}
 
-	etcd, err := embed.StartEtcd(&config)
+	etcd, err := ports.Start(config)
 	if err != nil {
 		return nil, err
 	}

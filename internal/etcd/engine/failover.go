@@ -5,15 +5,18 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"syscall"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/raft/v3"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -21,8 +24,8 @@ import (
 const sentinelLife = 3 * time.Second
 
 // watchLeader keeps an idle connection to the leader's peer port. When a process
-// dies the kernel closes its connections and refuses new ones, which is news a
-// whole election timeout sooner than Raft would have it.
+// dies the kernel closes its connections and refuses new ones, and when only its etcd
+// stops it closes this one. Raft would notice a whole election timeout later.
 func (e *Engine) watchLeader() {
 	for e.server.Cfg.PreVote && e.pause(0) {
 		newLeader := e.server.LeaderChangedNotify()
@@ -36,7 +39,7 @@ func (e *Engine) watchLeader() {
 			case <-ctx.Done():
 			}
 		}()
-		if address, ok := e.addressOf(leader); ok && leader != e.server.MemberID() && portCloses(ctx, address) {
+		if peerURL, ok := e.urlOf(leader); ok && leader != e.server.MemberID() && e.seesStop(ctx, peerURL) {
 			e.suspect(leader)
 		}
 		<-ctx.Done()
@@ -44,15 +47,19 @@ func (e *Engine) watchLeader() {
 	}
 }
 
-// portCloses reports true as soon as the port refuses a connection.
-func portCloses(ctx context.Context, address string) bool {
+// seesStop reports true as soon as the port refuses a connection, or says that its etcd has stopped.
+func (e *Engine) seesStop(ctx context.Context, peerURL *url.URL) bool {
 	var dialer net.Dialer
+	address := peerURL.Host
 	for attempt := 0; ctx.Err() == nil; attempt++ {
 		conn, err := dialer.DialContext(ctx, "tcp", address)
 		if err != nil {
 			if !errors.Is(err, syscall.ECONNRESET) {
 				return errors.Is(err, syscall.ECONNREFUSED)
 			}
+		} else if attempt > 0 && e.saysStopped(ctx, peerURL) {
+			_ = conn.Close()
+			return true
 		} else {
 			address = conn.RemoteAddr().String() // no name lookup when every millisecond counts
 			unwatch := context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -66,10 +73,25 @@ func portCloses(ctx context.Context, address string) bool {
 	return false
 }
 
-func (e *Engine) addressOf(id types.ID) (string, bool) {
+func (e *Engine) saysStopped(ctx context.Context, peerURL *url.URL) bool {
+	peers, err := transport.NewTransport(e.server.Cfg.PeerTLSInfo, sentinelLife)
+	if err != nil {
+		return false
+	}
+	defer peers.CloseIdleConnections()
+	request := &http.Request{URL: peerURL.ResolveReference(&url.URL{Path: "/version"}), Header: http.Header{}}
+	response, err := peers.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.Header.Get(server.StoppedHeader) != ""
+}
+
+func (e *Engine) urlOf(id types.ID) (*url.URL, bool) {
 	m := e.server.Cluster().Member(id)
 	if m == nil || len(m.PeerURLs) == 0 {
-		return "", false
+		return nil, false
 	}
 	urls := m.PeerURLs
 	e.mu.Lock()
@@ -78,10 +100,7 @@ func (e *Engine) addressOf(id types.ID) (string, bool) {
 		urls = r.to
 	}
 	u, err := url.Parse(urls[0])
-	if err != nil {
-		return "", false
-	}
-	return u.Host, true
+	return u, err == nil
 }
 
 // suspect lets this follower vote at once, and asks the others by pre-vote. If

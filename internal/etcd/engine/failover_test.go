@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
@@ -41,7 +43,11 @@ func startMember(t *testing.T, m model.Member, write func(*datadir.Dir) error) *
 	dir, err := datadir.Open(config.Dir, "")
 	harness.Must(t, err)
 	harness.Must(t, errors.Join(write(dir), dir.Close(), Validate(config)))
-	e, err := Start(*config, m.Name, func() {})
+	ports, err := server.Listen(config)
+	harness.Must(t, err)
+	t.Cleanup(func() { _ = ports.Close() })
+	ports.ServePeers(http.NotFoundHandler())
+	e, err := Start(ports, *config, m.Name, func() {})
 	harness.Must(t, err)
 	t.Cleanup(e.Stop)
 	return e

@@ -8,10 +8,11 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 )
 
 // errGoElsewhere has the one wording that makes clientv3 send even a write again,
@@ -27,8 +28,8 @@ func (e *Engine) interceptors() []grpc.ServerOption {
 
 // softenLearnersRefusal has clientv3 resume a watch that it would end for good.
 // A wiped host is a learner for a moment, at an address that clients already use.
-func softenLearnersRefusal(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	err := handle(server, stream)
+func softenLearnersRefusal(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	err := handle(service, stream)
 	if info.IsClientStream && errors.Is(err, rpctypes.ErrGRPCNotSupportedForLearner) {
 		return rpctypes.ErrGRPCStopped
 	}
@@ -75,10 +76,8 @@ func (e *Engine) bounce(ctx context.Context, request any) bool {
 	if !known {
 		return false
 	}
-	// net/http, which serves gRPC over TLS, takes this as the word to wind the connection down.
-	if _, secure := caller.AuthInfo.(credentials.TLSInfo); secure && e.sharesHTTP {
-		_ = grpc.SetHeader(ctx, metadata.Pairs("connection", "close")) // it is only a hint
-	}
+	// Through a gateway or a load balancer, only a new connection leads to another member.
+	server.AskToReconnect(ctx)
 	isClientv3 := len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataClientAPIVersionKey)) > 0
 	deadline, _ := ctx.Deadline()
 	return isClientv3 && (e.leaving.Load() || e.bounces.count(caller, request, deadline) <= maxBounces)
@@ -86,14 +85,14 @@ func (e *Engine) bounce(ctx context.Context, request any) bool {
 
 // interceptStream ends watches and keep-alives when clients are sent away, with
 // the error after which they resume on another member.
-func (e *Engine) interceptStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (e *Engine) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	stay := e.gate.currentStay()
 	resumable := info.IsClientStream
 	if stay.Err() != nil && (resumable || e.leaving.Load()) {
 		return rpctypes.ErrGRPCStopped
 	}
 	if !resumable {
-		return handle(server, stream)
+		return handle(service, stream)
 	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
@@ -103,7 +102,7 @@ func (e *Engine) interceptStream(server any, stream grpc.ServerStream, info *grp
 	if len(metadata.ValueFromIncomingContext(ctx, rpctypes.TokenFieldNameGRPC)) > 0 {
 		_ = e.Check(ctx) // without a quorum, etcd judges the token as it would have
 	}
-	err := handle(server, endableStream{stream, ctx})
+	err := handle(service, endableStream{stream, ctx})
 	if stay.Err() != nil {
 		return rpctypes.ErrGRPCStopped
 	}

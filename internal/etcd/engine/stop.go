@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/types"
@@ -75,38 +74,19 @@ func (e *Engine) TransferLeadership(ctx context.Context, to model.ID) error {
 	}
 }
 
-// Stop ends etcd. Its files are free on return, and its ports once Released.
+// Stop ends etcd. On return its files are free, and the ports are ready for another.
 func (e *Engine) Stop() {
 	e.stopOnce.Do(func() {
 		e.leaving.Store(true)
 		e.gate.sendAway()
 		e.closing.Store(true)
 		close(e.stopping)
-		// Close says goodbye to each connection and then stops etcd. Left alone it
-		// would wait seconds for slow calls, and for ever if etcd never got ready.
-		go func() {
-			defer close(e.released)
-			e.etcd.Close()
-		}()
-		select {
-		case <-e.Stopped():
-		case <-time.After(e.goodbyeTimeout()):
-		}
-		e.mu.Lock()
-		servers := slices.Clone(e.grpcServers)
-		e.mu.Unlock()
-		for _, s := range servers {
-			go s.Stop()
-		}
-		e.server.HardStop()
+		e.etcd.Stop(e.goodbyeTimeout())
 	})
 }
 
 // Stopping is closed when Stop begins.
 func (e *Engine) Stopping() <-chan struct{} { return e.stopping }
-
-// Released is closed some time after Stop, when etcd's ports are free.
-func (e *Engine) Released() <-chan struct{} { return e.released }
 
 // Stopped is closed once etcd has ended, which it also does by itself when it
 // learns that its member was removed.

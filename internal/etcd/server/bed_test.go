@@ -112,12 +112,17 @@ var hello = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, "hello")
 })
 
+const needsTLS = "this needs TLS"
+
+var refusePlain = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, needsTLS, http.StatusBadRequest) })
+
 func (m *member) listen(agents Agents) *member {
 	m.t.Helper()
 	check(m.t, m.config.Validate())
 	m.ports = must(Listen(m.config))
 	m.t.Cleanup(func() { check(m.t, m.ports.Close()) })
-	check(m.t, m.ports.ServePeers(m.config, agents))
+	m.ports.ServePeers(refusePlain)
+	check(m.t, m.ports.AdmitPeers(m.config, agents))
 	return m
 }
 

@@ -31,6 +31,10 @@ const (
 	agentTimeout = 30 * time.Second
 	// silenceGrace is how long a connection that has sent nothing outlives etcd.
 	silenceGrace = 100 * time.Millisecond
+	// stoppedSilenceTimeout is the wait for the first byte while etcd is stopped.
+	stoppedSilenceTimeout = 2 * time.Second
+	// startTimeout is how long a caller waits for the port to get its certificates.
+	startTimeout = time.Second
 	// handlerTimeout is how long a stop waits for etcd's peer handlers to return.
 	handlerTimeout = time.Second
 	// maxRaftCallers is how many senders of Raft traffic are remembered, and maxCallerURLs how much of each.

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -21,8 +20,6 @@ const (
 	AgentPrefix = "/autoetcd/"
 	// StoppedHeader marks the 503 with which the peer port answers for a stopped etcd.
 	StoppedHeader = "Autoetcd-Etcd-Stopped"
-	// needsTLS has the words by which callers know net/http's answer to the same mistake.
-	needsTLS = "this was an HTTP request to an HTTPS server"
 )
 
 // Agents says how the paths under AgentPrefix are served.
@@ -36,6 +33,9 @@ type Agents struct {
 
 // peerRouter shares the peer port between the agents and etcd.
 type peerRouter struct {
+	withoutTLS http.Handler
+	// secured is closed once the next three are set.
+	secured chan struct{}
 	agents  Agents
 	tlsInfo transport.TLSInfo
 	// asksForCertificate has a port that needs no certificate ask for one, which may be root's.
@@ -59,16 +59,11 @@ type peerRoutes struct {
 	requests sync.WaitGroup
 }
 
-// ServePeers starts to answer on the peer port. Call it once, when the certificates
-// that config names exist, including those of --peer-auto-tls.
-func (p *Ports) ServePeers(config *embed.Config, agents Agents) error {
+// ServePeers starts to answer on the peer port, which it can do before there are certificates.
+// withoutTLS gets each plain request that should have had TLS and, until AdmitPeers, each for the agents.
+func (p *Ports) ServePeers(withoutTLS http.Handler) {
 	r := &p.peers
-	r.agents, r.tlsInfo, r.asksForCertificate = agents, WithPolicy(config, config.PeerTLSInfo), config.ClientTLSInfo.ClientCertAuth
-	if anySecure(p.peerSockets) {
-		if _, err := r.tlsInfo.ServerConfig(); err != nil {
-			return fmt.Errorf("the peer port's certificate does not load: %w; check --peer-cert-file, --peer-key-file and --peer-trusted-ca-file", err)
-		}
-	}
+	r.withoutTLS = withoutTLS
 	server := &http.Server{
 		Handler:           r,
 		ConnContext:       withPeerConn,
@@ -93,48 +88,64 @@ func (p *Ports) ServePeers(config *embed.Config, agents Agents) error {
 			return ok && admitted.put(conn)
 		})
 	}
+}
+
+// AdmitPeers lets in TLS and the agents. Call it once, before Start, when the
+// certificates that config names exist, including those of --peer-auto-tls.
+func (p *Ports) AdmitPeers(config *embed.Config, agents Agents) error {
+	r := &p.peers
+	r.agents, r.tlsInfo, r.asksForCertificate = agents, WithPolicy(config, config.PeerTLSInfo), config.ClientTLSInfo.ClientCertAuth
+	if anySecure(p.peerSockets) {
+		if _, err := r.tlsInfo.ServerConfig(); err != nil {
+			return fmt.Errorf("the peer port's certificate does not load: %w; check --peer-cert-file, --peer-key-file and --peer-trusted-ca-file", err)
+		}
+	}
+	close(r.secured)
 	return nil
+}
+
+// isSecured waits out the moment between ServePeers and AdmitPeers of a usual start.
+func (r *peerRouter) isSecured() bool {
+	select {
+	case <-r.secured:
+		return true
+	case <-time.After(startTimeout):
+		return false
+	}
 }
 
 // admit waits for a connection's first byte and, if it is to be TLS, for the handshake.
 func (r *peerRouter) admit(s *socket, raw net.Conn) (net.Conn, bool) {
-	conn := &peerConn{peekedConn: peekedConn{Conn: raw}, socket: s, checkSANs: !r.tlsInfo.SkipClientSANVerify}
+	conn := &peerConn{peekedConn: peekedConn{Conn: raw}, socket: s}
 	isTLS, err := r.awaitFirstByte(conn)
-	config := r.agents.TLS
 	switch {
-	case err != nil:
+	case err != nil || isTLS && !r.isSecured():
 		return nil, false
-	case s.plain && (!isTLS || !s.secure && config == nil):
+	case !isTLS || !s.secure && r.agents.TLS == nil:
 		return conn, true
-	case s.secure:
+	}
+	config := r.agents.TLS
+	if s.secure {
 		config = &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: r.tlsConfig}
 	}
-	secure := tls.Server(conn, config)
-	if err := handshake(context.Background(), secure); err != nil {
-		if !isTLS {
-			answerPlainly(conn)
-		}
-		r.logRejection(secure, err)
+	conn.tls, conn.checkSANs = tls.Server(conn, config), !r.tlsInfo.SkipClientSANVerify
+	if err := handshake(context.Background(), conn.tls); err != nil {
+		r.logRejection(conn.tls, err)
 		return nil, false
 	}
-	return secure, true
+	return conn.tls, true
 }
 
 // awaitFirstByte gives up soon after etcd stops. Followers keep a silent connection
 // to their leader, and learn from its end that they should look for another.
 func (r *peerRouter) awaitFirstByte(conn *peerConn) (isTLS bool, err error) {
-	_ = conn.SetReadDeadline(time.Now().Add(peerHeaderTimeout))
 	if etcd := r.current(); etcd != nil {
+		_ = conn.SetReadDeadline(time.Now().Add(peerHeaderTimeout))
 		defer context.AfterFunc(etcd.running, func() { _ = conn.SetReadDeadline(time.Now().Add(silenceGrace)) })()
+	} else {
+		_ = conn.SetReadDeadline(time.Now().Add(stoppedSilenceTimeout))
 	}
 	return conn.startsWith(tlsRecord)
-}
-
-// answerPlainly tells a caller without TLS what is wrong.
-func answerPlainly(conn net.Conn) {
-	_, _ = fmt.Fprintf(conn, "HTTP/1.0 400 Bad Request\r\nContent-Length: %d\r\n\r\n%s", len(needsTLS), needsTLS)
-	// Closing with the request unread would reset the connection, and might lose the answer.
-	_, _ = io.CopyN(io.Discard, conn, maxPeerHeader)
 }
 
 // logRejection is silent while etcd is stopped: an agent reports its own failed calls.
@@ -149,8 +160,8 @@ func (r *peerRouter) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	forAgent := strings.HasPrefix(request.URL.Path, AgentPrefix)
 	conn.setForEtcd(!forAgent)
 	switch {
-	case forAgent && request.TLS == nil && r.agents.TLS != nil:
-		http.Error(w, needsTLS, http.StatusBadRequest)
+	case request.TLS == nil && (!conn.socket.plain || forAgent && (!r.isSecured() || r.agents.TLS != nil)):
+		r.withoutTLS.ServeHTTP(w, request)
 	case forAgent:
 		r.agents.Handler.ServeHTTP(w, request)
 	case request.TLS != nil && !conn.socket.secure:

@@ -48,7 +48,6 @@ type peerConnKey struct{}
 func withPeerConn(ctx context.Context, conn net.Conn) context.Context {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
-		conn.(*peerConn).tls = secure
 	}
 	return context.WithValue(ctx, peerConnKey{}, conn)
 }

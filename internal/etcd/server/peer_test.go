@@ -2,11 +2,13 @@ package server
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -88,7 +90,9 @@ func TestTheTLSChecksOfThePeerPort(t *testing.T) {
 
 	ask(web(t, good, true, true), base+"/members", "").want(t, http.StatusOK, m.peer)
 	ask(web(t, good, true, true), base+AgentPrefix, "").want(t, http.StatusOK, "hello")
-	ask(web(t, nil, true, false), "http://"+m.peer+AgentPrefix, "").want(t, http.StatusBadRequest, needsTLS)
+	for _, path := range []string{"/members", "/raft", AgentPrefix} {
+		ask(web(t, nil, true, false), "http://"+m.peer+path, "").want(t, http.StatusBadRequest, needsTLS)
+	}
 	for name, config := range map[string]*tls.Config{
 		"no certificate": {RootCAs: good.RootCAs}, "another CA": foreign,
 		"another CN": ca.caller("other"), "revoked": must(revoked.ClientConfig()),
@@ -196,6 +200,38 @@ func TestASilentConnectionEndsWithEtcd(t *testing.T) {
 	must(io.ReadAll(silent))
 	if lasted := time.Since(began); lasted >= peerHeaderTimeout {
 		t.Errorf("it lasted %v", lasted)
+	}
+}
+
+func TestThePeerPortAnswersBeforeItHasCertificates(t *testing.T) {
+	t.Parallel()
+	m := newMember(t)
+	m.schemes("http", "https")
+	ports := must(Listen(m.config))
+	defer ports.Close()
+	ports.ServePeers(refusePlain)
+	ask(web(t, nil, true, false), "http://"+m.peer+AgentPrefix, "").want(t, http.StatusBadRequest, needsTLS)
+	if got := ask(web(t, newAuthority(t).caller("peer"), true, false), "https://"+m.peer+AgentPrefix, ""); got.err == nil {
+		t.Errorf("TLS got %d", got.code)
+	}
+}
+
+func TestASANMustNameTheSource(t *testing.T) {
+	for name, test := range map[string]struct {
+		certificate x509.Certificate
+		passes      bool
+	}{
+		"no SANs":    {x509.Certificate{}, true},
+		"its IP":     {x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}}, true},
+		"another IP": {x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 9}}}, false},
+		"its name":   {x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 9}}, DNSNames: []string{"localhost"}}, true},
+	} {
+		if err := checkSANs(t.Context(), &test.certificate, netip.MustParseAddr("127.0.0.1")); (err == nil) != test.passes {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if !coversName("*.etcd.svc", "d.b.etcd.svc.") || coversName("*.etcd.svc", "d.not-etcd.svc.") {
+		t.Error("a wildcard covers the wrong names")
 	}
 }
 

@@ -45,7 +45,7 @@ func (e *ListenError) Unwrap() error { return e.Err }
 // Listen binds every peer and client URL, or none. It reads no certificate.
 // Peers wait until ServePeers, and clients are refused until Start or LendClients.
 func Listen(config *embed.Config) (*Ports, error) {
-	p := &Ports{}
+	p := &Ports{peers: peerRouter{secured: make(chan struct{})}}
 	var err error
 	if p.clientSockets, err = socketsFor("client", config.ListenClientUrls, config.ListenClientHttpUrls); err != nil {
 		return nil, err

@@ -197,13 +197,13 @@ func TestFailedStartEndsTheRest(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	wantError(t, Options{Members: 0, ClientPort: 5000}, "--members is 0")
-	wantError(t, Options{Members: 2, ClientPort: 65523}, "choose from 1 to 65522")
+	wantError(t, Options{Members: 2, ClientPort: 65524}, "choose from 1 to 65523")
 
 	o := options(t, filepath.Join(t.TempDir(), "untouched"))
-	taken, err := net.Listen("tcp", o.members()[1].address(agentOffset))
+	taken, err := net.Listen("tcp", o.members()[1].address(statusOffset))
 	must(t, err)
 	defer func() { _ = taken.Close() }()
-	wantError(t, o, fmt.Sprint("dev2 needs port ", o.ClientPort+13))
+	wantError(t, o, fmt.Sprint("dev2 needs port ", o.ClientPort+12))
 	if _, err := os.Stat(o.Dir); err == nil {
 		t.Error("a refused run created its directory")
 	}

@@ -20,7 +20,6 @@ const (
 	clientOffset = iota
 	peerOffset
 	statusOffset
-	agentOffset
 )
 
 // Options describe the cluster to run.
@@ -35,7 +34,7 @@ func (o Options) Validate() error {
 	if o.Members < 1 || o.Members > maxMembers {
 		return fmt.Errorf("--members is %d; choose from 1 to %d", o.Members, maxMembers)
 	}
-	if highest := 65535 - (o.Members-1)*portStride - agentOffset; o.ClientPort < 1 || o.ClientPort > highest {
+	if highest := 65535 - (o.Members-1)*portStride - statusOffset; o.ClientPort < 1 || o.ClientPort > highest {
 		return fmt.Errorf("--client-port is %d; choose from 1 to %d, which leaves room for the other ports", o.ClientPort, highest)
 	}
 	return nil
@@ -74,7 +73,7 @@ func (o Options) arguments(m member) []string {
 
 func (o Options) checkPorts() error {
 	for _, m := range o.members() {
-		for offset := range agentOffset + 1 {
+		for offset := range statusOffset + 1 {
 			listener, err := net.Listen("tcp", m.address(offset))
 			if err != nil {
 				return fmt.Errorf("%s needs port %s: %w; free it, or move the cluster with --client-port", m.name, m.port(offset), err)

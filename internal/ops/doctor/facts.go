@@ -52,11 +52,11 @@ type certificate struct {
 
 type peer struct {
 	address string
-	// peerErr and agentErr are those of connecting to each port.
-	peerErr, agentErr error
-	roundTrip         time.Duration // zero if neither port replied
-	// greeting is why the open agent port gave no status.
-	greeting error
+	// dialErr is that of connecting to the peer port.
+	dialErr   error
+	roundTrip time.Duration // zero if the port did not reply
+	// agentErr is why the open port gave this host's member no status.
+	agentErr error
 	answer   answer
 }
 

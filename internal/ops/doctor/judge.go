@@ -75,16 +75,19 @@ func judgePorts(f facts) (findings []Finding) {
 		default:
 			found = finding(Fail, "port", "%s cannot be bound: %v", name, p.err).fix("check --address and the listen URLs against this host's addresses")
 		}
+		if p.Optional && found.Level == Fail {
+			found.Level = Warn
+		}
 		findings = append(findings, found)
 	}
 	return findings
 }
 
 func howToMove(role string) string {
-	if role == "client" {
-		return "choose another --client-port"
+	if role == "status" {
+		return "give --listen-metrics-urls another port"
 	}
-	return "choose another --peer-port (status takes the next port, and agents the one after)"
+	return "choose another --" + role + "-port"
 }
 
 func judgeCertificates(f facts) (findings []Finding) {

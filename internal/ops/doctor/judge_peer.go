@@ -7,8 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -44,48 +43,34 @@ func blocked(err error) bool { return err != nil && !refused(err) }
 func judgeReach(p peer, cluster string, founded bool) Finding {
 	const check = "reach"
 	_, peerPort := roster.Split(p.address)
-	agentPort := peerPort + config.AgentPortOffset
 	answers, state := p.answer.err == nil, p.answer.State
 	switch {
-	case blocked(p.peerErr) && blocked(p.agentErr):
-		return judgeBlocked(p.address, fmt.Sprintf("ports %d and %d", peerPort, agentPort), p.peerErr)
-	case blocked(p.peerErr):
-		return judgeBlocked(p.address, fmt.Sprint("port ", peerPort), p.peerErr)
-	case blocked(p.agentErr):
-		return judgeBlocked(p.address, fmt.Sprint("port ", agentPort), p.agentErr)
-	case refused(p.agentErr) && refused(p.peerErr) && !founded:
+	case blocked(p.dialErr):
+		return judgeBlocked(p.address, fmt.Sprint("port ", peerPort), p.dialErr)
+	case refused(p.dialErr) && answers:
+		return finding(Fail, check, "%s runs, but refuses this host on port %d", p.address, peerPort).
+			fix("open that port in the firewall, and check its --listen-peer-urls")
+	case refused(p.dialErr) && !founded:
 		return finding(Note, check, "%s is not started yet: its host is up, and refuses connections", p.address)
-	case refused(p.agentErr) && refused(p.peerErr):
+	case refused(p.dialErr):
 		return finding(Warn, check, "%s is not running: its host is up, and refuses connections", p.address).
-			fix("start autoetcd there; if it does run, a firewall rejects ports %d and %d", peerPort, agentPort)
-	case refused(p.agentErr):
-		return finding(Warn, check, "%s listens, but has no agent on port %d", p.address, agentPort).
-			fix("if it is a stock etcd, replace it with autoetcd in its turn; otherwise open that port in the firewall")
+			fix("start autoetcd there; if it does run, a firewall rejects port %d", peerPort)
+	case errors.Is(p.agentErr, daemon.ErrNoAgent):
+		return finding(Warn, check, "%s runs etcd, but has no agent on port %d", p.address, peerPort).
+			fix("it is a stock etcd or an older autoetcd: give it this release in its turn")
 	case answers && p.answer.Cluster != cluster:
 		return finding(Fail, check, "%s is in cluster %.80q, not %q", p.address, p.answer.Cluster, cluster).
 			fix("give every host the same --cluster, or take that host off the list")
-	case errors.Is(p.greeting, errNoCredentials):
-		return finding(Note, check, "%s listens; trust is not checked, as %v", p.address, p.greeting)
-	case errors.Is(p.greeting, errNoAnswer) || isTimeout(p.greeting):
-		return finding(Fail, check, "%s takes connections on port %d, but does not answer", p.address, agentPort).
+	case errors.Is(p.agentErr, errNoCredentials):
+		return finding(Note, check, "%s listens; trust is not checked, as %v", p.address, p.agentErr)
+	case errors.Is(p.agentErr, errNoAnswer) || isTimeout(p.agentErr):
+		return finding(Fail, check, "%s takes connections on port %d, but does not answer", p.address, peerPort).
 			fix("run doctor there; if it finds nothing, check the MTU between the hosts")
-	case p.greeting != nil:
-		return finding(Fail, check, "%s does not talk to this host on port %d: %.300s", p.address, agentPort, p.greeting).
+	case p.agentErr != nil:
+		return finding(Fail, check, "%s does not talk to this host on port %d: %.300s", p.address, peerPort, p.agentErr).
 			fix("check that autoetcd runs there, and give both hosts the same CAs, or both --insecure")
-	case refused(p.peerErr) && state == status.Healthy && votes(p.answer.Status):
-		return finding(Fail, check, "%s is a healthy voter, but refuses this host on port %d", p.address, peerPort).
-			fix("open that port in the firewall, and check its --listen-peer-urls")
 	}
 	return finding(OK, check, "%s answers, and its state is %.40s", p.address, state)
-}
-
-func votes(s status.Status) bool {
-	for _, m := range s.Members {
-		if m.Address == s.Address {
-			return m.Role == status.Voter || m.Role == status.Leader
-		}
-	}
-	return false
 }
 
 func isTimeout(err error) bool {

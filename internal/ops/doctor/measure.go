@@ -45,7 +45,7 @@ func (f *facts) measureNetwork(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, stepLimit)
 		defer cancel()
 		f.ports = measurePorts(ctx, f.Needs.Listeners)
-		if f.running != nil || slices.ContainsFunc(f.ports, port.isOursAndTaken) {
+		if f.running != nil || slices.ContainsFunc(f.ports, func(p port) bool { return p.Role == "peer" && p.isTaken() }) {
 			f.own = new(caller.askOwn(ctx, f.Card))
 		}
 	})

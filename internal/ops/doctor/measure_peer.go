@@ -7,6 +7,7 @@ import (
 	"net/http/httptrace"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -14,10 +15,8 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/pki"
-	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
 const roundTrips = 5
@@ -63,51 +62,47 @@ func agentClient(s subject) (*daemon.Client, error) {
 func ask(ctx context.Context, fetch func(context.Context, string) (status.Status, error), where string) answer {
 	a, err := within(ctx, stepLimit, func(ctx context.Context) (a answer, err error) {
 		// Handshakes are left out, so that they do not blur the peer's clock.
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.sent = time.Now() }})
-		s, err := fetch(ctx, where)
-		a.Status, a.received = s, time.Now()
+		var sent atomic.Pointer[time.Time]
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.CompareAndSwap(nil, new(time.Now())) }})
+		if a.Status, err = fetch(ctx, where); err == nil {
+			a.sent, a.received = *sent.Load(), time.Now()
+		}
 		return a, err
 	})
 	a.err = err
 	return a
 }
 
-// askOwn tries the status port first, which answers even while the certificates are unusable.
+// askOwn also tries without TLS, since a member answers even while its certificates are unusable.
 func (c caller) askOwn(ctx context.Context, card contact.Card) answer {
 	for _, listener := range card.Needs.Listeners {
-		if listener.Role != "status" {
+		// A default status port may be another program's.
+		if listener.Role != "status" || listener.Optional {
 			continue
 		}
 		if a := ask(ctx, status.Fetch, "http://"+listener.Address); a.err == nil {
 			return a
 		}
 	}
-	return ask(ctx, c.askAgent, card.Address)
+	if a := ask(ctx, c.askAgent, card.Address); a.err == nil {
+		return a
+	}
+	return ask(ctx, status.FetchFromHost, card.Address)
 }
 
 func (c caller) measurePeer(ctx context.Context, address string) peer {
-	host, number := roster.Split(address)
 	p := peer{address: address, answer: answer{err: errNoAnswer}}
-	var (
-		group           sync.WaitGroup
-		toPeer, toAgent []time.Duration
-	)
-	group.Go(func() { toPeer, p.peerErr = knock(ctx, address, 1) })
-	group.Go(func() {
-		toAgent, p.agentErr = knock(ctx, roster.Join(host, number+config.AgentPortOffset), roundTrips)
-	})
-	group.Wait()
-	if times := slices.Concat(toPeer, toAgent); len(times) > 0 {
+	var times []time.Duration
+	if times, p.dialErr = knock(ctx, address, roundTrips); len(times) > 0 {
 		slices.Sort(times)
 		p.roundTrip = percentile(times, 50)
 	}
-
-	if p.agentErr == nil {
+	if p.dialErr == nil {
 		p.answer = ask(ctx, c.askAgent, address)
-		p.greeting = p.answer.err
-		if p.answer.err != nil {
-			p.answer = ask(ctx, status.Fetch, "http://"+roster.Join(host, number+config.StatusPortOffset))
-		}
+		p.agentErr = p.answer.err
+	}
+	if p.answer.err != nil && !blocked(p.dialErr) {
+		p.answer = ask(ctx, status.FetchFromHost, address)
 	}
 	return p
 }

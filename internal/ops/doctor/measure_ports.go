@@ -21,10 +21,7 @@ func measurePorts(ctx context.Context, listeners []contact.Listener) []port {
 	return ports
 }
 
-// isOursAndTaken picks the ports that a member holds even while its etcd is stopped.
-func (p port) isOursAndTaken() bool {
-	return (p.Role == "status" || p.Role == "agent") && errors.Is(p.err, unix.EADDRINUSE)
-}
+func (p port) isTaken() bool { return errors.Is(p.err, unix.EADDRINUSE) }
 
 // tryBind binds an address and never listens on it. On Linux, such a socket
 // does not stand in the way of a member that starts at that very moment.

@@ -26,8 +26,7 @@ type subject struct {
 }
 
 func findSubject(args, environ []string) (subject, error) {
-	cards, _ := contact.Find() // without cards, flags and the status port say the same
-	cards = slices.DeleteFunc(cards, func(c contact.Card) bool { return c.Needs.DataDir == "" })
+	cards, _ := contact.Find() // without cards, flags and its status say the same
 
 	if len(args) == 0 {
 		// A pod's variables are only a part of its member's settings, so the card comes first.

@@ -38,7 +38,7 @@ func TestBadUsageIsRefused(t *testing.T) {
 
 func TestAPortInUseIsRefused(t *testing.T) {
 	t.Parallel()
-	for offset, name := range []string{"client", "peer", "status", "agent"} {
+	for offset, name := range []string{"client", "peer", "status"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := harness.NewCluster(t, 1).Hosts[0]
@@ -46,6 +46,7 @@ func TestAPortInUseIsRefused(t *testing.T) {
 			squatter, err := net.Listen("tcp", address)
 			harness.Must(t, err)
 			defer squatter.Close()
+			h.Flags = []string{"--listen-metrics-urls=" + h.StatusURL()}
 			harness.ExpectRefusal(t, h, 1, address, "in use")
 		})
 	}

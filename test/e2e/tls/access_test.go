@@ -20,7 +20,7 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-// agentCall is a request to the agent port of one of the test's own hosts.
+// agentCall is a request to the agent of one of the test's own hosts.
 type agentCall struct {
 	tls            *tls.Config
 	user, password string

@@ -55,7 +55,7 @@ func TestEachPortAdmitsOnlyItsOwnCertificates(t *testing.T) {
 	}
 	client, peer := c.TLS, harness.IssueClient(t, exchanged, "peer")
 	callers := map[string]*tls.Config{"a client": client, "a peer": peer, "nobody": {}, "a stranger": harness.IssueClient(t, harness.NewCADir(t), "root")}
-	for port, admitted := range map[int]*tls.Config{h.ClientPort: client, h.PeerPort: peer, h.PeerPort + 2: peer} {
+	for port, admitted := range map[int]*tls.Config{h.ClientPort: client, h.PeerPort: peer} {
 		for name, caller := range callers {
 			config := caller.Clone()
 			config.RootCAs = admitted.RootCAs // so that any refusal is the server's
