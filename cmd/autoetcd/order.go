@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -92,12 +92,12 @@ func (o *ordering) send(order model.Request) error {
 	fmt.Fprintf(out, "Request ID: %s\n", order.ID)
 	var narrator sync.WaitGroup
 	narrator.Go(func() { narrate(ctx, out, o.member) })
-	outcome, err := o.member.client.Order(ctx, o.member.address, order)
+	outcome, err := o.member.client.CarryOut(ctx, o.member.address, order)
 	stop()
 	narrator.Wait()
 
 	// A proxy on the way answers 5xx when it has lost contact.
-	if refusal, ok := errors.AsType[*daemon.Refusal](err); ok && refusal.Code < 500 {
+	if refusal, ok := errors.AsType[*rpc.Refusal](err); ok && refusal.Code < 500 {
 		return refused(refusal.Reason)
 	} else if err != nil {
 		outcome.Why = fmt.Sprintf("contact with %s was lost: %v", o.member.address, err)

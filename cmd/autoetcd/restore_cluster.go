@@ -40,7 +40,8 @@ func (r *restoration) toCluster(order *ordering) error {
 	snapshot.Auth = restored.AuthEnabled
 	order.request.Snapshot = &snapshot
 	return order.run(func(shown model.Request) ([]string, error) {
-		present, err := presentInventory(order, shown)
+		var present inventory.Inventory
+	err := presentInventory(order, shown, &present)
 		effects, _ := inventory.Compare(present, restored)
 		return effects, err
 	}, path)
@@ -85,9 +86,10 @@ func presentInventory(order *ordering, shown model.Request) (*inventory.Inventor
 	if len(intact) == 0 {
 		return nil, nil
 	}
-	present, err := order.member.client.Inventory(order.cmd.Context(), order.member.address)
+	var present inventory.Inventory
+	err := order.member.client.Inventory(order.cmd.Context(), order.member.address, &present)
 	if err != nil {
-		present, err = order.member.client.Inventory(order.cmd.Context(), intact[0].Address)
+		err = order.member.client.Inventory(order.cmd.Context(), intact[0].Address, &present)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s does not tell its users and leases: %w; ask a host that has data, with --member", intact[0].Address, err)

@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/autoetcd/autoetcd/internal/daemon"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 )
 
 const (
@@ -66,7 +66,7 @@ func newSetAsideCommand() *cobra.Command {
 	return cmd
 }
 
-func printAside(out io.Writer, copies ...daemon.Aside) error {
+func printAside(out io.Writer, copies ...rpc.Aside) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tSIZE\tTIME\tREASON")
 	for _, aside := range copies {
@@ -79,8 +79,8 @@ func printAside(out io.Writer, copies ...daemon.Aside) error {
 	return table.Flush()
 }
 
-func deleteAside(cmd *cobra.Command, member *target, consent *consent, copies []daemon.Aside, name string) error {
-	i := slices.IndexFunc(copies, func(aside daemon.Aside) bool { return aside.Name == name })
+func deleteAside(cmd *cobra.Command, member *target, consent *consent, copies []rpc.Aside, name string) error {
+	i := slices.IndexFunc(copies, func(aside rpc.Aside) bool { return aside.Name == name })
 	if i < 0 {
 		return fmt.Errorf("%s has no set-aside data named %q; `autoetcd set-aside` lists the names", member.address, name)
 	}
@@ -95,7 +95,7 @@ func deleteAside(cmd *cobra.Command, member *target, consent *consent, copies []
 	ctx, cancel := context.WithTimeout(cmd.Context(), deleteAsideTimeout)
 	defer cancel()
 	err := member.client.DeleteAside(ctx, member.address, name)
-	if _, refused := errors.AsType[*daemon.Refusal](err); refused {
+	if _, refused := errors.AsType[*rpc.Refusal](err); refused {
 		return fmt.Errorf("cannot delete %s: %w", name, err)
 	} else if err != nil {
 		return fmt.Errorf("%w, as contact with %s was lost (%w); `autoetcd set-aside` shows whether %s is still there", errUnknown, member.address, err, name)

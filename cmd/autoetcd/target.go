@@ -13,9 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
-	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -34,7 +33,7 @@ type target struct {
 
 	// secure is nil for plain HTTP.
 	secure func() (*tls.Config, error)
-	client *daemon.Client
+	client *rpc.Client
 }
 
 func newTarget(cmd *cobra.Command) *target {
@@ -54,33 +53,33 @@ func newTarget(cmd *cobra.Command) *target {
 
 // resolve settles the address and the credentials.
 func (t *target) resolve(cmd *cobra.Command) (err error) {
-	card, local := localMember()
+	contact, local := localMember()
 	if local = local && t.address == ""; local {
-		t.address, t.insecure = card.Address, true
+		t.address, t.insecure = contact.Address, true
 	}
 	switch {
 	case !t.files.Empty() || t.files.TrustedCAFile != "":
-		t.secure = (&daemon.Guard{TLSInfo: t.files, Borrowed: local && card.SkipHostname}).Dialer()
+		t.secure = (&rpc.TLSConfig{TLSInfo: t.files, ChainOnly: local && contact.SkipHostname}).Dialer()
 	case t.caDir != "" && !local:
 		t.secure = func() (*tls.Config, error) { return adminTLS(t.caDir) }
-	case local && card.TLS:
-		files := transport.TLSInfo{CertFile: card.CertFile, KeyFile: card.KeyFile, TrustedCAFile: card.CAFile}
-		t.secure = (&daemon.Guard{TLSInfo: files, Borrowed: card.SkipHostname}).Dialer()
+	case local && contact.TLS:
+		files := transport.TLSInfo{CertFile: contact.CertFile, KeyFile: contact.KeyFile, TrustedCAFile: contact.CAFile}
+		t.secure = (&rpc.TLSConfig{TLSInfo: files, ChainOnly: contact.SkipHostname}).Dialer()
 	}
 	if t.address, err = roster.ParseAddress(cmp.Or(t.address, defaultMember), 2380); err != nil {
 		return misuse(cmd, "--member: %w", err)
 	}
-	t.client = daemon.NewClient(t.cluster, t.secure)
+	t.client = rpc.NewClient(t.cluster, t.secure)
 	return nil
 }
 
 // localMember finds the member that runs beside this command, if there is just one.
-func localMember() (contact.Card, bool) {
-	cards, err := contact.Find()
-	if err != nil || len(cards) != 1 {
-		return contact.Card{}, false
+func localMember() (rpc.Contact, bool) {
+	contacts, err := rpc.FindContacts()
+	if err != nil || len(contacts) != 1 {
+		return rpc.Contact{}, false
 	}
-	return cards[0], true
+	return contacts[0], true
 }
 
 func adminTLS(caDir string) (*tls.Config, error) {

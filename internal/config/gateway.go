@@ -112,7 +112,7 @@ func LoadProxy(args, environ []string) (*Gateway, error) {
 		g.Cluster = own.cluster
 	}
 	for _, u := range l.Etcd.ListenClientUrls {
-		if !isTCP(u) {
+		if !IsTCP(u) {
 			return nil, usagef("proxy mode cannot listen on %s; give an http or https URL", u.Redacted())
 		}
 		g.Listen = appendNew(g.Listen, u.Host)

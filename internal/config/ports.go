@@ -53,7 +53,7 @@ func (l *loader) checkPorts() error {
 
 func (l *loader) claims() (claims []claim) {
 	add := func(use string, urls []url.URL) {
-		for _, u := range filter(urls, isTCP) {
+		for _, u := range filter(urls, IsTCP) {
 			claims = append(claims, claim{use, u.Host})
 		}
 	}

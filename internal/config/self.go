@@ -230,7 +230,7 @@ func (l *loader) outwardHost() string {
 		candidates = append(candidates, u.Hostname())
 	}
 	candidates = append(candidates, l.here.defaultHost)
-	for _, u := range filter(l.client.advertise, isTCP) {
+	for _, u := range filter(l.client.advertise, IsTCP) {
 		candidates = append(candidates, u.Hostname())
 	}
 	for _, candidate := range candidates {

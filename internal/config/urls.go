@@ -44,7 +44,7 @@ func (l *loader) readSides() error {
 	}
 
 	for _, u := range slices.Concat(l.peer.listen, l.peer.advertise) {
-		if !isTCP(u) || portOf(u.Host) == 0 {
+		if !IsTCP(u) || portOf(u.Host) == 0 {
 			return usagef("peer URL %s: expected http or https and a port from 1 to 65535, since agents reach each other there", u.Redacted())
 		}
 	}
@@ -72,9 +72,9 @@ func (s *side) settle() error {
 			return usagef("listening on %s needs --ca-dir, or %s", u.Redacted(), s.certFlags)
 		}
 	}
-	urls := filter(s.listen, isTCP)
+	urls := filter(s.listen, IsTCP)
 	if len(urls) == 0 {
-		urls = filter(s.advertise, isTCP)
+		urls = filter(s.advertise, IsTCP)
 	}
 	if len(urls) == 0 {
 		return nil
@@ -168,9 +168,9 @@ func (l *loader) fillClientURLs() error {
 		cfg.ListenClientUrls = []url.URL{{Scheme: l.client.scheme, Host: roster.Join(bind, l.client.port)}}
 	}
 	if len(l.client.advertise) == 0 {
-		listeners := narrow(cfg.ListenClientUrls, isTCP)
+		listeners := narrow(cfg.ListenClientUrls, IsTCP)
 		u := outermost(narrow(listeners, func(u url.URL) bool { return l.covers(u, host) }))
-		if isTCP(u) && (len(l.client.listen) == 0 || l.covers(u, host)) {
+		if IsTCP(u) && (len(l.client.listen) == 0 || l.covers(u, host)) {
 			u.Host = roster.Join(host, portOf(u.Host))
 		}
 		cfg.AdvertiseClientUrls = []url.URL{u}
@@ -201,7 +201,7 @@ func (l *loader) checkExposure() error {
 
 // covers reports whether a listener takes connections to host.
 func (l *loader) covers(listener url.URL, host string) bool {
-	return isTCP(listener) && (isWildcard(listener.Hostname()) || l.sameHost(listener.Hostname(), host))
+	return IsTCP(listener) && (isWildcard(listener.Hostname()) || l.sameHost(listener.Hostname(), host))
 }
 
 // outermost returns the first URL that is not on loopback, else the first.
@@ -209,7 +209,8 @@ func outermost(urls []url.URL) url.URL {
 	return narrow(urls, func(u url.URL) bool { return !isLoopback(u.Hostname()) })[0]
 }
 
-func isTCP(u url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
+// IsTCP tells an http or https URL from that of a Unix socket.
+func IsTCP(u url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
 
 func isWildcard(host string) bool {
 	ip, err := netip.ParseAddr(host)

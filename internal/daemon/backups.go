@@ -165,8 +165,8 @@ func (b *backups) status(o plan.Observation) *status.Backup {
 	return s
 }
 
-// backupNow takes a snapshot, here or at the member that ships for this host.
-func (d *Daemon) backupNow(ctx context.Context, request backupRequest) (int64, error) {
+// BackupNow takes a snapshot, here or at the member that ships for this host.
+func (d rpcHost) BackupNow(ctx context.Context, forwarded bool) (int64, error) {
 	if d.backups.repository == nil {
 		return 0, errors.New("this member runs without --backup")
 	}
@@ -181,8 +181,8 @@ func (d *Daemon) backupNow(ctx context.Context, request backupRequest) (int64, e
 		point, err := here.Now(ctx)
 		return point.Revision, err
 	}
-	if request.Forwarded {
+	if forwarded {
 		return 0, errors.New("the leader is changing; try again")
 	}
-	return call[int64](ctx, d.client, shipper.Address, backupPath, backupRequest{Forwarded: true})
+	return d.client.ForwardBackup(ctx, shipper.Address)
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/kube"
@@ -26,9 +27,9 @@ const (
 	secretTimeout = 10 * time.Second
 	// lastLookTimeout bounds the look that a member takes as it exits.
 	lastLookTimeout = 800 * time.Millisecond
-	// firstPatience is how long a blank host waits to hear the other hosts before it makes
+	// othersTimeout is how long a blank host waits to hear the other hosts before it makes
 	// CAs. It cannot wait for all: a host may be started only once this one is up.
-	firstPatience = 10 * time.Second
+	othersTimeout = 10 * time.Second
 )
 
 // fillSecret returns the CAs in the Secret. If there are none, it makes them unless objection fails.
@@ -95,7 +96,7 @@ func (d *Daemon) objectToNewCAs(ctx context.Context, waited time.Duration) error
 	switch {
 	case holder != "":
 		return emptied(holder + " knows of a cluster")
-	case !allHeard && waited < firstPatience:
+	case !allHeard && waited < othersTimeout:
 		return errors.New("it is asking the other hosts whether the cluster has had CAs before")
 	}
 	return nil
@@ -104,17 +105,17 @@ func (d *Daemon) objectToNewCAs(ctx context.Context, waited time.Duration) error
 // askForCluster returns a host of the roster that knows of a cluster. It asks without
 // TLS, which would need the CAs.
 func askForCluster(ctx context.Context, cfg *config.Member) (holder string, allHeard bool) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, rpc.CallTimeout)
 	defer cancel()
 	listed, err := cfg.Roster.Roster()
 	others := slices.DeleteFunc(slices.Clone(listed.Addresses()), func(address string) bool { return address == cfg.Address })
 	knows, failures := make([]bool, len(others)), make([]error, len(others))
-	client := NewClient(cfg.Cluster, nil)
-	defer client.http.CloseIdleConnections()
+	client := rpc.NewClient(cfg.Cluster, nil)
+	defer client.Close()
 	var asking sync.WaitGroup
 	for i, address := range others {
 		asking.Go(func() {
-			if knows[i], failures[i] = call[bool](ctx, client, address, hasClusterPath, struct{}{}); failures[i] != nil {
+			if knows[i], failures[i] = client.HasCluster(ctx, address); failures[i] != nil {
 				var s status.Status
 				s, failures[i] = status.FetchFromHost(ctx, address)
 				knows[i] = s.Lineage != ""

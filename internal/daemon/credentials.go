@@ -37,8 +37,6 @@ type credentials struct {
 	names []string
 	// own are the user's files.
 	own []ownFiles
-	// guesses are the failed logins at the peer port.
-	guesses guesses
 
 	mu             sync.Mutex
 	caWarnings     []string
@@ -56,12 +54,12 @@ type ownFiles struct {
 
 // newCredentials fails for what is missing altogether, which is a mistake in the command line.
 func newCredentials(cfg *config.Member) (*credentials, error) {
-	c := &credentials{config: cfg, names: namesOf(cfg)}
-	if anySecure(cfg.Etcd.ListenPeerUrls) && !cfg.Etcd.PeerTLSInfo.Empty() {
-		c.own = append(c.own, ownFiles{cfg.Etcd.PeerTLSInfo, "peer", hostsOf(cfg.Etcd.AdvertisePeerUrls)})
+	c := &credentials{config: cfg, names: cfg.Names()}
+	if config.AnyTLS(cfg.Etcd.ListenPeerUrls...) && !cfg.Etcd.PeerTLSInfo.Empty() {
+		c.own = append(c.own, ownFiles{cfg.Etcd.PeerTLSInfo, "peer", config.HostsOf(cfg.Etcd.AdvertisePeerUrls)})
 	}
-	if anySecure(cfg.Etcd.ListenClientUrls) && !cfg.Etcd.ClientTLSInfo.Empty() {
-		c.own = append(c.own, ownFiles{cfg.Etcd.ClientTLSInfo, "client", hostsOf(cfg.Etcd.AdvertiseClientUrls)})
+	if config.AnyTLS(cfg.Etcd.ListenClientUrls...) && !cfg.Etcd.ClientTLSInfo.Empty() {
+		c.own = append(c.own, ownFiles{cfg.Etcd.ClientTLSInfo, "client", config.HostsOf(cfg.Etcd.AdvertiseClientUrls)})
 	}
 	for _, files := range c.own {
 		if _, err := files.ServerConfig(); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {

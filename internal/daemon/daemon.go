@@ -31,7 +31,7 @@ type Daemon struct {
 	dir    *datadir.Dir
 	// disk is what the directory held when it was opened.
 	disk   model.Contents
-	client *Client
+	client *rpc.Client
 	ports  *server.Ports
 	// portWarnings name the default status ports that could not be bound.
 	portWarnings []string

@@ -19,9 +19,9 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
 )
 
-// predecessorPatience is how long a killed process may take to let go of its
+// predecessorTimeout is how long a killed process may take to let go of its
 // ports and directory.
-const predecessorPatience = time.Second
+const predecessorTimeout = time.Second
 
 // held is what the agent must let go of in the end, last first.
 type held []io.Closer
@@ -59,7 +59,8 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 			go func() { _ = statusServer.Serve(listener) }()
 		}
 	}
-	d.ports.ServePeers(http.HandlerFunc(d.withoutTLS))
+	routes := rpc.NewServer(d.config, d.agent, rpcHost{d}, server.CheckSANs)
+	d.ports.ServePeers(routes.WithoutTLS())
 	if !d.awaitCredentials(ctx) {
 		return nil
 	}
@@ -67,24 +68,24 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 		*resources = append(*resources, d.credentials.keepSecret(ctx, d.log))
 	}
 
-	guard, agents := guardOf(d.config), server.Agents{Handler: d.routes()}
-	if guard != nil {
-		agents.TLS = guard.serverConfig()
+	secure, agents := rpc.TLSConfigOf(d.config), server.Agents{Handler: routes.Handler()}
+	if secure != nil {
+		secure.TLSInfo = server.WithPolicy(d.config.Etcd, secure.TLSInfo)
+		agents.TLS = secure.Server()
 	}
-	d.client = NewClient(d.config.Cluster, guard.Dialer())
-	d.client.address, d.client.secret, d.client.screen = d.config.Address, []byte(rand.Text()), d.screenReply
+	d.client = routes.Connect(secure)
 	d.obstacle.Store(nil)
 	if err := d.ports.AdmitPeers(d.config.Etcd, agents); err != nil {
 		return err
 	}
-	forClients := &Guard{TLSInfo: server.WithPolicy(d.config.Etcd, d.config.Etcd.ClientTLSInfo)}
+	forClients := &rpc.TLSConfig{TLSInfo: server.WithPolicy(d.config.Etcd, d.config.Etcd.ClientTLSInfo)}
 	for _, listener := range statusListeners {
 		if listener.secure {
-			go func() { _ = statusServer.Serve(tls.NewListener(listener, forClients.serverConfig())) }()
+			go func() { _ = statusServer.Serve(tls.NewListener(listener, forClients.Server())) }()
 		}
 	}
-	if card, err := contact.Publish(CardOf(d.config)); err == nil { // without it, admin commands need --member
-		*resources = append(*resources, card)
+	if contact, err := rpc.PublishContact(rpc.ContactOf(d.config)); err == nil { // without it, admin commands need --member
+		*resources = append(*resources, contact)
 	}
 	return nil
 }
@@ -111,7 +112,7 @@ func (d *Daemon) awaitCredentials(ctx context.Context) bool {
 
 // take binds the ports, and opens the directory.
 func (d *Daemon) take(ctx context.Context, resources *held) (statusListeners []statusListener, err error) {
-	deadline := time.Now().Add(predecessorPatience)
+	deadline := time.Now().Add(predecessorTimeout)
 	retry := func(try func() error) error {
 		for {
 			err := try()
@@ -149,7 +150,7 @@ func (d *Daemon) take(ctx context.Context, resources *held) (statusListeners []s
 }
 
 func endpointOf(u url.URL) (network, address string) {
-	if isTCP(u) {
+	if config.IsTCP(u) {
 		return "tcp", u.Host
 	}
 	return "unix", u.Host + u.Path

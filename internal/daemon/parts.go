@@ -23,7 +23,7 @@ func (d *Daemon) newAgent() (*agent.Agent, error) {
 		Cluster: cfg.Cluster, Address: cfg.Address, Name: cfg.Name, Version: version.String(), DataDir: cfg.DataDir,
 		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, Roster: cfg.Roster,
 		Policy:   plan.Policy{MaxVoters: cfg.MaxVoters, ReplaceAfter: cfg.ReplaceAfter, RecoverAfter: cfg.RecoverAfter},
-		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, PeerCerts: peerCertsRequired(cfg),
+		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, PeerCerts: cfg.PeerCertsRequired(),
 		Token: cfg.Token, CalledAs: cfg.Mode.String(),
 	}
 	parts := agent.Parts{Clock: systemClock{}, Transport: peerTransport{d}, Disk: d.dir, Engine: etcdStarter{d}, Certificates: d.credentials}

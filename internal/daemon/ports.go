@@ -4,15 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
-	"slices"
 	"syscall"
 
 	"golang.org/x/net/netutil"
 
-	"github.com/autoetcd/autoetcd/internal/api/contact"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
+	"github.com/autoetcd/autoetcd/internal/sys/neterr"
 )
 
 // maxStatusConnections bounds each address of the status port.
@@ -51,39 +49,13 @@ func (d *Daemon) listenForStatus(resources *held, retry func(func() error) error
 		switch {
 		case err == nil:
 			*resources = append(*resources, listener)
-			listeners = append(listeners, statusListener{netutil.LimitListener(listener, maxStatusConnections), anySecure([]url.URL{u})})
+			listeners = append(listeners, statusListener{netutil.LimitListener(listener, maxStatusConnections), config.AnyTLS(u)})
 		case d.config.DefaultStatus:
-			d.portWarnings = append(d.portWarnings, config.NoStatusPort(address, plainCause(err).Error()))
+			d.portWarnings = append(d.portWarnings, config.NoStatusPort(address, neterr.Classify(err).Error()))
 		default:
-			return nil, &server.ListenError{Role: "status", Address: address, Err: plainCause(err)}
+			return nil, &server.ListenError{Role: "status", Address: address, Err: neterr.Classify(err)}
 		}
 	}
 	return listeners, nil
 }
 
-// listenersOf returns the TCP addresses that a member must have to itself.
-func listenersOf(cfg *config.Member) (listeners []contact.Listener) {
-	add := func(role string, addresses []string) {
-		for _, address := range addresses {
-			listeners = append(listeners, contact.Listener{Role: role, Address: address, Optional: role == "status" && cfg.DefaultStatus})
-		}
-	}
-	if !cfg.Etcd.SocketOpts.ReusePort {
-		add("client", tcpAddresses(slices.Concat(cfg.Etcd.ListenClientUrls, cfg.Etcd.ListenClientHttpUrls)))
-		add("peer", tcpAddresses(cfg.Etcd.ListenPeerUrls))
-	}
-	add("status", tcpAddresses(cfg.StatusURLs))
-	return listeners
-}
-
-func isTCP(u url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
-
-func tcpAddresses(urls []url.URL) []string {
-	var addresses []string
-	for _, u := range urls {
-		if isTCP(u) && !slices.Contains(addresses, u.Host) {
-			addresses = append(addresses, u.Host)
-		}
-	}
-	return addresses
-}

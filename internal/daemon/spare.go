@@ -48,7 +48,7 @@ func (f *forwarder) follow(ports *server.Ports, spare bool, observation plan.Obs
 
 func clientAddress(host plan.MemberStatus) (string, bool) {
 	for _, text := range host.ClientURLs {
-		if u, err := url.Parse(text); err == nil && isTCP(*u) {
+		if u, err := url.Parse(text); err == nil && config.IsTCP(*u) {
 			return u.Host, true
 		}
 	}

@@ -16,8 +16,8 @@ import (
 const (
 	// liveTimeout is far longer than any turn of the loop, which never waits for the cluster.
 	liveTimeout = time.Minute
-	// statusPatience is how long a status request waits for fresh reports.
-	statusPatience = 250 * time.Millisecond
+	// refreshTimeout is how long a status request waits for fresh reports.
+	refreshTimeout = 250 * time.Millisecond
 	// crowd is the status requests a second beyond which none calls the peers.
 	crowd = 100
 )
@@ -48,7 +48,7 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 		}
 	}
 	if !d.askers.crowded() {
-		ctx, cancel := context.WithTimeout(ctx, statusPatience)
+		ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 		defer cancel()
 		d.agent.Refresh(ctx)
 	}

@@ -20,20 +20,20 @@ func (d peerTransport) Exchange(ctx context.Context, ours model.Message, address
 	answers := make([]agent.Answer, len(addresses))
 	var calls sync.WaitGroup
 	for i, address := range addresses {
-		calls.Go(func() { answers[i].Message, answers[i].Err = d.client.exchange(ctx, address, ours) })
+		calls.Go(func() { answers[i].Message, answers[i].Err = d.client.Exchange(ctx, address, ours) })
 	}
 	calls.Wait()
 	return answers
 }
 
 func (d peerTransport) FetchSnapshot(ctx context.Context, address string, cluster model.ID) (io.ReadCloser, error) {
-	return d.client.snapshot(ctx, address, cluster)
+	return d.client.Snapshot(ctx, address, cluster)
 }
 
 func (d peerTransport) HoldRequests(ctx context.Context, cluster model.ID, addresses ...string) (wait func()) {
 	var calls sync.WaitGroup
 	for _, address := range addresses {
-		calls.Go(func() { _, _ = call[struct{}](ctx, d.client, address, holdPath, cluster) })
+		calls.Go(func() { _ = d.client.HoldRequests(ctx, address, cluster) })
 	}
 	return calls.Wait
 }
@@ -43,11 +43,4 @@ func (d peerTransport) RaftCaller() model.ID {
 		return model.ID(caller.ClusterID)
 	}
 	return 0
-}
-
-func (d *Daemon) holdRequests(ctx context.Context, clusterID model.ID) (struct{}, error) {
-	if e := d.runningEngine(); e != nil && e.ClusterID() == clusterID {
-		e.HoldRequests(ctx)
-	}
-	return struct{}{}, nil
 }

@@ -3,7 +3,7 @@ package doctor
 import (
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/api/status"
 )
 
@@ -27,7 +27,7 @@ type facts struct {
 }
 
 type port struct {
-	contact.Listener
+	rpc.Listener
 	err error // of binding it
 }
 

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/daemon"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -55,7 +55,7 @@ func judgeReach(p peer, cluster string, founded bool) Finding {
 	case refused(p.dialErr):
 		return finding(Warn, check, "%s is not running: its host is up, and refuses connections", p.address).
 			fix("start autoetcd there; if it does run, a firewall rejects port %d", peerPort)
-	case errors.Is(p.agentErr, daemon.ErrNoAgent):
+	case errors.Is(p.agentErr, rpc.ErrNoAgent):
 		return finding(Warn, check, "%s runs etcd, but has no agent on port %d", p.address, peerPort).
 			fix("it is a stock etcd or an older autoetcd: give it this release in its turn")
 	case answers && p.answer.Cluster != cluster:

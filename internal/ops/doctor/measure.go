@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -46,7 +46,7 @@ func (f *facts) measureNetwork(ctx context.Context) {
 		defer cancel()
 		f.ports = measurePorts(ctx, f.Needs.Listeners)
 		if f.running != nil || slices.ContainsFunc(f.ports, func(p port) bool { return p.Role == "peer" && p.isTaken() }) {
-			f.own = new(caller.askOwn(ctx, f.Card))
+			f.own = new(caller.askOwn(ctx, f.Contact))
 		}
 	})
 	group.Go(func() { listed, f.rosterErr = readRoster(ctx, f.roster) })
@@ -83,7 +83,7 @@ func readRoster(ctx context.Context, source roster.Source) (roster.Roster, error
 	})
 }
 
-func measureCertificates(ctx context.Context, needs contact.Needs) (found []certificate) {
+func measureCertificates(ctx context.Context, needs rpc.Needs) (found []certificate) {
 	ctx, cancel := context.WithTimeout(ctx, diskLimit)
 	defer cancel()
 	check := func(what string, read func() ([]string, error)) {

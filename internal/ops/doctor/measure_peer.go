@@ -13,9 +13,8 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
-	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/api/status"
-	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/pki"
 )
 
@@ -30,7 +29,7 @@ type caller struct {
 }
 
 func newCaller(s subject) caller {
-	client := sync.OnceValues(func() (*daemon.Client, error) { return agentClient(s) })
+	client := sync.OnceValues(func() (*rpc.Client, error) { return agentClient(s) })
 	return caller{askAgent: func(ctx context.Context, address string) (status.Status, error) {
 		c, err := client()
 		if err != nil {
@@ -40,21 +39,21 @@ func newCaller(s subject) caller {
 	}}
 }
 
-func agentClient(s subject) (*daemon.Client, error) {
+func agentClient(s subject) (*rpc.Client, error) {
 	switch {
 	case !s.TLS:
-		return daemon.NewClient(s.Cluster, nil), nil
+		return rpc.NewClient(s.Cluster, nil), nil
 	case s.CertFile != "":
 		files := transport.TLSInfo{CertFile: s.CertFile, KeyFile: s.KeyFile, TrustedCAFile: s.CAFile}
-		secure := (&daemon.Guard{TLSInfo: files, Borrowed: s.SkipHostname}).Dialer()
+		secure := (&rpc.TLSConfig{TLSInfo: files, ChainOnly: s.SkipHostname}).Dialer()
 		_, err := secure()
-		return daemon.NewClient(s.Cluster, secure), err
+		return rpc.NewClient(s.Cluster, secure), err
 	case s.Needs.IssuesPeer && s.Needs.CADir != "":
 		authority, err := pki.NewDirSource(s.Needs.CADir).Authority()
 		if err != nil {
 			return nil, err
 		}
-		return daemon.NewClient(s.Cluster, authority.AdminTLS), nil
+		return rpc.NewClient(s.Cluster, authority.AdminTLS), nil
 	}
 	return nil, errNoCredentials
 }
@@ -74,8 +73,8 @@ func ask(ctx context.Context, fetch func(context.Context, string) (status.Status
 }
 
 // askOwn also tries without TLS, since a member answers even while its certificates are unusable.
-func (c caller) askOwn(ctx context.Context, card contact.Card) answer {
-	for _, listener := range card.Needs.Listeners {
+func (c caller) askOwn(ctx context.Context, contact rpc.Contact) answer {
+	for _, listener := range contact.Needs.Listeners {
 		// A default status port may be another program's.
 		if listener.Role != "status" || listener.Optional {
 			continue
@@ -84,10 +83,10 @@ func (c caller) askOwn(ctx context.Context, card contact.Card) answer {
 			return a
 		}
 	}
-	if a := ask(ctx, c.askAgent, card.Address); a.err == nil {
+	if a := ask(ctx, c.askAgent, contact.Address); a.err == nil {
 		return a
 	}
-	return ask(ctx, status.FetchFromHost, card.Address)
+	return ask(ctx, status.FetchFromHost, contact.Address)
 }
 
 func (c caller) measurePeer(ctx context.Context, address string) peer {

@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
-func measurePorts(ctx context.Context, listeners []contact.Listener) []port {
+func measurePorts(ctx context.Context, listeners []rpc.Listener) []port {
 	ports := make([]port, len(listeners))
 	for i, listener := range listeners {
 		ports[i] = port{listener, tryBind(ctx, listener.Address)}

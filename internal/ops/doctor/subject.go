@@ -7,33 +7,32 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/autoetcd/autoetcd/internal/api/contact"
+	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
 // subject is the member for which the host is checked.
 type subject struct {
-	contact.Card
+	rpc.Contact
 	// roster is nil if the settings are a running member's, whose status lists the hosts.
 	roster   roster.Source
 	warnings []string
-	// running is the card of the member at this address, if that can be seen.
-	running *contact.Card
+	// running is the contact of the member at this address, if that can be seen.
+	running *rpc.Contact
 	// rival is the address of another member that runs on this data directory.
 	rival string
 }
 
 func findSubject(args, environ []string) (subject, error) {
-	cards, _ := contact.Find() // without cards, flags and its status say the same
+	contacts, _ := rpc.FindContacts() // without contacts, flags and its status say the same
 
 	if len(args) == 0 {
-		// A pod's variables are only a part of its member's settings, so the card comes first.
+		// A pod's variables are only a part of its member's settings, so the contact comes first.
 		dir := cmp.Or(variable(environ, "AUTOETCD_DATA_DIR"), variable(environ, "ETCD_DATA_DIR"))
-		meant := slices.DeleteFunc(slices.Clone(cards), func(c contact.Card) bool { return dir != "" && !sameDir(dir, c.Needs.DataDir) })
+		meant := slices.DeleteFunc(slices.Clone(contacts), func(c rpc.Contact) bool { return dir != "" && !sameDir(dir, c.Needs.DataDir) })
 		if len(meant) == 1 {
-			return subject{Card: meant[0], running: &meant[0]}, nil
+			return subject{Contact: meant[0], running: &meant[0]}, nil
 		}
 		if len(meant) > 1 {
 			return subject{}, &config.UsageError{Err: fmt.Errorf(
@@ -45,16 +44,16 @@ func findSubject(args, environ []string) (subject, error) {
 	if err != nil {
 		return subject{}, err
 	}
-	s := subject{Card: daemon.CardOf(cfg), roster: cfg.Roster, warnings: cfg.Warnings}
-	for _, card := range cards {
-		switch sharesDir := sameDir(card.Needs.DataDir, cfg.DataDir); {
-		case card.Address == s.Address && card.Cluster == s.Cluster:
-			s.running = &card
+	s := subject{Contact: rpc.ContactOf(cfg), roster: cfg.Roster, warnings: cfg.Warnings}
+	for _, contact := range contacts {
+		switch sharesDir := sameDir(contact.Needs.DataDir, cfg.DataDir); {
+		case contact.Address == s.Address && contact.Cluster == s.Cluster:
+			s.running = &contact
 			if !sharesDir {
-				s.warnings = append(s.warnings, fmt.Sprintf("the running member keeps its data in %s, not in %s; check --data-dir", card.Needs.DataDir, cfg.DataDir))
+				s.warnings = append(s.warnings, fmt.Sprintf("the running member keeps its data in %s, not in %s; check --data-dir", contact.Needs.DataDir, cfg.DataDir))
 			}
 		case sharesDir:
-			s.rival = card.Address
+			s.rival = contact.Address
 		}
 	}
 	return s, nil

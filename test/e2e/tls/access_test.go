@@ -91,7 +91,7 @@ func TestWithAuthOnOrdersAndCopiesNeedRoot(t *testing.T) {
 	agentCall{user: "app", password: "the app's own"}.expectCopy(t, h, http.StatusUnauthorized)
 	agentCall{caller: c.Hosts[1].Address() + " made-up"}.expectCopy(t, h, http.StatusForbidden)
 	agentCall{user: c.User, password: c.Password}.expectCopy(t, h, http.StatusOK)
-	for _, path := range []string{"/v1/upload", "/v1/order", "/v1/hold", "/v1/backup", "/v1/login", "/v1/set-aside/delete"} {
+	for _, path := range []string{"/v1/upload", "/v1/request", "/v1/hold", "/v1/backup", "/v1/login", "/v1/set-aside/delete"} {
 		if code, body := (agentCall{caller: c.Hosts[1].Address() + " made-up"}).post(t, h, path, struct{}{}); code != http.StatusUnauthorized {
 			t.Errorf("%s with no credentials gives %d: %s", path, code, body)
 		}

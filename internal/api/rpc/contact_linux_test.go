@@ -1,4 +1,4 @@
-package contact
+package rpc
 
 import (
 	"crypto/rand"
@@ -19,7 +19,7 @@ import (
 
 const clusterVariable = "CONTACT_TEST_CLUSTER"
 
-// With clusterVariable set, the test binary publishes a card until stdin ends.
+// With clusterVariable set, the test binary publishes a contact until stdin ends.
 func TestMain(m *testing.M) {
 	cluster := os.Getenv(clusterVariable)
 	if cluster == "" {
@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	}
 	key, err := files.NewMemFile("key", []byte("secret"))
 	if err == nil {
-		_, err = Publish(Card{Cluster: cluster, KeyFile: key.Path()})
+		_, err = PublishContact(Contact{Cluster: cluster, KeyFile: key.Path()})
 	}
 	if err != nil {
 		panic(err)
@@ -43,13 +43,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// find ignores the cards of whatever else runs on this machine.
-func find(t *testing.T, cluster string) []Card {
-	cards, err := Find()
+// find ignores the contacts of whatever else runs on this machine.
+func find(t *testing.T, cluster string) []Contact {
+	contacts, err := FindContacts()
 	if !errors.Is(err, errNewer) {
 		must(t, err)
 	}
-	return slices.DeleteFunc(cards, func(c Card) bool { return c.Cluster != cluster })
+	return slices.DeleteFunc(contacts, func(c Contact) bool { return c.Cluster != cluster })
 }
 
 func publisher(t *testing.T, attributes *syscall.SysProcAttr) (cluster string, kill func()) {
@@ -75,30 +75,30 @@ func publisher(t *testing.T, attributes *syscall.SysProcAttr) (cluster string, k
 }
 
 func TestCardIsFoundUntilClosed(t *testing.T) {
-	card := Card{Cluster: rand.Text(), Address: "[::1]:2380", Endpoint: "http://[::1]:2379", ClientCAFile: "pki", TLS: true, SkipHostname: true}
-	card.Needs = Needs{DataDir: "pki", KeyPairs: []KeyPair{{CertFile: "pki", Hosts: []string{"a"}}}}
-	published, err := Publish(card)
+	contact := Contact{Cluster: rand.Text(), Address: "[::1]:2380", Endpoint: "http://[::1]:2379", ClientCAFile: "pki", TLS: true, SkipHostname: true}
+	contact.Needs = Needs{DataDir: "pki", KeyPairs: []KeyPair{{CertFile: "pki", Hosts: []string{"a"}}}}
+	published, err := PublishContact(contact)
 	must(t, err)
-	card.Version = version
-	card.ClientCAFile, err = filepath.Abs("pki")
+	contact.Version = version
+	contact.ClientCAFile, err = filepath.Abs("pki")
 	must(t, err)
-	card.Needs.DataDir, card.Needs.KeyPairs[0].CertFile = card.ClientCAFile, card.ClientCAFile
-	if got := find(t, card.Cluster); !reflect.DeepEqual(got, []Card{card}) {
-		t.Errorf("found %+v, want %+v", got, card)
+	contact.Needs.DataDir, contact.Needs.KeyPairs[0].CertFile = contact.ClientCAFile, contact.ClientCAFile
+	if got := find(t, contact.Cluster); !reflect.DeepEqual(got, []Contact{contact}) {
+		t.Errorf("found %+v, want %+v", got, contact)
 	}
 	must(t, published.Close())
-	if got := find(t, card.Cluster); len(got) > 0 {
+	if got := find(t, contact.Cluster); len(got) > 0 {
 		t.Errorf("found %+v after Close", got)
 	}
 }
 
-func TestCardOfAnotherProcess(t *testing.T) {
+func TestContactOfAnotherProcess(t *testing.T) {
 	cluster, kill := publisher(t, nil)
-	cards := find(t, cluster)
-	if len(cards) != 1 {
-		t.Fatalf("found %+v", cards)
+	contacts := find(t, cluster)
+	if len(contacts) != 1 {
+		t.Fatalf("found %+v", contacts)
 	}
-	if key, err := os.ReadFile(cards[0].KeyFile); err != nil || string(key) != "secret" {
+	if key, err := os.ReadFile(contacts[0].KeyFile); err != nil || string(key) != "secret" {
 		t.Errorf("its memory file reads %q, %v", key, err)
 	}
 	kill()
@@ -123,10 +123,10 @@ func TestCardInAnotherNamespaceIsNotFound(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	if _, err := decode([]byte(`{"tls":"mutual","version":2}`), "/proc/1"); !errors.Is(err, errNewer) {
-		t.Errorf("a newer card: %v", err)
+		t.Errorf("a newer contact: %v", err)
 	}
-	if _, err := Publish(Card{Cluster: strings.Repeat("x", maxSize)}); err == nil {
-		t.Error("an oversized card was published")
+	if _, err := PublishContact(Contact{Cluster: strings.Repeat("x", maxSize)}); err == nil {
+		t.Error("an oversized contact was published")
 	}
 }
 
@@ -135,8 +135,8 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if card, err := decode(data, "/proc/1"); err == nil && (card.Version != version || strings.HasPrefix(card.KeyFile, "/proc/self/")) {
-			t.Errorf("accepted %+v", card)
+		if contact, err := decode(data, "/proc/1"); err == nil && (contact.Version != version || strings.HasPrefix(contact.KeyFile, "/proc/self/")) {
+			t.Errorf("accepted %+v", contact)
 		}
 	})
 }

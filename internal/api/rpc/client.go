@@ -1,22 +1,19 @@
-package daemon
+package rpc
 
 import (
 	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/neterr"
 )
 
 // Client calls agents, each named by its host and peer port.
@@ -33,8 +30,8 @@ type Client struct {
 	// address is the agent's, and secret the key of its tokens.
 	address string
 	secret  []byte
-	screen  func(ctx context.Context, address string, theirs *model.Report) error
-	vouched vouched
+	checkReply func(ctx context.Context, address string, theirs *model.Report) error
+	confirmed confirmed
 }
 
 // NewClient returns a client that asks secure for the TLS settings of each new
@@ -59,33 +56,38 @@ func NewClient(cluster string, secure func() (*tls.Config, error)) *Client {
 	return c
 }
 
-// Status asks for what the status port serves.
-func (c *Client) Status(ctx context.Context, address string) (status.Status, error) {
-	return call[status.Status](ctx, c, address, statusPath, struct{}{})
+// Close ends the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// HasCluster asks a host whose CAs are in a Secret whether it knows of a cluster. It needs no TLS.
+func (c *Client) HasCluster(ctx context.Context, address string) (bool, error) {
+	return call[bool](ctx, c, address, hasClusterPath, struct{}{})
 }
 
-// Retire finds the host that target names and, if confirmed, retires it.
-func (c *Client) Retire(ctx context.Context, address, target string, confirm bool) (model.Member, error) {
-	return call[model.Member](ctx, c, address, retirePath, retirement{Target: target, Confirm: confirm})
+// HoldRequests has a member finish its clients' requests, and keep new ones for the next leader.
+func (c *Client) HoldRequests(ctx context.Context, address string, clusterID model.ID) error {
+	_, err := call[struct{}](ctx, c, address, holdPath, clusterID)
+	return err
 }
 
-// BackupNow returns the revision of a new snapshot, once that is in the store.
-func (c *Client) BackupNow(ctx context.Context, address string) (int64, error) {
-	return call[int64](ctx, c, address, backupPath, backupRequest{})
+// ForwardBackup is BackupNow for a host that must not pass it on again.
+func (c *Client) ForwardBackup(ctx context.Context, address string) (int64, error) {
+	return call[int64](ctx, c, address, backupPath, backupRequest{Forwarded: true})
 }
 
-func (c *Client) exchange(ctx context.Context, address string, ours model.Message) (model.Message, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+// Exchange sends this host's message, and returns the other's.
+func (c *Client) Exchange(ctx context.Context, address string, ours model.Message) (model.Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
 	theirs, err := call[model.Message](ctx, c, address, exchangePath, ours)
-	if err == nil && c.screen != nil {
-		err = c.screen(ctx, address, &theirs.Report)
+	if err == nil && c.checkReply != nil {
+		err = c.checkReply(ctx, address, &theirs.Report)
 	}
 	return theirs, err
 }
 
-// snapshot may take as long as it needs, provided that bytes keep coming.
-func (c *Client) snapshot(ctx context.Context, address string, clusterID model.ID) (io.ReadCloser, error) {
+// Snapshot fetches the database. It may take as long as it needs, provided that bytes keep coming.
+func (c *Client) Snapshot(ctx context.Context, address string, clusterID model.ID) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	watchdog := time.AfterFunc(stallTimeout, cancel)
 	body, err := c.post(ctx, address, snapshotPath, clusterID)
@@ -139,7 +141,7 @@ func (c *Client) send(ctx context.Context, address, path string, body io.Reader)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, plainCause(err)
+		return nil, neterr.Classify(err)
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
@@ -168,27 +170,3 @@ func (r *Refusal) Error() string { return r.Reason }
 // ErrNoAgent is the answer of a peer port that only etcd serves.
 var ErrNoAgent = &Refusal{http.StatusNotFound, "its peer port has no agent: it runs stock etcd, or an autoetcd that needs an upgrade"}
 
-var errTimedOut = errors.New("timed out")
-
-// plainCause words a network error for a person, and without the source port
-// that would make each repeat of it look new.
-func plainCause(err error) error {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return fmt.Errorf("the name %s does not resolve", dns.Name)
-	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return errors.New("it has no TLS, and this side requires it")
-	}
-	wrapper, ok := errors.AsType[*url.Error](err)
-	switch {
-	case !ok:
-		return err
-	case wrapper.Timeout():
-		return errTimedOut
-	default:
-		return wrapper.Err
-	}
-}

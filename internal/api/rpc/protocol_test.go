@@ -1,4 +1,4 @@
-package daemon
+package rpc
 
 import (
 	"bytes"
@@ -12,13 +12,13 @@ import (
 )
 
 // A message as version 1 of the protocol first sent it, with a field from the future.
-const firstGreeting = `{"instance":"4a","sequence":7,"later":true,"reaches":["10.0.0.2:2380"],"report":{
+const firstMessage = `{"instance":"4a","sequence":7,"later":true,"reaches":["10.0.0.2:2380"],"report":{
  "cluster":"default","address":"10.0.0.1:2380","name":"a","peer_urls":["http://10.0.0.1:2380"],"roster":["10.0.0.1:2380"],
  "disk":"intact","id":"ffffffffffffff01","generation":{"cluster_id":"c1","lineage":"l","number":1},"running":true,"ready":true,
  "members":[{"id":"ffffffffffffff01","name":"a","address":"10.0.0.1:2380","peer_urls":["http://10.0.0.1:2380"]}]}}`
 
-func TestFirstGreetingIsStillUnderstood(t *testing.T) {
-	g, err := decode[model.Message](strings.NewReader(firstGreeting))
+func TestFirstMessageIsStillUnderstood(t *testing.T) {
+	g, err := decode[model.Message](strings.NewReader(firstMessage))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,13 +27,13 @@ func TestFirstGreetingIsStillUnderstood(t *testing.T) {
 	}
 }
 
-func TestBadGreetingsNameTheirFault(t *testing.T) {
+func TestBadMessagesNameTheirFault(t *testing.T) {
 	for text, want := range map[string]string{
 		"":   "not the JSON",
 		"{}": "not a host:port",
-		strings.Replace(firstGreeting, `"4a"`, `"zz"`, 1):                      "hexadecimal",
-		strings.Replace(firstGreeting, `10.0.0.2:2380`, `10.0.0.2:2380/x?`, 1): "not a host:port",
-		strings.Replace(firstGreeting, `"running"`, `"promise":{},"x"`, 1):     "promise",
+		strings.Replace(firstMessage, `"4a"`, `"zz"`, 1):                      "hexadecimal",
+		strings.Replace(firstMessage, `10.0.0.2:2380`, `10.0.0.2:2380/x?`, 1): "not a host:port",
+		strings.Replace(firstMessage, `"running"`, `"promise":{},"x"`, 1):     "promise",
 	} {
 		if _, err := decode[model.Message](strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
@@ -45,8 +45,8 @@ func TestBadGreetingsNameTheirFault(t *testing.T) {
 }
 
 // Whatever a peer sends that passes decoding, plan must be able to look at.
-func FuzzGreeting(f *testing.F) {
-	f.Add([]byte(firstGreeting))
+func FuzzMessage(f *testing.F) {
+	f.Add([]byte(firstMessage))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		g, err := decode[model.Message](bytes.NewReader(text))
 		if err != nil {
@@ -74,7 +74,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add([]byte(`{"target":" A ","keep":"a","snapshot":{"revision":7},"id":"9","hosts":["10.0.0.1:2380"],"above":1}`))
 	f.Add([]byte(`{"id":"9","hosts":[],"above":1}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		self, _ := decode[model.Message](strings.NewReader(firstGreeting))
+		self, _ := decode[model.Message](strings.NewReader(firstMessage))
 		o := plan.Observation{Self: &self.Report, CalledAll: true, Policy: plan.Policy{MaxVoters: 5}}
 		if request, err := decode[retirement](bytes.NewReader(text)); err == nil {
 			if m, err := plan.Retirement(o, request.Target); err == nil {

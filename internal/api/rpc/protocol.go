@@ -1,11 +1,12 @@
-package daemon
+// Package rpc is the protocol that agents and admin commands speak on the peer port:
+// its messages, its client, its routes, and the checks of who may use them.
+package rpc
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
@@ -22,16 +23,19 @@ const (
 	previewPath    = "/autoetcd/v1/preview"
 	inventoryPath  = "/autoetcd/v1/inventory"
 	uploadPath     = "/autoetcd/v1/upload"
-	orderPath      = "/autoetcd/v1/order"
+	requestPath      = "/autoetcd/v1/request"
 	backupPath     = "/autoetcd/v1/backup"
 	holdPath       = "/autoetcd/v1/hold"
+	listAsidePath = "/autoetcd/v1/set-aside/list"
+	deleteAsidePath = "/autoetcd/v1/set-aside/delete"
 	hasClusterPath = "/autoetcd/v1/has-cluster"
 	statusPath     = status.PeerPortPath
 
 	// clusterHeader carries --cluster, query-escaped.
 	clusterHeader = "Autoetcd-Cluster"
 
-	callTimeout = 1500 * time.Millisecond
+	// CallTimeout bounds an exchange.
+	CallTimeout = 1500 * time.Millisecond
 	// stallTimeout ends a request, or a snapshot, that makes no progress.
 	stallTimeout = 30 * time.Second
 	maxMessage   = 1 << 20
@@ -92,15 +96,3 @@ func decode[T any](body io.Reader) (message T, err error) {
 	return message, nil
 }
 
-// patientReader gives each read, rather than the whole request, a deadline.
-type patientReader struct {
-	io.Reader
-	control *http.ResponseController
-}
-
-func (r patientReader) Read(p []byte) (int, error) {
-	if err := r.control.SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
-}

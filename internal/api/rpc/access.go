@@ -1,4 +1,4 @@
-package daemon
+package rpc
 
 import (
 	"context"
@@ -10,12 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
 // With etcd's auth on, an agent asks for what etcd would ask for (rule 16).
-// This file judges administrators, and access_agents.go other agents.
+// This file checkers administrators, and access_agents.go other agents.
 
 const (
 	// loginPath has a host with data check a login for one that has none.
@@ -23,6 +22,14 @@ const (
 	// checkTimeout bounds the check of one request's credentials.
 	checkTimeout = 10 * time.Second
 )
+
+// Admins says who may administer a database.
+type Admins struct {
+	// Auth means that etcd's auth is on. While it is off, anyone may.
+	Auth bool
+	// Hashes has each user with the root role: the bcrypt hash of its password, or nil if it has none.
+	Hashes map[string][]byte
+}
 
 // login is who a request claims to come from.
 type login struct {
@@ -48,21 +55,21 @@ var (
 )
 
 // forRoot wraps the routes that only an administrator may use.
-func (d *Daemon) forRoot(next http.Handler) http.Handler { return d.allow(d.checkRoot, next) }
+func (s *Server) forRoot(next http.Handler) http.Handler { return s.allow(s.checkRoot, next) }
 
 // forAgents wraps the routes that agents use among themselves. An administrator may too.
-func (d *Daemon) forAgents(next http.Handler) http.Handler {
-	return d.allow(func(r *http.Request) error {
-		if d.admitsAgent(r) {
+func (s *Server) forAgents(next http.Handler) http.Handler {
+	return s.allow(func(r *http.Request) error {
+		if s.admitsAgent(r) {
 			return nil
 		}
-		return d.checkRoot(r)
+		return s.checkRoot(r)
 	}, next)
 }
 
-func (d *Daemon) allow(check func(*http.Request) error, next http.Handler) http.Handler {
+func (s *Server) allow(check func(*http.Request) error, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !d.admit(w, r) {
+		if !s.admit(w, r) {
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), checkTimeout)
@@ -76,29 +83,29 @@ func (d *Daemon) allow(check func(*http.Request) error, next http.Handler) http.
 }
 
 // checkRoot passes a peer's certificate, a user with the root role, and anyone while auth is off.
-func (d *Daemon) checkRoot(r *http.Request) error {
-	notPeer := d.checkPeerCertificate(r)
+func (s *Server) checkRoot(r *http.Request) error {
+	notPeer := s.checkPeerCertificate(r)
 	if notPeer == nil {
 		return nil
 	}
 	ctx := r.Context()
-	admins, err := d.admins(ctx)
+	admins, err := s.admins(ctx)
 	if err != nil {
 		return err
 	}
 	verify := func(l login) error { return verifyLogin(admins, l) }
 	if !admins.Auth {
-		// A blank or stray host must be no way round the others' auth.
-		judges, err := d.hostsWithAuth(ctx)
-		if err != nil || len(judges) == 0 {
+		// A blank or foreign host must be no way round the others' auth.
+		checkers, err := s.hostsWithAuth(ctx)
+		if err != nil || len(checkers) == 0 {
 			return err
 		}
-		verify = func(l login) error { return d.verifyAt(ctx, judges, l) }
+		verify = func(l login) error { return s.verifyAt(ctx, checkers, l) }
 	}
 
-	claim, ok := d.loginOf(r)
+	claim, ok := s.loginOf(r)
 	if ok {
-		err = d.credentials.guesses.try(ctx, sourceOf(r), func() error { return verify(claim) })
+		err = s.guesses.try(ctx, sourceOf(r), func() error { return verify(claim) })
 	} else {
 		err = errNoLogin
 	}
@@ -109,25 +116,20 @@ func (d *Daemon) checkRoot(r *http.Request) error {
 }
 
 // loginOf prefers a password to a certificate, as etcd does.
-func (d *Daemon) loginOf(r *http.Request) (login, bool) {
+func (s *Server) loginOf(r *http.Request) (login, bool) {
 	if escaped, password, ok := r.BasicAuth(); ok {
 		user, err := url.QueryUnescape(escaped)
 		return login{User: user, Password: password}, err == nil
 	}
-	user, ok := clientCertificateUser(d.config, r.TLS)
+	user, ok := clientCertificateUser(s.config, r.TLS)
 	return login{User: user, Certified: true}, ok
 }
 
-// admins asks the running etcd or, failing that, the database at rest.
-func (d *Daemon) admins(ctx context.Context) (datadir.Admins, error) {
+// admins waits out the moments in which neither etcd nor its database can be read.
+func (s *Server) admins(ctx context.Context) (Admins, error) {
 	for {
-		if e := d.runningEngine(); e != nil {
-			if admins, ok := e.Admins(); ok {
-				return admins, nil
-			}
-		}
-		admins, err := d.dir.Admins()
-		if self := d.agent.Report(); err == nil || !self.Running && (self.Disk == model.Damaged || self.Disk == model.Blank) {
+		admins, err := s.host.Admins()
+		if self := s.agent.Report(); err == nil || !self.Running && (self.Disk == model.Damaged || self.Disk == model.Blank) {
 			return admins, nil
 		}
 		// etcd holds the file's lock while it starts and stops.
@@ -143,18 +145,18 @@ func (d *Daemon) admins(ctx context.Context) (datadir.Admins, error) {
 }
 
 // hostsWithAuth returns the other hosts whose data has auth on.
-func (d *Daemon) hostsWithAuth(ctx context.Context) ([]model.Peer, error) {
+func (s *Server) hostsWithAuth(ctx context.Context) ([]model.Peer, error) {
 	// A host that has just started has not heard them yet.
-	for !d.hasCalledRoster() {
+	for !s.hasCalledRoster() {
 		select {
 		case <-time.After(10 * time.Millisecond):
 		case <-ctx.Done():
 			return nil, &Refusal{http.StatusServiceUnavailable, "it has not yet asked the other hosts whether etcd's auth is on; try again"}
 		}
 	}
-	peers, _ := d.agent.Peers()
-	// Like a founding, an order at a blank host must not forget a cluster that has gone silent.
-	remembers := !new(d.agent.Report()).HoldsData()
+	peers, _ := s.agent.Peers()
+	// As before it creates a cluster, a blank host must not forget one that has become unreachable.
+	remembers := !new(s.agent.Report()).HoldsData()
 	return slices.DeleteFunc(peers, func(p model.Peer) bool {
 		if p.Report == nil {
 			return !remembers || !p.HadAuth
@@ -165,15 +167,15 @@ func (d *Daemon) hostsWithAuth(ctx context.Context) ([]model.Peer, error) {
 
 // verifyAt has the first of the hosts that can check a login do so. A password
 // goes only to a host that is listed, since anyone can claim to have auth on.
-func (d *Daemon) verifyAt(ctx context.Context, hosts []model.Peer, claim login) error {
-	listed := listedHosts(new(d.agent.Report()), hosts)
+func (s *Server) verifyAt(ctx context.Context, hosts []model.Peer, claim login) error {
+	listed := listedHosts(new(s.agent.Report()), hosts)
 	var addresses []string
 	for _, host := range hosts {
 		addresses = append(addresses, host.Address)
 		if !host.Reachable || !listed[host.Address] {
 			continue
 		}
-		_, err := call[struct{}](ctx, d.client, host.Address, loginPath, claim)
+		_, err := call[struct{}](ctx, s.client, host.Address, loginPath, claim)
 		if refusal, ok := errors.AsType[*Refusal](err); err == nil || ok && refusal.deniesLogin() {
 			return err
 		}
@@ -184,25 +186,25 @@ func (d *Daemon) verifyAt(ctx context.Context, hosts []model.Peer, claim login) 
 }
 
 // checkLogin answers verifyAt.
-func (d *Daemon) checkLogin(w http.ResponseWriter, r *http.Request, claim login) {
+func (s *Server) checkLogin(w http.ResponseWriter, r *http.Request, claim login) {
 	ctx, cancel := context.WithTimeout(r.Context(), checkTimeout)
 	defer cancel()
-	admins, err := d.admins(ctx)
+	admins, err := s.admins(ctx)
 	switch {
 	case err != nil:
 	case !admins.Auth:
 		err = errors.New("it has no users to check against")
 	default:
-		err = d.credentials.guesses.try(ctx, sourceOf(r), func() error { return verifyLogin(admins, claim) })
+		err = s.guesses.try(ctx, sourceOf(r), func() error { return verifyLogin(admins, claim) })
 	}
 	reply(w, struct{}{}, err)
 }
 
 // hasCalledRoster reports whether each host of the roster has been called at least once.
-func (d *Daemon) hasCalledRoster() bool {
-	peers, _ := d.agent.Peers()
-	return !slices.ContainsFunc(d.agent.Report().Roster, func(address string) bool {
-		return address != d.config.Address && !slices.ContainsFunc(peers, func(p model.Peer) bool {
+func (s *Server) hasCalledRoster() bool {
+	peers, _ := s.agent.Peers()
+	return !slices.ContainsFunc(s.agent.Report().Roster, func(address string) bool {
+		return address != s.config.Address && !slices.ContainsFunc(peers, func(p model.Peer) bool {
 			return p.Address == address && (p.Reachable || p.Problem != "")
 		})
 	})

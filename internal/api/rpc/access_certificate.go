@@ -1,4 +1,4 @@
-package daemon
+package rpc
 
 import (
 	"crypto/tls"
@@ -7,25 +7,24 @@ import (
 	"net/http"
 
 	"github.com/autoetcd/autoetcd/internal/config"
-	"github.com/autoetcd/autoetcd/internal/etcd/server"
 )
 
 var errNoPeerCertificate = errors.New("no peer's certificate was presented")
 
 // checkPeerCertificate passes a caller that etcd's peer port would accept by its
 // certificate. The handshake has checked the chain, the CRL and the allowed CNs and hostnames.
-func (d *Daemon) checkPeerCertificate(r *http.Request) error {
-	etcd := d.config.Etcd
-	if !anySecure(etcd.ListenPeerUrls) || r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
+func (s *Server) checkPeerCertificate(r *http.Request) error {
+	etcd := s.config.Etcd
+	if !config.AnyTLS(etcd.ListenPeerUrls...) || r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
 		return errNoPeerCertificate
 	}
-	return server.CheckSANs(r)
+	return s.checkSANs(r)
 }
 
 // clientCertificateUser returns the user that etcd's client port would take this caller for.
 func clientCertificateUser(cfg *config.Member, state *tls.ConnectionState) (string, bool) {
 	info := cfg.Etcd.ClientTLSInfo
-	if state == nil || len(state.PeerCertificates) == 0 || !info.ClientCertAuth || !anySecure(cfg.Etcd.ListenClientUrls) {
+	if state == nil || len(state.PeerCertificates) == 0 || !info.ClientCertAuth || !config.AnyTLS(cfg.Etcd.ListenClientUrls...) {
 		return "", false
 	}
 	port, err := info.ServerConfig()

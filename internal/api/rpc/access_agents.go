@@ -1,4 +1,4 @@
-package daemon
+package rpc
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -24,31 +23,31 @@ import (
 const (
 	// callerHeader carries an agent's address and its token, with a space between.
 	callerHeader = "Autoetcd-Caller"
-	vouchPath    = "/autoetcd/v1/vouch"
-	// vouchTimeout leaves time to answer an exchange after calling back.
-	vouchTimeout = callTimeout / 2
-	// vouchedFor is how long an answer is remembered.
-	vouchedFor = time.Minute
+	confirmPath    = "/autoetcd/v1/confirm"
+	// confirmTimeout leaves time to answer an exchange after calling back.
+	confirmTimeout = CallTimeout / 2
+	// confirmedFor is how long an answer is remembered.
+	confirmedFor = time.Minute
 )
 
-// vouchRequest asks whether Token is the one that an agent sends to Receiver.
+// confirmRequest asks whether Token is the one that an agent sends to Receiver.
 // Without a token, it asks for dataProof.
-type vouchRequest struct {
+type confirmRequest struct {
 	Receiver string `json:"receiver,omitempty"`
 	Token    string `json:"token,omitempty"`
 }
 
-// vouched remembers the claims that have been confirmed lately.
-type vouched struct {
+// confirmed remembers the claims that have been confirmed lately.
+type confirmed struct {
 	mu sync.Mutex
 	at map[string]time.Time
 }
 
-func (v *vouched) check(claim string, confirm func() bool) bool {
+func (v *confirmed) check(claim string, confirm func() bool) bool {
 	v.mu.Lock()
 	at, known := v.at[claim]
 	v.mu.Unlock()
-	if known && time.Since(at) < vouchedFor {
+	if known && time.Since(at) < confirmedFor {
 		return true
 	}
 	if !confirm() {
@@ -69,11 +68,11 @@ func sign(key []byte, address string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-func (d *Daemon) vouch(ctx context.Context, request vouchRequest) (string, error) {
+func (s *Server) confirm(ctx context.Context, request confirmRequest) (string, error) {
 	if request.Token == "" {
-		return d.dataProof(ctx, d.config.Address)
+		return s.dataProof(ctx, s.config.Address)
 	}
-	if !hmac.Equal([]byte(request.Token), []byte(sign(d.client.secret, request.Receiver))) {
+	if !hmac.Equal([]byte(request.Token), []byte(sign(s.client.secret, request.Receiver))) {
 		return "", errors.New("that request was not this agent's")
 	}
 	return "", nil
@@ -81,10 +80,10 @@ func (d *Daemon) vouch(ctx context.Context, request vouchRequest) (string, error
 
 // dataProof is what only a host with this cluster's data can say of its own
 // address. Its key is root's password hash, whose random salt keeps it from being guessed.
-func (d *Daemon) dataProof(ctx context.Context, address string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, vouchTimeout)
+func (s *Server) dataProof(ctx context.Context, address string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	admins, err := d.admins(ctx)
+	admins, err := s.admins(ctx)
 	if err != nil || len(admins.Hashes["root"]) == 0 {
 		return "", errors.New("it cannot prove that it holds the cluster's data")
 	}
@@ -97,12 +96,12 @@ func callerOf(r *http.Request) (address, token string) {
 }
 
 // comesFrom reports whether the agent at an address sent the request.
-func (d *Daemon) comesFrom(r *http.Request, address string) bool {
+func (s *Server) comesFrom(r *http.Request, address string) bool {
 	claimed, token := callerOf(r)
-	return claimed == address && token != "" && d.client.vouched.check("token "+address+" "+token, func() bool {
-		ctx, cancel := context.WithTimeout(r.Context(), vouchTimeout)
+	return claimed == address && token != "" && s.client.confirmed.check("token "+address+" "+token, func() bool {
+		ctx, cancel := context.WithTimeout(r.Context(), confirmTimeout)
 		defer cancel()
-		_, err := call[string](ctx, d.client, address, vouchPath, vouchRequest{Receiver: d.config.Address, Token: token})
+		_, err := call[string](ctx, s.client, address, confirmPath, confirmRequest{Receiver: s.config.Address, Token: token})
 		return err == nil
 	})
 }
@@ -133,17 +132,17 @@ func listedHosts(self *model.Report, peers []model.Peer) map[string]bool {
 	}
 	addListsOf(self)
 	if self.Promise != nil {
-		for _, seat := range self.Promise.Bootstrap.Participants {
-			add(seat.Address)
+		for _, participant := range self.Promise.Bootstrap.Participants {
+			add(participant.Address)
 		}
 	}
 	return listed
 }
 
-// screening reports whether auth is on here or at a listed host, and who is listed.
-func (d *Daemon) screening() (listed map[string]bool, auth bool) {
-	self := d.agent.Report()
-	peers, _ := d.agent.Peers()
+// authScope reports whether auth is on here or at a listed host, and who is listed.
+func (s *Server) authScope() (listed map[string]bool, auth bool) {
+	self := s.agent.Report()
+	peers, _ := s.agent.Peers()
 	listed = listedHosts(&self, peers)
 	return listed, self.Auth || slices.ContainsFunc(peers, func(p model.Peer) bool {
 		return listed[p.Address] && p.Report != nil && p.Report.Auth
@@ -152,71 +151,71 @@ func (d *Daemon) screening() (listed map[string]bool, auth bool) {
 
 // admitsAgent passes anyone while this host's cluster has auth off. With auth on, a
 // listed address stands in for a peer's certificate, where those are not required.
-func (d *Daemon) admitsAgent(r *http.Request) bool {
-	listed, auth := d.screening()
+func (s *Server) admitsAgent(r *http.Request) bool {
+	listed, auth := s.authScope()
 	if !auth {
-		return d.agent.Report().Running
+		return s.agent.Report().Running
 	}
 	address, _ := callerOf(r)
-	return !peerCertsRequired(d.config) && listed[address] && d.comesFrom(r, address)
+	return !s.config.PeerCertsRequired() && listed[address] && s.comesFrom(r, address)
 }
 
-// believes reports whether a message that was sent here may be taken in. A report
-// can carry an order, retire a member or win a seat, so it needs an agent's standing.
-func (d *Daemon) believes(r *http.Request, theirs *model.Report) bool {
-	listed, auth := d.screening()
+// trustsMessage reports whether a message that was sent here may be taken in. A report
+// can carry a recovery request, or get a member removed or added, so it must come from an agent.
+func (s *Server) trustsMessage(r *http.Request, theirs *model.Report) bool {
+	listed, auth := s.authScope()
 	switch {
-	case !auth || d.checkPeerCertificate(r) == nil:
+	case !auth || s.checkPeerCertificate(r) == nil:
 		return true
-	case peerCertsRequired(d.config):
+	case s.config.PeerCertsRequired():
 		return false
 	}
-	return (listed[theirs.Address] || d.hasMovedTo(r.Context(), theirs.Address, theirs)) && d.comesFrom(r, theirs.Address)
+	return (listed[theirs.Address] || s.hasMovedTo(r.Context(), theirs.Address, theirs)) && s.comesFrom(r, theirs.Address)
 }
 
-// screenReply is believes for the answer to a call, whose address is certain.
-func (d *Daemon) screenReply(ctx context.Context, address string, theirs *model.Report) error {
-	if peerCertsRequired(d.config) {
+// checkReply is trustsMessage for the answer to a call, whose address is certain.
+func (s *Server) checkReply(ctx context.Context, address string, theirs *model.Report) error {
+	if s.config.PeerCertsRequired() {
 		return nil
 	}
-	if listed, auth := d.screening(); auth && !listed[address] && !d.hasMovedTo(ctx, address, theirs) {
+	if listed, auth := s.authScope(); auth && !listed[address] && !s.hasMovedTo(ctx, address, theirs) {
 		return errors.New("etcd's auth is on, and no member lists it; add it to a member's roster")
 	}
 	return nil
 }
 
 // hasMovedTo reports whether a member's disk is now at an address that nobody lists yet.
-func (d *Daemon) hasMovedTo(ctx context.Context, address string, theirs *model.Report) bool {
+func (s *Server) hasMovedTo(ctx context.Context, address string, theirs *model.Report) bool {
 	if theirs.Address != address || !theirs.HoldsData() || theirs.Generation.ClusterID == 0 {
 		return false
 	}
-	return d.client.vouched.check("data "+address, func() bool {
-		ctx, cancel := context.WithTimeout(ctx, vouchTimeout)
+	return s.client.confirmed.check("data "+address, func() bool {
+		ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 		defer cancel()
-		want, err := d.dataProof(ctx, address)
+		want, err := s.dataProof(ctx, address)
 		if err != nil {
 			return false
 		}
-		got, err := call[string](ctx, d.client, address, vouchPath, vouchRequest{})
+		got, err := call[string](ctx, s.client, address, confirmPath, confirmRequest{})
 		return err == nil && hmac.Equal([]byte(got), []byte(want))
 	})
 }
 
 // checkCopier passes a member that needs the data to start, and an administrator.
-func (d *Daemon) checkCopier(r *http.Request, e *engine.Engine) error {
+func (s *Server) checkCopier(r *http.Request, e Etcd) error {
 	if !e.AuthEnabled() {
 		return nil
 	}
 	address, _ := callerOf(r)
-	if address == "" || peerCertsRequired(d.config) || d.checkPeerCertificate(r) == nil {
-		return d.checkRoot(r)
+	if address == "" || s.config.PeerCertsRequired() || s.checkPeerCertificate(r) == nil {
+		return s.checkRoot(r)
 	}
 	var why string
 	switch {
 	// A member publishes its client URLs when it first starts.
 	case !slices.ContainsFunc(e.View().Members, func(m model.Member) bool { return m.Address == address && len(e.ClientURLs(m.ID)) == 0 }):
 		why = fmt.Sprintf("the membership has no unstarted member at %.80q", address)
-	case !d.comesFrom(r, address):
+	case !s.comesFrom(r, address):
 		why = fmt.Sprintf("the agent at %s does not confirm the request; let the members reach its peer port", address)
 	default:
 		return nil

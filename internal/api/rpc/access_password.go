@@ -1,4 +1,4 @@
-package daemon
+package rpc
 
 import (
 	"context"
@@ -10,8 +10,6 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/time/rate"
-
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 )
 
 const (
@@ -27,7 +25,7 @@ const (
 var errTooManyGuesses = &Refusal{http.StatusTooManyRequests, "too many logins have failed; wait ten seconds, and try again"}
 
 // verifyLogin passes only a user with the root role.
-func verifyLogin(admins datadir.Admins, claim login) error {
+func verifyLogin(admins Admins, claim login) error {
 	hash, isRoot := admins.Hashes[claim.User]
 	switch {
 	case claim.Certified && isRoot:

@@ -1,4 +1,4 @@
-package contact
+package rpc
 
 import (
 	"encoding/json"
@@ -11,17 +11,17 @@ import (
 	"syscall"
 )
 
-// Find returns the cards of the processes that share our mount and network
-// namespaces, where a card's paths and addresses mean what they say, and that
+// FindContacts returns the contacts of the processes that share our mount and network
+// namespaces, where a contact's paths and addresses mean what they say, and that
 // belong to our user, or to anyone if we are root. Cards of a newer version are
 // reported in the error, alongside the others.
-func Find() ([]Card, error) {
+func FindContacts() ([]Contact, error) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return nil, fmt.Errorf("look for a local member: %w", err)
 	}
 	var (
-		cards []Card
+		contacts []Contact
 		errs  []error
 		seen  = map[string]bool{}
 	)
@@ -31,17 +31,17 @@ func Find() ([]Card, error) {
 			continue
 		}
 		for _, data := range cardFiles(process) {
-			card, err := decode(data, process)
+			contact, err := decode(data, process)
 			switch {
 			case errors.Is(err, errNewer):
 				errs = append(errs, fmt.Errorf("process %s: %w", entry.Name(), err))
 			case err != nil: // still being written, or not ours
 			case !seen[string(data)]: // a fork holds a copy until it execs
-				cards, seen[string(data)] = append(cards, card), true
+				contacts, seen[string(data)] = append(contacts, contact), true
 			}
 		}
 	}
-	return cards, errors.Join(errs...)
+	return contacts, errors.Join(errs...)
 }
 
 func isNeighbour(process string) bool {
@@ -99,23 +99,23 @@ func readCard(path string) ([]byte, error) {
 
 var errNewer = errors.New("the member is a newer release than this command; use the member's own binary, or pass --member")
 
-func decode(data []byte, process string) (Card, error) {
-	var card Card
+func decode(data []byte, process string) (Contact, error) {
+	var contact Contact
 	// A newer version may have changed a field's type, so its number is
 	// checked before the error.
-	err := json.Unmarshal(data, &card)
+	err := json.Unmarshal(data, &contact)
 	switch {
-	case card.Version > version:
-		return Card{}, fmt.Errorf("contact card version %d: %w", card.Version, errNewer)
+	case contact.Version > version:
+		return Contact{}, fmt.Errorf("contact info version %d: %w", contact.Version, errNewer)
 	case err != nil:
-		return Card{}, err
-	case card.Version != version:
-		return Card{}, errors.New("the contact card has no version")
+		return Contact{}, err
+	case contact.Version != version:
+		return Contact{}, errors.New("the contact info has no version")
 	}
-	for _, path := range card.paths() {
+	for _, path := range contact.paths() {
 		if rest, ok := strings.CutPrefix(*path, "/proc/self/"); ok {
 			*path = process + "/" + rest
 		}
 	}
-	return card, nil
+	return contact, nil
 }

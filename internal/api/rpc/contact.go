@@ -1,7 +1,4 @@
-// Package contact lets an admin command find the member in its own container
-// without flags. The member holds a card in memory, so it needs no writable
-// directory, and a card never outlives its member.
-package contact
+package rpc
 
 import (
 	"encoding/json"
@@ -15,14 +12,16 @@ import (
 )
 
 const (
-	version  = 1
-	fileName = "autoetcd-contact"
-	maxSize  = 64 << 10
+	contactVersion  = 1
+	contactFile = "autoetcd-contact"
+	maxContactSize  = 64 << 10
 )
 
-// Card says how to reach a member, and what it needs of its host. It holds paths, never secrets.
-type Card struct {
-	Version int    `json:"version"` // set by Publish
+// Contact says how to reach a member, and what it needs of its host, so that an admin command
+// in the same container needs no flags. It holds paths, never secrets. The member keeps it
+// in memory, so it needs no writable directory and never outlives the member.
+type Contact struct {
+	Version int    `json:"version"` // set by PublishContact
 	Cluster string `json:"cluster"`
 
 	// For the agent, on the peer port.
@@ -77,7 +76,7 @@ type KeyPair struct {
 	Hosts    []string `json:"hosts"`
 }
 
-func (c *Card) paths() []*string {
+func (c *Contact) paths() []*string {
 	paths := []*string{
 		&c.CertFile, &c.KeyFile, &c.CAFile, &c.ClientCertFile, &c.ClientKeyFile, &c.ClientCAFile,
 		&c.Needs.DataDir, &c.Needs.WALDir, &c.Needs.CADir,
@@ -89,29 +88,29 @@ func (c *Card) paths() []*string {
 	return paths
 }
 
-// Publish shows the card to Find until it is closed or the process ends. Its
-// paths may be relative or those of memory files: Find returns paths that the
+// PublishContact shows the contact to FindContacts until it is closed or the process ends. Its
+// paths may be relative or those of memory files: FindContacts returns paths that the
 // finder can open.
-func Publish(card Card) (io.Closer, error) {
-	card.Version, card.Needs.KeyPairs = version, slices.Clone(card.Needs.KeyPairs)
-	for _, path := range card.paths() {
+func PublishContact(contact Contact) (io.Closer, error) {
+	contact.Version, contact.Needs.KeyPairs = contactVersion, slices.Clone(contact.Needs.KeyPairs)
+	for _, path := range contact.paths() {
 		if *path == "" {
 			continue
 		}
 		absolute, err := filepath.Abs(*path)
 		if err != nil {
-			return nil, fmt.Errorf("publish the contact card: %w", err)
+			return nil, fmt.Errorf("publish the contact info: %w", err)
 		}
 		*path = absolute
 	}
-	data, err := json.Marshal(card)
+	data, err := json.Marshal(contact)
 	if err != nil {
-		return nil, fmt.Errorf("publish the contact card: %w", err)
+		return nil, fmt.Errorf("publish the contact info: %w", err)
 	}
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("the contact card takes %d bytes, and the limit is %d", len(data), maxSize)
+	if len(data) > maxContactSize {
+		return nil, fmt.Errorf("the contact info takes %d bytes, and the limit is %d", len(data), maxContactSize)
 	}
-	file, err := files.NewMemFile(fileName, data)
+	file, err := files.NewMemFile(contactFile, data)
 	if err != nil {
 		return nil, err
 	}
