@@ -177,11 +177,7 @@ func profile(t *testing.T, name string, changes ...string) string {
 // legacy returns one of the manifests that autoetcd replaces.
 func legacy(t *testing.T, name string, changes ...string) string {
 	t.Helper()
-	path := filepath.Join(harness.Root(t), "..", "shared", "legacy", name+".yaml")
-	if _, err := os.Stat(path); err != nil && *kubelab == "" {
-		t.Skipf("needs the old manifest: %v", err)
-	}
-	return edit(t, path, changes...)
+	return edit(t, harness.Shared(t, "legacy", name+".yaml"), changes...)
 }
 
 // edit returns a file's text after changes, which are pairs of old and new.

@@ -48,7 +48,7 @@ func treeAt(t *testing.T, h *harness.Host, path string) *v2api.Node {
 
 func TestImportOfContivsDump(t *testing.T) {
 	t.Parallel()
-	file := filepath.Join(harness.Root(t), "..", "shared", "contiv", "v2-dump.json")
+	file := harness.Shared(t, "contiv", "v2-dump.json")
 	text, err := os.ReadFile(file)
 	harness.Must(t, err)
 	c := harness.StartCluster(t, 3, "--enable-v2")

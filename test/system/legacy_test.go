@@ -27,7 +27,7 @@ type container struct {
 
 func readContainer(t *testing.T, manifest string) container {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(harness.Root(t), "..", "shared", "legacy", manifest))
+	text, err := os.ReadFile(harness.Shared(t, "legacy", manifest))
 	harness.Must(t, err)
 	first, _, _ := strings.Cut(string(text), "\n---\n")
 	var workload struct {

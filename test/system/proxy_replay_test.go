@@ -90,7 +90,7 @@ var recordedServer = regexp.MustCompile(`\\"server\\": ?\\"([^\\]*)`)
 // contivRecording reads a recorded file, with the directory that it names replaced by ours.
 func contivRecording(t *testing.T, name string, directory *recordedDirectory) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(harness.Root(t), "..", "shared", "contiv", name))
+	text, err := os.ReadFile(harness.Shared(t, "contiv", name))
 	harness.Must(t, err)
 	for _, match := range recordedServer.FindAllStringSubmatch(string(text), -1) {
 		if server := match[1]; server != "127.0.0.1" && server != "localhost" {

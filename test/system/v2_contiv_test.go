@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -33,7 +32,7 @@ type contivRequest struct {
 
 func TestV2AnswersContivsRequests(t *testing.T) {
 	t.Parallel()
-	text, err := os.ReadFile(filepath.Join(harness.Root(t), "..", "shared", "contiv", "v2-requests.json"))
+	text, err := os.ReadFile(harness.Shared(t, "contiv", "v2-requests.json"))
 	harness.Must(t, err)
 	var requests []contivRequest
 	harness.Must(t, json.Unmarshal(text, &requests))
