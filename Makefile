@@ -1,12 +1,18 @@
 export CGO_ENABLED := 0
 
 # Where .ci/run installs golangci-lint, goreleaser, helm, kube-apiserver and SeaweedFS.
-AUTOETCD_TOOLS ?= /var/tmp/autoetcd-tools
+export AUTOETCD_TOOLS ?= /var/tmp/autoetcd-tools
 export PATH := $(PATH):$(AUTOETCD_TOOLS)/conda/bin
 
 TAGS := system,bench,kube
 # More flags for go test, such as TESTFLAGS='-v -run Wiped'.
 TESTFLAGS ?=
+# The process tests that test-race runs, as a regular expression: one for each part of a member.
+RACE_SLICE ?= $(subst $() ,|,$(strip \
+	TestAWipedMemberReturnsUnderANewID TestASpareForwards TestAKilledLeaderIsReplaced TestDefragTakesTurns \
+	TestARollingRestartFailsNoWriteWithTLSAndAuth TestTheCAIsRotatedUnderLoad TestOneSurvivorRebuildsQuorum \
+	TestEveryDiskLostComesBack TestARollbackUndoesADelete TestV2ServesEtcdsOwnClient TestGatewayOutlivesItsSeed \
+	TestProxyStoresARightOnce))
 # The benchmark's rows, as a regular expression, and its runs of each.
 ROWS ?= .
 RUNS ?= 5
@@ -37,7 +43,7 @@ fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
 stamp = -X github.com/autoetcd/autoetcd/internal/sys/version.stamp=$$VERSION
 pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
 
-.PHONY: build release image image-compat push manifests reference test test-system test-release test-kube vet lint bench fuzz fuzz-slice soak always
+.PHONY: build release image image-compat push manifests reference test test-race released test-system test-release test-kube vet lint bench fuzz fuzz-slice soak always
 
 build:
 	go build -ldflags="$(stamp)" -o bin/autoetcd ./cmd/autoetcd
@@ -78,21 +84,31 @@ reference:
 
 # Needs only Go.
 test:
-	go test -timeout 20m ./... $(TESTFLAGS)
+	go test -timeout 30m ./... $(TESTFLAGS)
 
-# Needs Linux, root, iproute2, util-linux, kube-apiserver, helm, SeaweedFS, slapd, Chromium,
-# promtool, .ci/old-etcds and ../shared. The tests have no network, so the modules are fetched first.
-test-system:
+# The unit tests, and the process tests in RACE_SLICE with members that have the race detector too. Needs a C compiler.
+test-race: export CGO_ENABLED := 1
+test-race:
+	go test -race -timeout 20m ./internal/... ./cmd/... $(TESTFLAGS)
+	go test -race -timeout 20m -run '$(RACE_SLICE)' ./test/e2e/... $(TESTFLAGS)
+
+# The last release, which the upgrade tests begin with. Needs the repository's history.
+released:
+	.ci/released
+
+# Needs Linux, root, iproute2, util-linux, nftables, kube-apiserver, helm, SeaweedFS, slapd, Chromium,
+# promtool and .ci/old-etcds. The tests have no network, so the modules are fetched first.
+test-system: released
 	go mod download
-	go test -tags system -count 1 -timeout 20m ./test/system ./test/browser ./test/chart ./internal/backup/store $(TESTFLAGS)
+	go test -tags system -count 1 -timeout 30m ./test/system ./test/browser ./test/chart ./internal/backup/store $(TESTFLAGS)
 
 # Needs Linux, git, goreleaser, systemd-analyze and bash-completion.
 test-release:
 	go mod download
 	go test -tags system -count 1 -timeout 30m ./test/release $(TESTFLAGS)
 
-# Needs root, helm and ../shared/kubelab. docs/images.md has the command for another cluster.
-test-kube: image image-compat
+# Needs what test/kubelab needs, and helm. docs/images.md has the command for another cluster.
+test-kube: image image-compat released
 	go test -tags kube -c -o dist/kube.test ./test/kube
 	test/kube/run-in-lab dist/kube.test $(TESTFLAGS)
 

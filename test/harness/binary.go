@@ -20,8 +20,12 @@ var programs struct {
 
 // Binary returns the path of autoetcd, which is built once per run unless
 // AUTOETCD_TEST_BINARY names one. Any user may run it.
+// Under `go test -race` it has the race detector too, and a race in it fails the test.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if withRaceDetector {
+		failOnRaces(t)
+	}
 	return program(t, "autoetcd", func(path string) error {
 		for _, link := range []string{"etcd", "etcdctl", "etcdutl"} {
 			if err := os.Symlink("autoetcd", filepath.Join(filepath.Dir(path), link)); err != nil {
@@ -31,7 +35,7 @@ func Binary(t testing.TB) string {
 		if given := os.Getenv("AUTOETCD_TEST_BINARY"); given != "" {
 			return CopyProgram(given, path)
 		}
-		return build("./cmd/autoetcd", path)
+		return build("./cmd/autoetcd", path, withRaceDetector)
 	})
 }
 
@@ -44,13 +48,13 @@ func Link(t testing.TB, name string) string {
 // StockEtcd returns the path of an unmodified etcd, of the version that we embed.
 func StockEtcd(t testing.TB) string {
 	t.Helper()
-	return program(t, "stock-etcd", func(path string) error { return build("./test/stock", path) })
+	return program(t, "stock-etcd", func(path string) error { return build("./test/stock", path, false) })
 }
 
 // StockEtcdutl returns the path of a program with upstream's `etcdutl snapshot` commands.
 func StockEtcdutl(t testing.TB) string {
 	t.Helper()
-	return program(t, "stock-etcdutl", func(path string) error { return build("./test/harness/etcdutl", path) })
+	return program(t, "stock-etcdutl", func(path string) error { return build("./test/harness/etcdutl", path, false) })
 }
 
 // Root returns the root of the repository.
@@ -89,15 +93,19 @@ func program(t testing.TB, name string, create func(path string) error) string {
 	return path
 }
 
-func build(pkg, path string) error {
+func build(pkg, path string, race bool) error {
 	root, err := moduleRoot()
 	if err != nil {
 		return err
 	}
 	touchSources(root)
+	cgo := "CGO_ENABLED=0"
+	if race {
+		cgo = "CGO_ENABLED=1"
+	}
 	// Unlike `go build`, `go run` keeps what it links in the build cache, for the next package of tests.
-	cmd := exec.Command("go", "run", "-buildvcs=false", "-ldflags=-s -w", "-exec", "cp", pkg, path)
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	cmd := exec.Command("go", "run", "-buildvcs=false", "-ldflags=-s -w", fmt.Sprint("-race=", race), "-exec", "cp", pkg, path)
+	cmd.Dir, cmd.Env = root, append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 	}
