@@ -37,13 +37,7 @@ func TestAnUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 		writer.AwaitProgress()
 		v2Writer.awaitProgress()
 		if old := order[i+1:]; len(old) > 0 {
-			for _, request := range [][]string{{"recover", "--yes"}, {"restore", "--yes", "--backup", "file://" + oldBackup}} {
-				t.Log(h.Admin(request...).Output)
-				t.Log(old[0].Admin(request...).Output)
-				t.Log(c.releasedAdmin(h, request...).Output)
-				t.Log(c.releasedAdmin(old[0], request...).Output)
-			}
-			t.Log(h.Admin("status").Output, c.releasedAdmin(old[0], "status").Output)
+			c.expectRequestsRefused(h, old[0], "file://"+oldBackup)
 		}
 	}
 	harness.ExpectSameMembers(t, before, c.AwaitHealthy())
@@ -70,6 +64,19 @@ func TestAnUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	oldV2.verify()
 	if later := wiped.Get(writer.Prefix(), clientv3.WithPrefix()).Count; later > 0 {
 		t.Fatalf("%d keys that were written after the backup are there", later)
+	}
+}
+
+// expectRequestsRefused tries recover and restore wherever the new binary has a say. It has none
+// when the released command asks a released member, which takes upgraded hosts for stopped ones.
+func (c releasedCluster) expectRequestsRefused(upgraded, old *harness.Host, backup string) {
+	c.t.Helper()
+	restore := []string{"restore", "--yes", "--backup", backup}
+	upgraded.Admin(restore...).Expect(harness.Refused, "nothing was changed", "no agent", old.Address())
+	upgraded.Admin("recover", "--yes").Expect(harness.Refused, "nothing was changed")
+	for _, request := range [][]string{restore, {"recover", "--yes"}} {
+		old.Admin(request...).Expect(harness.Refused, "nothing was changed", "upgrade")
+		c.releasedAdmin(upgraded, request...).Expect(1)
 	}
 }
 
@@ -109,7 +116,7 @@ func TestHostsWipedDuringAnUpgradeCreateNoSecondCluster(t *testing.T) {
 			}
 			c.ExpectNoService(wiped...)
 			harness.ExpectNoData(t, wiped...)
-			t.Log(wiped[0].Admin("recover", "--yes").Expect(harness.Refused, "no agent").Output)
+			wiped[0].Admin("recover", "--yes").Expect(harness.Refused, "nothing was changed")
 			harness.ExpectNoData(t, wiped...)
 
 			// With a member missing each restart costs the quorum, so nothing waits for readiness.
