@@ -40,8 +40,7 @@ func (r *restoration) toCluster(order *ordering) error {
 	snapshot.Auth = restored.AuthEnabled
 	order.request.Snapshot = &snapshot
 	return order.run(func(shown model.Request) ([]string, error) {
-		var present inventory.Inventory
-	err := presentInventory(order, shown, &present)
+		present, err := presentInventory(order, shown)
 		effects, _ := inventory.Compare(present, restored)
 		return effects, err
 	}, path)

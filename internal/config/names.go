@@ -56,4 +56,3 @@ func (m *Member) PeerCertsRequired() bool {
 	// etcd demands a certificate as soon as it is given a CA.
 	return m.IssuePeer || etcd.PeerTLSInfo.TrustedCAFile != "" || etcd.PeerTLSInfo.ClientCertAuth
 }
-

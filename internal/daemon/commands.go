@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/rpc"
-	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
@@ -40,7 +40,7 @@ func (d rpcHost) Inventory() (any, error) {
 	if e := d.runningEngine(); e != nil {
 		return e.Inventory()
 	}
-	return datadir.ReadInventory(d.dir.Database())
+	return dbfile.ReadInventory(d.dir.Database())
 }
 
 func (d rpcHost) ListAside() []rpc.Aside {

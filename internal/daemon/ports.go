@@ -58,4 +58,3 @@ func (d *Daemon) listenForStatus(resources *held, retry func(func() error) error
 	}
 	return listeners, nil
 }
-

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/autoetcd/autoetcd/internal/api/gateway"
+	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )

@@ -23,7 +23,7 @@ import (
 const (
 	// callerHeader carries an agent's address and its token, with a space between.
 	callerHeader = "Autoetcd-Caller"
-	confirmPath    = "/autoetcd/v1/confirm"
+	confirmPath  = "/autoetcd/v1/confirm"
 	// confirmTimeout leaves time to answer an exchange after calling back.
 	confirmTimeout = CallTimeout / 2
 	// confirmedFor is how long an answer is remembered.

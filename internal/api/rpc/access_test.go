@@ -55,4 +55,3 @@ func TestAUserWithoutAPasswordNeedsItsCertificate(t *testing.T) {
 		}
 	}
 }
-

@@ -28,10 +28,10 @@ type Client struct {
 
 	// The rest is set only in an agent's own client; see access_agents.go.
 	// address is the agent's, and secret the key of its tokens.
-	address string
-	secret  []byte
+	address    string
+	secret     []byte
 	checkReply func(ctx context.Context, address string, theirs *model.Report) error
-	confirmed confirmed
+	confirmed  confirmed
 }
 
 // NewClient returns a client that asks secure for the TLS settings of each new
@@ -169,4 +169,3 @@ func (r *Refusal) Error() string { return r.Reason }
 
 // ErrNoAgent is the answer of a peer port that only etcd serves.
 var ErrNoAgent = &Refusal{http.StatusNotFound, "its peer port has no agent: it runs stock etcd, or an autoetcd that needs an upgrade"}
-

@@ -60,7 +60,6 @@ func (c *Client) DeleteAside(ctx context.Context, address, name string) error {
 	return err
 }
 
-
 // Status asks for what the status port serves.
 func (c *Client) Status(ctx context.Context, address string) (status.Status, error) {
 	return call[status.Status](ctx, c, address, statusPath, struct{}{})
@@ -75,4 +74,3 @@ func (c *Client) Retire(ctx context.Context, address, target string, confirm boo
 func (c *Client) BackupNow(ctx context.Context, address string) (int64, error) {
 	return call[int64](ctx, c, address, backupPath, backupRequest{})
 }
-

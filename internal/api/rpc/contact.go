@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	contactVersion  = 1
-	contactFile = "autoetcd-contact"
-	maxContactSize  = 64 << 10
+	contactVersion = 1
+	contactFile    = "autoetcd-contact"
+	maxContactSize = 64 << 10
 )
 
 // Contact says how to reach a member, and what it needs of its host, so that an admin command

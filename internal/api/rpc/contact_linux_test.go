@@ -79,7 +79,7 @@ func TestCardIsFoundUntilClosed(t *testing.T) {
 	contact.Needs = Needs{DataDir: "pki", KeyPairs: []KeyPair{{CertFile: "pki", Hosts: []string{"a"}}}}
 	published, err := PublishContact(contact)
 	must(t, err)
-	contact.Version = version
+	contact.Version = contactVersion
 	contact.ClientCAFile, err = filepath.Abs("pki")
 	must(t, err)
 	contact.Needs.DataDir, contact.Needs.KeyPairs[0].CertFile = contact.ClientCAFile, contact.ClientCAFile
@@ -122,10 +122,10 @@ func TestCardInAnotherNamespaceIsNotFound(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	if _, err := decode([]byte(`{"tls":"mutual","version":2}`), "/proc/1"); !errors.Is(err, errNewer) {
+	if _, err := decodeContact([]byte(`{"tls":"mutual","version":2}`), "/proc/1"); !errors.Is(err, errNewer) {
 		t.Errorf("a newer contact: %v", err)
 	}
-	if _, err := PublishContact(Contact{Cluster: strings.Repeat("x", maxSize)}); err == nil {
+	if _, err := PublishContact(Contact{Cluster: strings.Repeat("x", maxContactSize)}); err == nil {
 		t.Error("an oversized contact was published")
 	}
 }
@@ -135,7 +135,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if contact, err := decode(data, "/proc/1"); err == nil && (contact.Version != version || strings.HasPrefix(contact.KeyFile, "/proc/self/")) {
+		if contact, err := decodeContact(data, "/proc/1"); err == nil && (contact.Version != contactVersion || strings.HasPrefix(contact.KeyFile, "/proc/self/")) {
 			t.Errorf("accepted %+v", contact)
 		}
 	})

@@ -17,19 +17,19 @@ import (
 // The protocol is JSON over HTTP, with its version in the path. Within a
 // version, fields are only added, and unknown ones are ignored.
 const (
-	exchangePath   = "/autoetcd/v1/exchange"
-	snapshotPath   = "/autoetcd/v1/snapshot"
-	retirePath     = "/autoetcd/v1/retire"
-	previewPath    = "/autoetcd/v1/preview"
-	inventoryPath  = "/autoetcd/v1/inventory"
-	uploadPath     = "/autoetcd/v1/upload"
-	requestPath      = "/autoetcd/v1/request"
-	backupPath     = "/autoetcd/v1/backup"
-	holdPath       = "/autoetcd/v1/hold"
-	listAsidePath = "/autoetcd/v1/set-aside/list"
+	exchangePath    = "/autoetcd/v1/exchange"
+	snapshotPath    = "/autoetcd/v1/snapshot"
+	retirePath      = "/autoetcd/v1/retire"
+	previewPath     = "/autoetcd/v1/preview"
+	inventoryPath   = "/autoetcd/v1/inventory"
+	uploadPath      = "/autoetcd/v1/upload"
+	requestPath     = "/autoetcd/v1/request"
+	backupPath      = "/autoetcd/v1/backup"
+	holdPath        = "/autoetcd/v1/hold"
+	listAsidePath   = "/autoetcd/v1/set-aside/list"
 	deleteAsidePath = "/autoetcd/v1/set-aside/delete"
-	hasClusterPath = "/autoetcd/v1/has-cluster"
-	statusPath     = status.PeerPortPath
+	hasClusterPath  = "/autoetcd/v1/has-cluster"
+	statusPath      = status.PeerPortPath
 
 	// clusterHeader carries --cluster, query-escaped.
 	clusterHeader = "Autoetcd-Cluster"
@@ -95,4 +95,3 @@ func decode[T any](body io.Reader) (message T, err error) {
 	}
 	return message, nil
 }
-

@@ -13,7 +13,7 @@ import (
 
 // FindContacts returns the contacts of the processes that share our mount and network
 // namespaces, where a contact's paths and addresses mean what they say, and that
-// belong to our user, or to anyone if we are root. Cards of a newer version are
+// belong to our user, or to anyone if we are root. Contacts of a newer version are
 // reported in the error, alongside the others.
 func FindContacts() ([]Contact, error) {
 	entries, err := os.ReadDir("/proc")
@@ -22,16 +22,16 @@ func FindContacts() ([]Contact, error) {
 	}
 	var (
 		contacts []Contact
-		errs  []error
-		seen  = map[string]bool{}
+		errs     []error
+		seen     = map[string]bool{}
 	)
 	for _, entry := range entries {
 		process := "/proc/" + entry.Name()
 		if _, err := strconv.Atoi(entry.Name()); err != nil || !isNeighbour(process) {
 			continue
 		}
-		for _, data := range cardFiles(process) {
-			contact, err := decode(data, process)
+		for _, data := range contactFiles(process) {
+			contact, err := decodeContact(data, process)
 			switch {
 			case errors.Is(err, errNewer):
 				errs = append(errs, fmt.Errorf("process %s: %w", entry.Name(), err))
@@ -62,28 +62,28 @@ func isNeighbour(process string) bool {
 	return true
 }
 
-// cardFiles skips what it cannot read: processes and descriptors come and go.
-func cardFiles(process string) [][]byte {
+// contactFiles skips what it cannot read: processes and descriptors come and go.
+func contactFiles(process string) [][]byte {
 	descriptors, _ := os.ReadDir(process + "/fd")
 	var files [][]byte
 	for _, descriptor := range descriptors {
 		path := process + "/fd/" + descriptor.Name()
-		if !isCard(path) {
+		if !isContact(path) {
 			continue
 		}
-		if data, err := readCard(path); err == nil {
+		if data, err := readContact(path); err == nil {
 			files = append(files, data)
 		}
 	}
 	return files
 }
 
-func isCard(descriptor string) bool {
+func isContact(descriptor string) bool {
 	target, _ := os.Readlink(descriptor)
-	return target == "/memfd:"+fileName+" (deleted)"
+	return target == "/memfd:"+contactFile+" (deleted)"
 }
 
-func readCard(path string) ([]byte, error) {
+func readContact(path string) ([]byte, error) {
 	// The descriptor may have been reused by now, perhaps for a pipe, so do
 	// not block, and check what was opened before reading from it.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
@@ -91,25 +91,25 @@ func readCard(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	if !isCard(fmt.Sprintf("/proc/self/fd/%d", file.Fd())) {
+	if !isContact(fmt.Sprintf("/proc/self/fd/%d", file.Fd())) {
 		return nil, os.ErrNotExist
 	}
-	return io.ReadAll(io.LimitReader(file, maxSize))
+	return io.ReadAll(io.LimitReader(file, maxContactSize))
 }
 
 var errNewer = errors.New("the member is a newer release than this command; use the member's own binary, or pass --member")
 
-func decode(data []byte, process string) (Contact, error) {
+func decodeContact(data []byte, process string) (Contact, error) {
 	var contact Contact
 	// A newer version may have changed a field's type, so its number is
 	// checked before the error.
 	err := json.Unmarshal(data, &contact)
 	switch {
-	case contact.Version > version:
+	case contact.Version > contactVersion:
 		return Contact{}, fmt.Errorf("contact info version %d: %w", contact.Version, errNewer)
 	case err != nil:
 		return Contact{}, err
-	case contact.Version != version:
+	case contact.Version != contactVersion:
 		return Contact{}, errors.New("the contact info has no version")
 	}
 	for _, path := range contact.paths() {
