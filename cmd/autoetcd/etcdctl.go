@@ -35,13 +35,13 @@ func localMemberFlags(args []string) []string {
 			return nil
 		}
 	}
-	card, ok := localMember()
-	if !ok || card.Endpoint == "" {
+	contact, ok := localMember()
+	if !ok || contact.Endpoint == "" {
 		return nil
 	}
 	var flags []string
 	for name, value := range map[string]string{
-		"endpoints": card.Endpoint, "cacert": card.ClientCAFile, "cert": card.ClientCertFile, "key": card.ClientKeyFile,
+		"endpoints": contact.Endpoint, "cacert": contact.ClientCAFile, "cert": contact.ClientCertFile, "key": contact.ClientKeyFile,
 	} {
 		if value != "" {
 			flags = append(flags, "--"+name+"="+value)

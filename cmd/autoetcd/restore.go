@@ -29,7 +29,7 @@ func newRestoreCommand() *cobra.Command {
 	}
 	r := &restoration{cmd: cmd, source: newBackupSource(cmd, storeUsage+", or the path of a snapshot file, or - to read one from standard input")}
 	r.source.offerBranches(cmd)
-	order := newOrdering(cmd)
+	request := newRequester(cmd)
 	flags := cmd.Flags()
 	flags.Int64Var(&r.target.Revision, "to-revision", 0, "restore this `revision` (default the latest)")
 	toTime := flags.String("to-time", "", "restore the state at this `time`: 2026-01-31T14:05:00Z, \"2026-01-31 14:05\" in local time, or 10m for that long ago")
@@ -48,22 +48,22 @@ func newRestoreCommand() *cobra.Command {
 			return misuse(cmd, "give --output or --member, not both")
 		case flags.Changed("output") && *output == "":
 			return misuse(cmd, "--output is empty")
-		case flags.Changed("output") && order.dryRun:
+		case flags.Changed("output") && request.dryRun:
 			return misuse(cmd, "--dry-run is for a restore of the cluster; --output changes nothing there")
-		case r.source.url == standardInput && *output == "" && !order.consent.given && !order.dryRun:
+		case r.source.url == standardInput && *output == "" && !request.consent.given && !request.dryRun:
 			return misuse(cmd, "the snapshot takes standard input, so nothing can be asked: pass --yes")
 		case flags.Changed("to-time"):
 			if r.target.Time, err = parseMoment(*toTime, time.Now()); err != nil {
 				return misuse(cmd, "--to-time: %w", err)
 			}
 		}
-		if err := r.locate(order.member.cluster); err != nil {
+		if err := r.locate(request.member.cluster); err != nil {
 			return err
 		}
 		if *output != "" {
 			return r.toFile(*output)
 		}
-		return r.toCluster(order)
+		return r.toCluster(request)
 	}
 	return cmd
 }

@@ -17,8 +17,8 @@ import (
 )
 
 // toCluster restores to a file first, so that errors come before the cluster is touched.
-func (r *restoration) toCluster(order *ordering) error {
-	member, err := order.connect()
+func (r *restoration) toCluster(request *requester) error {
+	member, err := request.connect()
 	if err != nil {
 		return err
 	}
@@ -38,9 +38,9 @@ func (r *restoration) toCluster(order *ordering) error {
 		return err
 	}
 	snapshot.Auth = restored.AuthEnabled
-	order.request.Snapshot = &snapshot
-	return order.run(func(shown model.Request) ([]string, error) {
-		present, err := presentInventory(order, shown)
+	request.command.Snapshot = &snapshot
+	return request.run(func(shown model.Request) ([]string, error) {
+		present, err := presentInventory(request, shown)
 		effects, _ := inventory.Compare(present, restored)
 		return effects, err
 	}, path)
@@ -55,7 +55,7 @@ func generationOf(s status.Status) *model.Generation {
 	return &g
 }
 
-// describe writes the snapshot, and returns what an order says of it.
+// describe writes the snapshot, and returns what a request says of it.
 func (r *restoration) describe(path string) (snapshot model.Snapshot, err error) {
 	// This ends before the question, which an interrupt must be able to end.
 	ctx, stop := untilSignalled()
@@ -80,15 +80,15 @@ func (r *restoration) describe(path string) (snapshot model.Snapshot, err error)
 }
 
 // presentInventory asks the member if it has data, and else another host. It returns nil if none has.
-func presentInventory(order *ordering, shown model.Request) (*inventory.Inventory, error) {
+func presentInventory(request *requester, shown model.Request) (*inventory.Inventory, error) {
 	intact := slices.DeleteFunc(slices.Clone(shown.Shown), func(h model.Holding) bool { return h.Disk != model.Intact })
 	if len(intact) == 0 {
 		return nil, nil
 	}
 	var present inventory.Inventory
-	err := order.member.client.Inventory(order.cmd.Context(), order.member.address, &present)
+	err := request.member.client.Inventory(request.cmd.Context(), request.member.address, &present)
 	if err != nil {
-		err = order.member.client.Inventory(order.cmd.Context(), intact[0].Address, &present)
+		err = request.member.client.Inventory(request.cmd.Context(), intact[0].Address, &present)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s does not tell its users and leases: %w; ask a host that has data, with --member", intact[0].Address, err)

@@ -46,7 +46,7 @@ func (l *loader) followRoster() error {
 	return nil
 }
 
-// A follower holds each edition of a roster to what Load checked in the first, and keeps this
+// A follower holds each version of a roster to what Load checked in the first, and keeps this
 // host's entry under the address that the member started with, however an edit spells it.
 type follower struct {
 	source          roster.Source

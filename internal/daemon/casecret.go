@@ -25,8 +25,8 @@ const (
 	// recheckSecret is how often a running member looks at the Secret.
 	recheckSecret = 5 * time.Second
 	secretTimeout = 10 * time.Second
-	// lastLookTimeout bounds the look that a member takes as it exits.
-	lastLookTimeout = 800 * time.Millisecond
+	// lastCheckTimeout bounds the check that a member makes as it exits.
+	lastCheckTimeout = 800 * time.Millisecond
 	// othersTimeout is how long a blank host waits to hear the other hosts before it makes
 	// CAs. It cannot wait for all: a host may be started only once this one is up.
 	othersTimeout = 10 * time.Second
@@ -142,7 +142,7 @@ func (c *credentials) keepSecret(ctx context.Context, log *slog.Logger) closerFu
 			}
 		}
 		// What replaced the Secret often restarts the pods too, and this may be the last copy.
-		c.refillSecret(context.WithoutCancel(ctx), lastLookTimeout, log)
+		c.refillSecret(context.WithoutCancel(ctx), lastCheckTimeout, log)
 	})
 	return func() {
 		stop()

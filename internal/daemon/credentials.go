@@ -76,7 +76,7 @@ func newCredentials(cfg *config.Member) (*credentials, error) {
 }
 
 // obtain makes the first certificates, and points etcd's settings at them.
-func (c *credentials) obtain(ctx context.Context, floor string, objectToNewCAs func(context.Context) error) error {
+func (c *credentials) obtain(ctx context.Context, minVersion string, objectToNewCAs func(context.Context) error) error {
 	for _, files := range c.own {
 		if _, err := files.ServerConfig(); err != nil {
 			return fmt.Errorf("%s and %s do not load: %w; replace them with a certificate and key that match", files.CertFile, files.KeyFile, err)
@@ -106,7 +106,7 @@ func (c *credentials) obtain(ctx context.Context, floor string, objectToNewCAs f
 		use(&cfg.Etcd.ClientTLSInfo, c.identity.Client)
 		cfg.Etcd.GRPCAdditionalServerOptions = append(cfg.Etcd.GRPCAdditionalServerOptions, c.identity.ServerOptions()...)
 	}
-	return c.identity.Refresh(authority, c.hosts(nil), floor, time.Now())
+	return c.identity.Refresh(authority, c.hosts(nil), minVersion, time.Now())
 }
 
 func use(info *transport.TLSInfo, paths pki.Paths) {
@@ -156,7 +156,7 @@ func (c *credentials) hosts(peers []model.Peer) []string {
 	return slices.Compact(hosts)
 }
 
-// Trusted returns the editions that an etcd started now would trust.
+// Trusted returns the CA versions that an etcd started now would trust.
 func (c *credentials) Trusted() []string {
 	if c.identity == nil {
 		return nil
@@ -165,12 +165,12 @@ func (c *credentials) Trusted() []string {
 }
 
 // Trust says how far this host has come in a rotation.
-func (c *credentials) Trust(floor string, loaded []string) model.Trust {
+func (c *credentials) Trust(minVersion string, loaded []string) model.Trust {
 	if c.identity == nil {
 		return model.Trust{}
 	}
 	state := c.identity.State()
-	trust := model.Trust{Versions: state.Versions, Issuer: state.Issuer, MinVersion: floor, OldClients: state.OldClients}
+	trust := model.Trust{Versions: state.Versions, Issuer: state.Issuer, MinVersion: minVersion, OldClients: state.OldClients}
 	return trust.WithLoaded(loaded, state.Trusted)
 }
 

@@ -102,14 +102,14 @@ func (a HashCheck) Covers(r *Report) bool { return r.Serves() && slices.Contains
 // given those that it would load now.
 func (t Trust) WithLoaded(loaded, trusted []string) Trust {
 	// A new CA version needs no restart: it is cross-signed by the one that etcd has loaded.
-	t.Reload = slices.ContainsFunc(loaded, func(edition string) bool { return !slices.Contains(trusted, edition) })
-	t.Outdated = len(loaded) > 0 && !slices.ContainsFunc(loaded, func(edition string) bool { return slices.Contains(t.Versions, edition) })
+	t.Reload = slices.ContainsFunc(loaded, func(version string) bool { return !slices.Contains(trusted, version) })
+	t.Outdated = len(loaded) > 0 && !slices.ContainsFunc(loaded, func(version string) bool { return slices.Contains(t.Versions, version) })
 	return t
 }
 
 // Age is how many CA versions are newer; all of them, for one that is not there.
-func (t Trust) Age(edition string) int {
-	if i := slices.Index(t.Versions, edition); i >= 0 {
+func (t Trust) Age(version string) int {
+	if i := slices.Index(t.Versions, version); i >= 0 {
 		return i
 	}
 	return len(t.Versions)

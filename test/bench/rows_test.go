@@ -87,7 +87,7 @@ func replaceByScript(t *testing.T, client *clientv3.Client, h *harness.Host, old
 		return err
 	})
 	var added *clientv3.MemberAddResponse
-	harness.Eventually(t, "a learner's seat", func() (err error) {
+	harness.Eventually(t, "a learner to be added", func() (err error) {
 		added, err = client.MemberAddAsLearner(ctx, []string{h.PeerURL()})
 		return err
 	})

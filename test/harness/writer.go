@@ -18,7 +18,7 @@ const (
 )
 
 // Unhurried is the flag for a test in which no write may fail. With it a busy machine
-// neither causes an election nor runs out the time that a hand-over is given.
+// neither causes an election nor runs out the time that a transfer of leadership is given.
 const Unhurried = "--election-timeout=5000"
 
 // Writer puts new keys in the background and remembers which were acknowledged.

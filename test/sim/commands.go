@@ -33,7 +33,7 @@ func (w *World) run(line string) {
 	}
 	verb, args := words[0], words[1:]
 	if query, ok := hostQueries[verb]; ok {
-		w.calm()
+		w.waitOut()
 		for _, name := range args {
 			query(w, w.host(name))
 		}
@@ -66,7 +66,7 @@ var hostQueries = map[string]func(*World, *host){
 	"step":  (*World).step,
 	"write": (*World).write,
 	"status": func(w *World, h *host) {
-		d := w.look(h)
+		d := w.decide(h)
 		if w.say("%s is %s: %s", h.name, d.State, d.Reason); d.Advice != "" {
 			w.say("  next: %s", d.Advice)
 		}
@@ -85,7 +85,7 @@ var hostQueries = map[string]func(*World, *host){
 }
 
 func (w *World) observe(h *host) plan.Observation {
-	w.look(h)
+	w.decide(h)
 	return h.agent.Observe()
 }
 

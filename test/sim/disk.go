@@ -251,7 +251,7 @@ func (w *World) swap(h *host, other disk) {
 			panic(err)
 		}
 	}
-	w.calmAt = w.now.Add(time.Second)
+	w.quietAt = w.now.Add(time.Second)
 }
 
 // unmount starts a host before its volume is there.

@@ -120,7 +120,7 @@ func (w *World) actions() (n int) {
 }
 
 func (w *World) healthy() bool {
-	if w.any(func(h *host) bool { return h.up && w.look(h).State != plan.Healthy }) {
+	if w.any(func(h *host) bool { return h.up && w.decide(h).State != plan.Healthy }) {
 		return false
 	}
 	leader := w.find(func(h *host) bool { return h.leads })
@@ -134,7 +134,7 @@ func (w *World) complaints() string {
 	var complaints []string
 	for _, h := range w.hosts {
 		if h.up {
-			complaints = append(complaints, fmt.Sprintf("%s is %s: %s", h.name, w.look(h).State, w.look(h).Reason))
+			complaints = append(complaints, fmt.Sprintf("%s is %s: %s", h.name, w.decide(h).State, w.decide(h).Reason))
 		}
 	}
 	return "\n  " + strings.Join(complaints, "\n  ")
@@ -155,8 +155,8 @@ func (w *World) needsPerson() bool {
 		if !h.up {
 			continue
 		}
-		if state := w.look(h).State; state == plan.Conflict && len(histories) < 2 || state == plan.NoQuorum && h.serves() {
-			violated("12", "%s is not %s, as it says: %s", h.name, state, w.look(h).Reason)
+		if state := w.decide(h).State; state == plan.Conflict && len(histories) < 2 || state == plan.NoQuorum && h.serves() {
+			violated("12", "%s is not %s, as it says: %s", h.name, state, w.decide(h).Reason)
 		}
 	}
 	switch {

@@ -58,7 +58,7 @@ func (e fakeEngine) Start(string, func()) (agent.Etcd, error) {
 		running: true, startedAt: w.now, etcd: &fakeEtcd{host: h, stopped: make(chan struct{})},
 		loaded: certificates{h}.Trusted(), routes: map[model.ID][]string{},
 	}
-	w.calmAt = w.now.Add(time.Second)
+	w.quietAt = w.now.Add(time.Second)
 	return h.etcd, nil
 }
 

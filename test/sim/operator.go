@@ -13,7 +13,7 @@ import (
 // ask reports whether a host answers an operator.
 func (w *World) ask(h *host) bool {
 	if w.catchUp(); h.awake() {
-		w.look(h)
+		w.decide(h)
 	}
 	return h.awake()
 }
@@ -122,7 +122,7 @@ func (w *World) followAdvice() bool {
 		if !h.up {
 			continue
 		}
-		advice := w.look(h).Advice
+		advice := w.decide(h).Advice
 		w.say("%s advises: %s", h.name, advice)
 		switch removal := removalAdvice.FindStringSubmatch(advice); {
 		case strings.Contains(advice, "`autoetcd recover"):

@@ -73,7 +73,7 @@ func (w *World) boot(h *host) {
 	h.up = true
 	h.agent = must(agent.New(settings, h.parts(), discard, h.follow))
 	h.agent.Decide() // so that it knows whom to call
-	w.calmAt = w.now.Add(time.Second)
+	w.quietAt = w.now.Add(time.Second)
 	w.rewire()
 }
 
@@ -124,7 +124,7 @@ func (h *host) follow(o plan.Observation, decision plan.Decision) {
 		w.changed()
 	}
 	if !o.Listened {
-		w.calmAt = w.now.Add(time.Second)
+		w.quietAt = w.now.Add(time.Second)
 	}
 	h.decision = decision
 	if h.step.begun && h.step.decision == nil {
@@ -135,8 +135,8 @@ func (h *host) follow(o plan.Observation, decision plan.Decision) {
 	w.followRequest(h, o, false)
 }
 
-// look has the agent decide without acting, as it does during a long action.
-func (w *World) look(h *host) *plan.Decision {
+// decide has the agent decide without acting, as it does during a long action.
+func (w *World) decide(h *host) *plan.Decision {
 	for w.catchUp(); h.decidedAt != w.version; w.catchUp() {
 		h.agent.Decide()
 	}

@@ -30,8 +30,8 @@ func (w *World) settle() {
 		}
 		switch {
 		case w.version != before || w.any(func(h *host) bool { return h.awake() && h.step.begun }):
-		case w.now.Before(w.calmAt):
-			w.calm()
+		case w.now.Before(w.quietAt):
+			w.waitOut()
 		case retriedAt != w.version && w.any(func(h *host) bool { return h.failing }):
 			w.advance(retryPause)
 			retriedAt = w.version
@@ -42,10 +42,10 @@ func (w *World) settle() {
 	violated(liveness, "the hosts never come to rest")
 }
 
-// calm lets the agents' short waits run out.
-func (w *World) calm() {
-	if w.now.Before(w.calmAt) {
-		w.advance(w.calmAt.Sub(w.now))
+// waitOut lets the agents' short waits run out.
+func (w *World) waitOut() {
+	if w.now.Before(w.quietAt) {
+		w.advance(w.quietAt.Sub(w.now))
 	}
 }
 
@@ -63,7 +63,7 @@ func (w *World) pass(d time.Duration) {
 	w.deliver()
 	for _, h := range w.hosts {
 		if h.awake() {
-			w.look(h)
+			w.decide(h)
 			if h.request != nil {
 				w.followRequest(h, h.agent.Observe(), true)
 			}

@@ -26,8 +26,8 @@ type World struct {
 	noHashChecks, showHash bool
 
 	now time.Time
-	// calmAt is when the agents' short waits, such as that of a blank host for callers, are over.
-	calmAt time.Time
+	// quietAt is when the agents' short waits, such as that of a blank host for callers, are over.
+	quietAt time.Time
 	// version rises at each change. What follows from the world is kept until then.
 	version, caughtUp int
 	// rewired means that every host must call every other again.

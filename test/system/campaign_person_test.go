@@ -25,8 +25,8 @@ type doubts struct {
 	fork bool
 }
 
-// look reads the status of each host that answers, and notes the orders that they serve.
-func (c *campaign) look() map[*harness.Host]status.Status {
+// readStatuses reads the status of each host that answers, and notes the requests that they serve.
+func (c *campaign) readStatuses() map[*harness.Host]status.Status {
 	statuses := map[*harness.Host]status.Status{}
 	for _, h := range c.Running() {
 		s, err := h.TryStatus()
@@ -38,7 +38,7 @@ func (c *campaign) look() map[*harness.Host]status.Status {
 			c.t.Fatalf("%s is %s (%s), and advises: %s", h, s.State, s.Reason, s.Next)
 		}
 		if s.RequestID != "" && c.refused[s.RequestID] {
-			c.t.Fatalf("%s serves the order %s, which was refused", h, s.RequestID)
+			c.t.Fatalf("%s serves the request %s, which was refused", h, s.RequestID)
 		}
 		if s.RequestID != "" {
 			c.served[s.RequestID] = true
@@ -52,10 +52,10 @@ func (c *campaign) settle(allowed doubts) harness.Identity {
 	if asked, command := c.awaitHealthOrAdvice(allowed); asked != nil {
 		c.logf("a person runs %q at %s", command, asked.Name)
 		c.totals.add("waits for a person", 1)
-		c.AwaitOrder(asked.Admin(append(command, "--yes")...).Expect(harness.Done))
+		c.AwaitRequest(asked.Admin(append(command, "--yes")...).Expect(harness.Done))
 	}
 	identity := c.AwaitHealthy()
-	c.look()
+	c.readStatuses()
 	for _, h := range c.Hosts {
 		harness.Must(c.t, os.RemoveAll(filepath.Join(h.Dir, "autoetcd", "aside")))
 	}
@@ -67,7 +67,7 @@ func (c *campaign) awaitHealthOrAdvice(allowed doubts) (asked *harness.Host, com
 	var standing []string
 	var since time.Time
 	harness.Eventually(c.t, "health", func() error {
-		statuses := c.look()
+		statuses := c.readStatuses()
 		if asked, command = c.advice(statuses, allowed); !slices.Equal(command, standing) {
 			standing, since = command, time.Now()
 		}

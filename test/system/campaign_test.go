@@ -20,9 +20,9 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 24, "how many faults TestFaultCampaign injects")
-	faultSeed  = flag.Uint64("fault-seed", 1, "the seed of its first cluster")
-	ordersOnly = flag.Bool("orders-only", false, "inject each fault into a recover or a restore")
+	faultCount   = flag.Int("faults", 24, "how many faults TestFaultCampaign injects")
+	faultSeed    = flag.Uint64("fault-seed", 1, "the seed of its first cluster")
+	requestsOnly = flag.Bool("requests-only", false, "inject each fault into a recover or a restore")
 )
 
 // faultsPerCluster keeps each history short enough to check, and to read when it fails.
@@ -39,21 +39,21 @@ func TestFaultCampaign(t *testing.T) {
 			t.Parallel()
 			c := startCampaign(t, seed, s3, totals)
 			history, watchers := c.startHistory(), c.startWatchers()
-			// Each cluster gets each kind of order under a fault, and sees each done.
+			// Each cluster gets each kind of request under a fault, and sees each done.
 			for _, turn := range c.Perm(faultsPerCluster) {
-				if *ordersOnly {
-					turn %= len(orders)
-				} else if turn >= len(orders) {
-					turn = c.IntN(len(orders) + len(works))
+				if *requestsOnly {
+					turn %= len(requests)
+				} else if turn >= len(requests) {
+					turn = c.IntN(len(requests) + len(works))
 				}
-				if fault := pickOf(c, faults...); turn < len(orders) {
-					c.strikeOrder(orders[turn], fault)
+				if fault := pickOf(c, faults...); turn < len(requests) {
+					c.strikeRequest(requests[turn], fault)
 				} else {
-					c.strike(works[turn-len(orders)], fault)
+					c.strike(works[turn-len(requests)], fault)
 				}
 				c.totals.add("faults", 1)
 			}
-			c.expectEachOrderDone()
+			c.expectEachRequestDone()
 			watchers.check()
 			history.check()
 			c.writer.Verify()
@@ -76,7 +76,7 @@ type campaign struct {
 	writer *harness.Writer
 	// writing is held by each client as it writes, and by a restore so that none does.
 	writing sync.RWMutex
-	// served and refused hold the IDs of orders, and done the kinds that have ended so.
+	// served and refused hold the IDs of requests, and done the kinds that have ended so.
 	served, refused, done map[string]bool
 }
 

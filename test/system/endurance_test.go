@@ -129,7 +129,7 @@ func mixedLoad(c *harness.Cluster) []job {
 	}
 }
 
-// readGauges sums over the members, since the leader's share moves with each hand-over.
+// readGauges sums over the members, since the leader's share moves with each transfer of leadership.
 func readGauges(t *testing.T, c *harness.Cluster, store string) map[string]float64 {
 	const mebibyte = 1 << 20
 	gauges := map[string]float64{"backup store, MiB": diskUse(store) / mebibyte}

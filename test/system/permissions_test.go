@@ -31,7 +31,7 @@ func TestAnArbitraryUserOnAGroupWritableMount(t *testing.T) {
 	h.Kill().Wipe().Start()
 	before := c.AwaitHealthy()
 
-	// An unreadable disk is not a blank one: taking it for that would cost the seat.
+	// An unreadable disk is not a blank one: taking it for that would cost the member.
 	h.Stop()
 	member := filepath.Join(h.Dir, "member")
 	harness.Must(t, os.Chmod(member, 0))

@@ -59,7 +59,7 @@ func TestAnUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	v2Writer.verify()
 
 	t.Log("the backup that the release wrote restores")
-	c.AwaitOrder(wiped.Admin("restore", "--yes", "--backup", "file://"+oldBackup).Expect(harness.Done))
+	c.AwaitRequest(wiped.Admin("restore", "--yes", "--backup", "file://"+oldBackup).Expect(harness.Done))
 	c.ExpectBatch("/old/")
 	oldV2.verify()
 	if later := wiped.Get(writer.Prefix(), clientv3.WithPrefix()).Count; later > 0 {

@@ -49,7 +49,7 @@ func TestAFullDiskCostsNoData(t *testing.T) {
 	putMegabytes(c.Hosts[0], 8)
 	h.Process.AwaitLog("no space left")
 	writer.AwaitProgress()
-	harness.Throughout(t, 5*time.Second, "the member to keep its seat", func() error {
+	harness.Throughout(t, 5*time.Second, "the member to stay", func() error {
 		for _, m := range c.Hosts[0].Members().Members {
 			if fmt.Sprintf("%x", m.ID) == before.Voters[h] {
 				return nil

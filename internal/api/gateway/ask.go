@@ -52,7 +52,7 @@ func viewOf(s status.Status) view {
 	v := view{name: s.Cluster}
 	v.identity = identity{ClusterID: s.ClusterID, Lineage: s.Lineage, Generation: s.Generation}
 	if s.State == status.Healthy || s.State == status.Degraded {
-		v.standing = inQuorum
+		v.authority = inQuorum
 	}
 	for _, m := range s.Members {
 		v.Members = append(v.Members, member{
@@ -61,8 +61,8 @@ func viewOf(s status.Status) view {
 		if !m.Healthy {
 			v.ailing = append(v.ailing, m.Address)
 		}
-		if v.standing == inQuorum && m.Role == status.Leader && m.Address == s.Address {
-			v.standing = leading
+		if v.authority == inQuorum && m.Role == status.Leader && m.Address == s.Address {
+			v.authority = leading
 		}
 	}
 	return v
@@ -85,7 +85,7 @@ func askStock(ctx context.Context, peerURL string) (view, error) {
 	if response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxDocument)).Decode(&members) != nil {
 		return view{}, errors.New(peerURL + " lists no members; give the peer port, not the client port")
 	}
-	v := view{standing: unproven}
+	v := view{authority: unproven}
 	v.ClusterID = response.Header.Get("X-Etcd-Cluster-Id")
 	for _, m := range members {
 		if peers := hostsOf(m.PeerURLs); len(peers) > 0 {

@@ -45,7 +45,7 @@ func (g *Gateway) Follow(ctx context.Context, c Cluster) {
 		cancel()
 	}
 	for ctx.Err() == nil {
-		f.survey(ctx)
+		f.askAll(ctx)
 		pause(ctx, leastInterval, nil)
 		pause(ctx, askInterval-leastInterval, g.failed)
 	}
@@ -74,7 +74,7 @@ func (f *follower) recall() {
 	f.route(conclude(f.known, f.Name, nil, 0).backends)
 }
 
-func (f *follower) survey(ctx context.Context) {
+func (f *follower) askAll(ctx context.Context) {
 	hosts := f.hosts()
 	views, failures := make([]view, len(hosts)), make([]error, len(hosts))
 	var asking sync.WaitGroup

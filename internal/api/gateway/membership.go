@@ -47,12 +47,12 @@ func sortMembers(members []member) {
 	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.Peer, b.Peer) })
 }
 
-// A standing is how far a host's account of the membership can be trusted.
-type standing int
+// A authority is how far a host's account of the membership can be trusted.
+type authority int
 
 const (
-	cutOff   standing = iota // from the quorum, so it may be stale
-	unproven                 // stock etcd, which does not say
+	cutOff   authority = iota // from the quorum, so it may be stale
+	unproven                  // stock etcd, which does not say
 	inQuorum
 	leading
 )
@@ -60,10 +60,10 @@ const (
 // A view is one host's account of its cluster.
 type view struct {
 	membership
-	host     string // the peer address that was asked
-	name     string // of the cluster; stock etcd has none
-	standing standing
-	ailing   []string // peer addresses
+	host      string // the peer address that was asked
+	name      string // of the cluster; stock etcd has none
+	authority authority
+	ailing    []string // peer addresses
 }
 
 // An outcome is what one round of asking amounts to.
@@ -100,7 +100,7 @@ func conclude(known membership, name string, views []view, asked int) outcome {
 			continue
 		}
 		serves := slices.ContainsFunc(current, func(v view) bool {
-			return v.host == m.Peer && v.ClusterID == o.ClusterID && v.standing > cutOff
+			return v.host == m.Peer && v.ClusterID == o.ClusterID && v.authority > cutOff
 		})
 		o.backends = append(o.backends, Backend{Address: m.Client, Ready: serves && !slices.Contains(best.ailing, m.Peer)})
 	}
@@ -129,7 +129,7 @@ func mostTrusted(views []view) view {
 		return len(filter(views, func(other view) bool { return other.equal(v.membership) }))
 	}
 	return slices.MaxFunc(views, func(a, b view) int {
-		return cmp.Or(cmp.Compare(a.Generation, b.Generation), cmp.Compare(a.standing, b.standing), cmp.Compare(seconded(a), seconded(b)))
+		return cmp.Or(cmp.Compare(a.Generation, b.Generation), cmp.Compare(a.authority, b.authority), cmp.Compare(seconded(a), seconded(b)))
 	})
 }
 
@@ -139,7 +139,7 @@ func merge(known membership, v view) membership {
 	if v.ClusterID == "" || v.Lineage == "" && v.ClusterID == known.ClusterID {
 		merged.identity = known.identity
 	}
-	if v.standing == cutOff {
+	if v.authority == cutOff {
 		merged.Members = slices.Clone(known.Members)
 	}
 	for _, m := range v.Members {

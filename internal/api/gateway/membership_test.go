@@ -25,8 +25,8 @@ func voters(i identity, letters string) membership {
 	return m
 }
 
-func says(host string, s standing, i identity, letters string) view {
-	return view{host: host, name: "default", standing: s, membership: voters(i, letters)}
+func says(host string, s authority, i identity, letters string) view {
+	return view{host: host, name: "default", authority: s, membership: voters(i, letters)}
 }
 
 func TestConclude(t *testing.T) {

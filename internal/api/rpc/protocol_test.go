@@ -86,8 +86,8 @@ func FuzzRequests(f *testing.F) {
 				t.Error("a cluster with quorum would be recovered")
 			}
 		}
-		if order, err := decode[model.Request](bytes.NewReader(text)); err == nil {
-			o.Request, o.Self.Running, o.Self.Ready = &order, false, false
+		if request, err := decode[model.Request](bytes.NewReader(text)); err == nil {
+			o.Request, o.Self.Running, o.Self.Ready = &request, false, false
 			if plan.Next(o).Reason == "" {
 				t.Error("a decision without a reason")
 			}

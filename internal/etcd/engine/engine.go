@@ -23,15 +23,15 @@ type Engine struct {
 	// changed is called when View may have something new. It must not block.
 	changed func()
 
-	gate    *gate
-	bounces bounces
-	reign   reign
+	gate     *gate
+	bounces  bounces
+	inFlight inFlight
 
 	ready, unannounced atomic.Bool
 	measuring          sync.Mutex
 	measured           atomic.Pointer[measurement]
 
-	// leaving is set first, and closing once etcd's errors are no longer news.
+	// leaving is set first, and closing once etcd's errors are expected.
 	leaving, closing atomic.Bool
 	stopOnce         sync.Once
 	stopping         chan struct{}
@@ -48,7 +48,7 @@ func Start(ports *server.Ports, config embed.Config, name string, changed func()
 		changed: changed, gate: newGate(),
 		stopping: make(chan struct{}), routes: map[model.ID]route{},
 	}
-	e.reign.turn()
+	e.inFlight.newEpoch()
 	e.measured.Store(&measurement{})
 	config.Name = name
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(quietLogger(config.GetLogger(), &e.closing))
@@ -67,7 +67,7 @@ func Start(ports *server.Ports, config embed.Config, name string, changed func()
 	go e.watchAnnouncement()
 	go e.trackSpace()
 	go e.watchLeader()
-	go e.failStranded()
+	go e.failDropped()
 	return e, nil
 }
 

@@ -112,9 +112,9 @@ func (e *Engine) suspect(leader types.ID) {
 	if !following || !e.server.Cfg.PreVote || e.node.ForgetLeader(ctx) != nil {
 		return
 	}
-	e.reign.forewarn(e.electionTimeout())
+	e.inFlight.forewarn(e.electionTimeout())
 	others := slices.DeleteFunc(e.voters(), func(m *membership.Member) bool { return m.ID == leader })
 	if e.campaignInTurns(others, before.GetTerm(), 1) == leader {
-		e.reign.dropWarning()
+		e.inFlight.dropWarning()
 	}
 }

@@ -116,7 +116,7 @@ func TestADeadLeaderIsReplacedAndItsRequestsFail(t *testing.T) {
 	harness.Must(t, harness.Read(t.Context(), client))
 
 	// etcd waits like this for a proposal that the leader has dropped.
-	stranded := make(chan error, 1)
+	dropped := make(chan error, 1)
 	proposed := make(chan struct{})
 	go func() {
 		info := &grpc.UnaryServerInfo{FullMethod: "/etcdserverpb.KV/Put"}
@@ -125,7 +125,7 @@ func TestADeadLeaderIsReplacedAndItsRequestsFail(t *testing.T) {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		})
-		stranded <- rpctypes.Error(err)
+		dropped <- rpctypes.Error(err)
 	}()
 	<-proposed
 	leader.server.HardStop()
@@ -134,8 +134,8 @@ func TestADeadLeaderIsReplacedAndItsRequestsFail(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	harness.Must(t, follower.Check(ctx))
-	if err := <-stranded; !errors.Is(err, rpctypes.ErrTimeoutDueToLeaderFail) {
-		t.Errorf("the stranded put ended with %v", err)
+	if err := <-dropped; !errors.Is(err, rpctypes.ErrTimeoutDueToLeaderFail) {
+		t.Errorf("the dropped put ended with %v", err)
 	}
 }
 

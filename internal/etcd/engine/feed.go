@@ -35,31 +35,31 @@ func (e *Engine) Feed() *Feed { return &Feed{engine: e} }
 
 // State reads the revision and the side state of one instant. The term and index
 // are read first, so that they never overstate it.
-func (f *Feed) State() (look dbfile.DBState, err error) {
+func (f *Feed) State() (state dbfile.DBState, err error) {
 	server := f.engine.server
-	look.Term = server.Term()
-	look.Index = server.AppliedIndex()
-	if last := f.lastLook(); last.LeasesAndAuth != nil && last.Index == look.Index {
+	state.Term = server.Term()
+	state.Index = server.AppliedIndex()
+	if last := f.lastState(); last.LeasesAndAuth != nil && last.Index == state.Index {
 		return last, nil
 	}
 	err = f.read(func(tx backend.ReadTx, revision int64) error {
-		look.Revision = revision
+		state.Revision = revision
 		if keys, _ := between(tx, revision, math.MaxInt64-1); len(keys) > 0 {
-			look.Revision = dbfile.ChangeAt(keys[len(keys)-1], nil).Revision
+			state.Revision = dbfile.ChangeAt(keys[len(keys)-1], nil).Revision
 		}
-		look.RevisionHash = tip(tx, look.Revision)
-		look.LeasesAndAuth, err = dbfile.ReadLeasesAndAuth(tx.UnsafeForEach)
+		state.RevisionHash = revisionHash(tx, state.Revision)
+		state.LeasesAndAuth, err = dbfile.ReadLeasesAndAuth(tx.UnsafeForEach)
 		return err
 	})
 	if err == nil {
 		f.recent.mu.Lock()
 		defer f.recent.mu.Unlock()
-		f.last = look
+		f.last = state
 	}
-	return look, err
+	return state, err
 }
 
-func (f *Feed) lastLook() dbfile.DBState {
+func (f *Feed) lastState() dbfile.DBState {
 	f.recent.mu.Lock()
 	defer f.recent.mu.Unlock()
 	return f.last
@@ -75,17 +75,17 @@ func (f *Feed) Voters() (addresses []string) {
 	return addresses
 }
 
-// RevisionHash is what Look returned at an earlier revision, or empty if that is compacted.
+// RevisionHash is what State returned at an earlier revision, or empty if that is compacted.
 func (f *Feed) RevisionHash(revision int64) (hash string, err error) {
 	err = f.read(func(tx backend.ReadTx, _ int64) error {
-		hash = tip(tx, revision)
+		hash = revisionHash(tx, revision)
 		return nil
 	})
 	return hash, err
 }
 
 // Changes returns the next whole revisions after one, and none beyond through,
-// which a Look has seen. It fails with datadir.ErrCompacted if they are gone.
+// which State has seen. It fails with datadir.ErrCompacted if they are gone.
 func (f *Feed) Changes(after, through int64) (changes []dbfile.Change, err error) {
 	through = min(through, after+batchRevisions)
 	err = f.read(func(tx backend.ReadTx, _ int64) error {
@@ -158,7 +158,7 @@ func between(tx backend.ReadTx, after, through int64) (keys, values [][]byte) {
 	return tx.UnsafeRange(schema.Key, dbfile.Change{Revision: after + 1}.Key(), dbfile.Change{Revision: through + 1}.Key(), 0)
 }
 
-func tip(tx backend.ReadTx, revision int64) string {
+func revisionHash(tx backend.ReadTx, revision int64) string {
 	_, values := tx.UnsafeRange(schema.Key, dbfile.Change{Revision: revision}.Key(), dbfile.Change{Revision: revision, Sub: 1}.Key(), 0)
 	if len(values) == 0 {
 		return ""

@@ -124,7 +124,7 @@ func (r *recent) add(events []*mvccpb.Event, revision int64) {
 
 // await returns, with the lock held, once the watch has reached a revision or seems stuck.
 func (r *recent) await(revision int64) {
-	patience := time.After(watchPatience)
+	timeout := time.After(watchPatience)
 	for r.mu.Lock(); r.seen < revision; r.mu.Lock() {
 		if r.arrived == nil {
 			r.arrived = make(chan struct{})
@@ -133,7 +133,7 @@ func (r *recent) await(revision int64) {
 		r.mu.Unlock()
 		select {
 		case <-arrived:
-		case <-patience:
+		case <-timeout:
 			revision = 0
 		}
 	}

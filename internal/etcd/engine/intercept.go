@@ -52,23 +52,23 @@ func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.Una
 	if !welcome && e.bounce(ctx, request) {
 		return nil, errGoElsewhere
 	}
-	// A read is not stranded: etcd retries it, or fails it by itself, when the leader changes.
+	// A read is not dropped: etcd retries it, or fails it by itself, when the leader changes.
 	if strings.HasSuffix(info.FullMethod, "/Range") {
 		return handle(ctx, request)
 	}
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(e.reign.current(), func() { cancel(errStranded) })()
+	defer context.AfterFunc(e.inFlight.current(), func() { cancel(errDropped) })()
 	response, err := handle(ctx, request)
-	if err != nil && errors.Is(context.Cause(ctx), errStranded) {
+	if err != nil && errors.Is(context.Cause(ctx), errDropped) {
 		// With a plain cancellation clientv3 would resend it, and it might be applied twice.
 		return nil, rpctypes.ErrGRPCTimeoutDueToLeaderFail
 	}
 	return response, err
 }
 
-var errStranded = errors.New("stranded by a leader change")
+var errDropped = errors.New("dropped by a leader change")
 
 // bounce reports whether the client will take this request to another member.
 func (e *Engine) bounce(ctx context.Context, request any) bool {

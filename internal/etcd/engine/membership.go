@@ -20,7 +20,7 @@ import (
 // These changes go to Raft as etcd's own would, so they need no password when
 // auth is on. Judging whether one is safe is plan's job.
 
-// AddLearner seats a member under the ID given.
+// AddLearner adds a member under the ID given.
 func (e *Engine) AddLearner(ctx context.Context, m model.Member) error {
 	if _, err := types.NewURLs(m.PeerURLs); err != nil {
 		return err
@@ -36,7 +36,7 @@ func (e *Engine) Promote(ctx context.Context, id model.ID) error {
 		func(now *membership.Member) bool { return now != nil && !now.IsLearner })
 }
 
-// Remove ends a member's seat.
+// Remove takes a member out of the cluster.
 func (e *Engine) Remove(ctx context.Context, id model.ID) error {
 	return e.change(ctx, raftpb.ConfChangeRemoveNode, id, nil,
 		func(now *membership.Member) bool { return now == nil })

@@ -19,8 +19,8 @@ func (e *Engine) stopBudget() time.Duration {
 // SettleTimeout is how long requests in flight are waited for.
 func (e *Engine) SettleTimeout() time.Duration { return e.stopBudget() * 2 / 10 }
 
-// handOverTimeout bounds a leader's pause, and so a hold.
-func (e *Engine) handOverTimeout() time.Duration { return e.stopBudget() * 3 / 10 }
+// transferTimeout bounds a leader's pause, and so a hold.
+func (e *Engine) transferTimeout() time.Duration { return e.stopBudget() * 3 / 10 }
 
 func (e *Engine) goodbyeTimeout() time.Duration { return e.stopBudget() / 10 }
 
@@ -39,28 +39,28 @@ func (e *Engine) sendClientsAway(ctx context.Context) {
 }
 
 // HoldRequests keeps new requests waiting until the next leader has committed,
-// and returns when those in flight have finished. A leader that is handing over
+// and returns when those in flight have finished. A leader that is transferring leadership
 // drops proposals in silence, so it first asks this of every member.
 func (e *Engine) HoldRequests(ctx context.Context) {
 	committed := e.server.FirstCommitInTermNotify()
-	release, patience := e.gate.hold(), e.SettleTimeout()+e.handOverTimeout()
+	release, timeout := e.gate.hold(), e.SettleTimeout()+e.transferTimeout()
 	go func() {
 		defer release()
 		select {
 		case <-committed:
-		case <-time.After(patience):
-			e.reign.dropWarning()
+		case <-time.After(timeout):
+			e.inFlight.dropWarning()
 		}
 	}()
 	ctx, cancel := context.WithTimeout(ctx, e.SettleTimeout())
 	defer cancel()
 	e.gate.awaitEmpty(ctx)
-	e.reign.forewarn(patience)
+	e.inFlight.forewarn(timeout)
 }
 
 // TransferLeadership passes leadership to another voter.
 func (e *Engine) TransferLeadership(ctx context.Context, to model.ID) error {
-	ctx, cancel := context.WithTimeout(ctx, e.handOverTimeout())
+	ctx, cancel := context.WithTimeout(ctx, e.transferTimeout())
 	defer cancel()
 	committed := e.server.FirstCommitInTermNotify()
 	e.node.TransferLeadership(ctx, uint64(e.server.MemberID()), uint64(to))

@@ -25,8 +25,8 @@ func judgeDisks(f facts) []Finding {
 	largest := max(cmp.Or(f.Needs.Quota, defaultQuota), f.data.dbBytes)
 	growth := int64(min(2*uint64(largest), 1<<62)) - f.data.dbBytes
 	findings := judgeDisk(f, f.data, "--data-dir", growth)
-	if f.rival != "" {
-		findings[0] = finding(Fail, "directory", "%s is in use by the member %s", f.data.path, f.rival).
+	if f.otherUser != "" {
+		findings[0] = finding(Fail, "directory", "%s is in use by the member %s", f.data.path, f.otherUser).
 			fix("choose another --data-dir, or to check that member, give all of its flags or none")
 	}
 	if f.wal != nil {

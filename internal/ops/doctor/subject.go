@@ -20,8 +20,8 @@ type subject struct {
 	warnings []string
 	// running is the contact of the member at this address, if that can be seen.
 	running *rpc.Contact
-	// rival is the address of another member that runs on this data directory.
-	rival string
+	// otherUser is the address of another member that runs on this data directory.
+	otherUser string
 }
 
 func findSubject(args, environ []string) (subject, error) {
@@ -53,7 +53,7 @@ func findSubject(args, environ []string) (subject, error) {
 				s.warnings = append(s.warnings, fmt.Sprintf("the running member keeps its data in %s, not in %s; check --data-dir", contact.Needs.DataDir, cfg.DataDir))
 			}
 		case sharesDir:
-			s.rival = contact.Address
+			s.otherUser = contact.Address
 		}
 	}
 	return s, nil

@@ -45,7 +45,7 @@ func strandWrite(t *testing.T, c *harness.Cluster, leader *harness.Host, timeout
 	go func() {
 		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		defer cancel()
-		_, err := client.Put(ctx, "stranded", "value")
+		_, err := client.Put(ctx, "dropped", "value")
 		done <- err
 	}()
 	harness.Eventually(t, "the put to be proposed", func() error {
@@ -61,7 +61,7 @@ func strandWrite(t *testing.T, c *harness.Cluster, leader *harness.Host, timeout
 func expectStranded(t *testing.T, err error) {
 	t.Helper()
 	if !errors.Is(err, rpctypes.ErrTimeoutDueToLeaderFail) {
-		t.Fatalf("the stranded put ended with %v, want %v", err, rpctypes.ErrTimeoutDueToLeaderFail)
+		t.Fatalf("the dropped put ended with %v, want %v", err, rpctypes.ErrTimeoutDueToLeaderFail)
 	}
 }
 
@@ -108,7 +108,7 @@ func TestAWriteStrandedByADeadLeaderFailsAndIsNotResent(t *testing.T) {
 	outcome := strandWrite(t, c, leader, beforeRaftNotices)
 	leader.Kill()
 	expectStranded(t, outcome())
-	if n := timesWritten(c.Leader(), "stranded"); n != 0 {
+	if n := timesWritten(c.Leader(), "dropped"); n != 0 {
 		t.Fatalf("a put that no leader took was applied %d times", n)
 	}
 }
@@ -125,7 +125,7 @@ func TestAWriteStrandedByAFrozenLeaderFailsOnceThereIsAnother(t *testing.T) {
 	leader.Thaw()
 	harness.ExpectSameMembers(t, before, c.AwaitHealthy())
 	c.ExpectKey("key", "value")
-	if n := timesWritten(leader, "stranded"); n > 1 {
+	if n := timesWritten(leader, "dropped"); n > 1 {
 		t.Fatalf("one put was applied %d times", n)
 	}
 }
@@ -141,7 +141,7 @@ func TestNoWriteIsAppliedTwiceWhenTheLeaderIsKilled(t *testing.T) {
 		stop, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		var writers sync.WaitGroup
-		counts := make([]struct{ acked, stranded int64 }, 8)
+		counts := make([]struct{ acked, dropped int64 }, 8)
 		for i := range counts {
 			writers.Go(func() {
 				for stop.Err() == nil {
@@ -152,7 +152,7 @@ func TestNoWriteIsAppliedTwiceWhenTheLeaderIsKilled(t *testing.T) {
 					case err == nil:
 						counts[i].acked++
 					case errors.Is(err, rpctypes.ErrTimeoutDueToLeaderFail):
-						counts[i].stranded++
+						counts[i].dropped++
 					default:
 						t.Errorf("a put ended with %v", err)
 						return
@@ -170,7 +170,7 @@ func TestNoWriteIsAppliedTwiceWhenTheLeaderIsKilled(t *testing.T) {
 
 		progress.Verify()
 		for i, count := range counts {
-			if n := timesWritten(c.Running()[0], fmt.Sprint("counter ", i)); n < count.acked || n > count.acked+count.stranded {
+			if n := timesWritten(c.Running()[0], fmt.Sprint("counter ", i)); n < count.acked || n > count.acked+count.dropped {
 				t.Errorf("writer %d had %+v, but %d puts were applied", i, count, n)
 			}
 		}

@@ -101,11 +101,11 @@ func TestASpareForwardsAndTakesADeadVotersSeat(t *testing.T) {
 
 	writer := c.StartWriter()
 	dead := c.Leader().Kill()
-	seated := c.AwaitHealthy()
-	harness.ExpectRenewed(t, before, seated, spare)
+	joined := c.AwaitHealthy()
+	harness.ExpectRenewed(t, before, joined, spare)
 
 	dead.Start()
-	harness.ExpectSameMembers(t, seated, c.AwaitVoters(3))
+	harness.ExpectSameMembers(t, joined, c.AwaitVoters(3))
 	writer.Verify()
 }
 

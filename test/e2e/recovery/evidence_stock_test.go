@@ -55,7 +55,7 @@ func TestCalledAsEtcdAMinorityHealsAndAMajorityWaits(t *testing.T) {
 	// No test can outwait a long delay, so the status must say that there is none.
 	s := survivor.AwaitState(status.NoQuorum, wiped...)
 	harness.Mentions(t, s.Reason, "not rebuilt automatically")
-	c.AwaitOrder(survivor.Admin("recover", "--yes").Expect(harness.Done))
+	c.AwaitRequest(survivor.Admin("recover", "--yes").Expect(harness.Done))
 	c.ExpectBatch("/kept/")
 }
 

@@ -27,7 +27,7 @@ func TestAVolumeThatMountsLateDoesNotHideWritesThatTheStoreHas(t *testing.T) {
 	s := h.Start().AwaitStatus("decide", func(s status.Status) bool { return s.State == status.Conflict || s.State == status.Healthy })
 	if s.State == status.Conflict {
 		c.ExpectNoService()
-		c.AwaitOrder(h.Admin("recover", "--yes").Expect(harness.Done))
+		c.AwaitRequest(h.Admin("recover", "--yes").Expect(harness.Done))
 	}
 	c.ExpectBatch("/early/")
 	c.ExpectBatch("/late/")

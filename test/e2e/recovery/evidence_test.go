@@ -81,7 +81,7 @@ func TestWritesPastAForkAreAConflictWithoutAnySideFile(t *testing.T) {
 		h.AwaitStatus("decide", func(s status.Status) bool { return s.State == status.Conflict || len(s.SetAside) > 0 })
 	}
 	c.ExpectNothingSetAside(pair...)
-	c.AwaitOrder(pair[0].Admin("recover", "--keep", pair[0].Address(), "--yes").Expect(harness.Done))
+	c.AwaitRequest(pair[0].Admin("recover", "--keep", pair[0].Address(), "--yes").Expect(harness.Done))
 	c.ExpectBatch("/kept/")
 }
 

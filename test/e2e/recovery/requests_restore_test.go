@@ -49,7 +49,7 @@ func TestARestoreIsRefusedIfAnotherEndsAtItsPrompt(t *testing.T) {
 	done := h.Admin("restore", "--backup", second, "--yes").Expect(harness.Done)
 
 	question.Confirm().Wait().Expect(harness.Refused)
-	c.AwaitOrder(done)
+	c.AwaitRequest(done)
 	c.ExpectKey("key", "second")
 }
 
@@ -79,13 +79,13 @@ func TestOfTwoRestoresAtOnceAtMostOneIsDone(t *testing.T) {
 				expectNoLateEffect(t, c, before)
 				return
 			}
-			c.AwaitOrder(results[winner].Expect(harness.Done))
+			c.AwaitRequest(results[winner].Expect(harness.Done))
 			c.ExpectKey("key", winner.Name)
 		})
 	}
 }
 
-// uploadAndPause leaves a restore between its upload and its order, until resume is closed.
+// uploadAndPause leaves a restore between its upload and its request, until resume is closed.
 func uploadAndPause(t *testing.T, h *harness.Host, snapshot string) (command *harness.Process, resume chan struct{}) {
 	t.Helper()
 	uploaded, resume := make(chan struct{}), make(chan struct{})
@@ -118,7 +118,7 @@ func TestARestoreUsesItsOwnUpload(t *testing.T) {
 	close(resume)
 	result := first.Wait().Expect(harness.Done)
 	c.ExpectKey("key", "first")
-	c.AwaitOrder(result)
+	c.AwaitRequest(result)
 }
 
 func TestARestoreThatAStalledFollowerRefusesNeverTakesEffect(t *testing.T) {
@@ -144,7 +144,7 @@ func TestARestoreThatLosesContactSaysThatItsOutcomeIsUnknown(t *testing.T) {
 		panic(http.ErrAbortHandler)
 	})
 	result := losesAnswers.Admin("restore", "--backup", snapshotWith(t, h, "restored"), "--yes").Expect(harness.Unknown)
-	c.AwaitOrder(result)
+	c.AwaitRequest(result)
 	c.ExpectKey("key", "restored")
 }
 
@@ -217,6 +217,6 @@ func TestADryRunOfRestoreChangesNothing(t *testing.T) {
 	h.Admin("restore", "--backup", snapshot, "--dry-run", "--yes").Expect(0)
 	expectNoLateEffect(t, c, before)
 	if s := h.AwaitState(status.Healthy); s.RequestID != "" {
-		t.Fatalf("its status names the order %s", s.RequestID)
+		t.Fatalf("its status names the request %s", s.RequestID)
 	}
 }

@@ -89,7 +89,7 @@ func TestRecoverRefusesIfTheKeptDiskIsDamagedAtThePrompt(t *testing.T) {
 	b.Stop()
 	mend()
 	b.Start().AwaitState(status.Conflict, a)
-	c.AwaitOrder(a.Admin("recover", "--keep", b.Address(), "--yes").Expect(harness.Done))
+	c.AwaitRequest(a.Admin("recover", "--keep", b.Address(), "--yes").Expect(harness.Done))
 	c.ExpectBatch(b.Name)
 }
 
@@ -118,7 +118,7 @@ func TestRecoverRefusesIfTheStoreFailsAtThePrompt(t *testing.T) {
 	harness.ExpectNoData(t, h)
 
 	mend()
-	c.AwaitOrder(h.Admin("recover", "--yes").Expect(harness.Done))
+	c.AwaitRequest(h.Admin("recover", "--yes").Expect(harness.Done))
 	c.ExpectBatch("/kept/")
 }
 
@@ -137,8 +137,8 @@ func TestRecoverBeginsEmptyInDoubtOnlyIfAllowed(t *testing.T) {
 	harness.ExpectNoData(t, h)
 
 	result := h.Admin("recover", "--yes", "--allow-empty").Expect(harness.Done)
-	if keys := readLive(h).keys; len(keys) > 0 || h.Status().RequestID != result.OrderID() {
-		t.Fatalf("after the order %s it has the keys %v, and the status %+v", result.OrderID(), keys, h.Status())
+	if keys := readLive(h).keys; len(keys) > 0 || h.Status().RequestID != result.RequestID() {
+		t.Fatalf("after the request %s it has the keys %v, and the status %+v", result.RequestID(), keys, h.Status())
 	}
 }
 
@@ -162,7 +162,7 @@ func TestKeepingAFollowerKeepsEveryWriteOfItsCluster(t *testing.T) {
 	for _, w := range writers {
 		w.Verify()
 	}
-	c.AwaitOrder(result)
+	c.AwaitRequest(result)
 }
 
 func TestADryRunOfRecoverChangesNothing(t *testing.T) {

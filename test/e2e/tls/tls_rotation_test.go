@@ -119,7 +119,7 @@ func TestAnOldClientHoldsUpARotation(t *testing.T) {
 	h, old, watcher := c.Hosts[0], c.TLS, c.Client()
 	<-watcher.Watch(t.Context(), "key", clientv3.WithCreatedNotify())
 
-	// A new edition alone restarts nothing, so even a lone member serves throughout.
+	// A new CA version alone restarts nothing, so even a lone member serves throughout.
 	harness.Run(t, "pki", "rotate", "--ca-dir", caDir).Expect(0)
 	harness.Throughout(t, rotationPause, "the old CA to stay", admitted(old, h))
 	h.AwaitStatus("say what it waits for", harness.WarnsOf(h.Address(), "clients", "reissue"))

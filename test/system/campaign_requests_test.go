@@ -16,31 +16,31 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-// orderKind is a command of the operator's.
-type orderKind struct {
+// requestKind is a command of the operator's.
+type requestKind struct {
 	name string
 	// ask gives the cluster a reason for it, and runs it up to its question.
-	ask func(*campaign) order
+	ask func(*campaign) request
 }
 
-var orders = []orderKind{{"recover", (*campaign).askToRecover}, {"restore", (*campaign).askToRestore}}
+var requests = []requestKind{{"recover", (*campaign).askToRecover}, {"restore", (*campaign).askToRestore}}
 
-// order is a command that waits at its question.
-type order struct {
+// request is a command that waits at its question.
+type request struct {
 	*harness.Question
 	asked *harness.Host
 	// off, if set, is a voter that returns only after the command has ended.
 	off *harness.Host
 	// expendable, if set, is the only host whose disk a fault may destroy.
 	expendable *harness.Host
-	// checkData, if set, checks the keys and reports whether they are those that the order promised.
+	// checkData, if set, checks the keys and reports whether they are those that the request promised.
 	checkData func() (tookEffect bool)
 }
 
 var noFault = fault{"none", false, func(*campaign, *harness.Host) func() { return func() {} }}
 
-// strikeOrder injects a fault at an order's question or soon after the answer, and checks the outcome.
-func (c *campaign) strikeOrder(kind orderKind, fault fault) {
+// strikeRequest injects a fault at a request's question or soon after the answer, and checks the outcome.
+func (c *campaign) strikeRequest(kind requestKind, fault fault) {
 	before, victim := c.AwaitHealthy(), c.pickVictim()
 	o := kind.ask(c)
 	if c.IntN(3) == 0 || victim == o.off {
@@ -61,39 +61,39 @@ func (c *campaign) strikeOrder(kind orderKind, fault fault) {
 	c.linger(3 * time.Second)
 	end()
 	result := o.Wait()
-	c.logf("%s, asked at %s, exits with %d: order %s", kind.name, o.asked.Name, result.Code, result.OrderID())
+	c.logf("%s, asked at %s, exits with %d: request %s", kind.name, o.asked.Name, result.Code, result.RequestID())
 	c.totals.add(fmt.Sprint(kind.name, " exits with ", result.Code), 1)
-	c.look()
+	c.readStatuses()
 	if o.off != nil && !slices.Contains(c.Running(), o.off) {
 		o.off.Start()
 	}
 	after := c.settle(doubts{damage: fault.name == damagedFiles, fork: o.off != nil})
 
-	// A later generation may have replaced the order's before any status was read.
-	tookEffect, inSight := c.served[result.OrderID()], after.Generation <= before.Generation+1
+	// A later generation may have replaced the request's before any status was read.
+	tookEffect, inSight := c.served[result.RequestID()], after.Generation <= before.Generation+1
 	if o.checkData != nil {
 		changed := o.checkData()
 		if changed != tookEffect && (tookEffect || inSight) {
-			c.t.Fatalf("the keys say that the order took effect: %t; status says: %t\n%s", changed, tookEffect, result.Output)
+			c.t.Fatalf("the keys say that the request took effect: %t; status says: %t\n%s", changed, tookEffect, result.Output)
 		}
 		tookEffect, inSight = changed, true
 	}
 	switch {
 	case result.Code == harness.Refused && !tookEffect:
-		c.refused[result.OrderID()] = true
+		c.refused[result.RequestID()] = true
 	case result.Code == harness.Done && (tookEffect || !inSight):
 		c.done[kind.name] = true
-	case result.Code == harness.Unknown && result.OrderID() != "":
+	case result.Code == harness.Unknown && result.RequestID() != "":
 	default:
-		c.t.Fatalf("%s exited with status %d; its order took effect: %t\n%s", kind.name, result.Code, tookEffect, result.Output)
+		c.t.Fatalf("%s exited with status %d; its request took effect: %t\n%s", kind.name, result.Code, tookEffect, result.Output)
 	}
 }
 
-// expectEachOrderDone repeats, with no fault, each kind of order that faults have so far kept from being done.
-func (c *campaign) expectEachOrderDone() {
-	for _, kind := range orders {
+// expectEachRequestDone repeats, with no fault, each kind of request that faults have so far kept from being done.
+func (c *campaign) expectEachRequestDone() {
+	for _, kind := range requests {
 		if !c.done[kind.name] {
-			c.strikeOrder(kind, noFault)
+			c.strikeRequest(kind, noFault)
 		}
 		if !c.done[kind.name] {
 			c.t.Fatalf("%s is not done, even with no fault", kind.name)
@@ -101,9 +101,9 @@ func (c *campaign) expectEachOrderDone() {
 	}
 }
 
-// askToRecover loses a majority, of which one host stays off, so that nothing is rebuilt unasked.
+// askToRecover loses a majority, of which one host stays off, so that nothing is rebuilt automatically.
 // The survivors have every acknowledged write, so whatever the outcome the usual checks hold.
-func (c *campaign) askToRecover() order {
+func (c *campaign) askToRecover() request {
 	lost := c.lose(len(c.Hosts)/2 + 1)
 	off := pickOf(c, lost...)
 	wiped := slices.DeleteFunc(lost, func(h *harness.Host) bool { return h == off })
@@ -113,12 +113,12 @@ func (c *campaign) askToRecover() order {
 		h.AwaitState(status.NoQuorum, off)
 	}
 	asked := pickOf(c, c.Running()...)
-	return order{Question: asked.Ask("recover"), asked: asked, off: off, expendable: wiped[0]}
+	return request{Question: asked.Ask("recover"), asked: asked, off: off, expendable: wiped[0]}
 }
 
 // askToRestore goes back to a point after which the usual clients only read, so that their checks
 // need no exception. A writer of its own goes on, and only its writes may be dropped.
-func (c *campaign) askToRestore() order {
+func (c *campaign) askToRestore() request {
 	c.writing.Lock()
 	release := c.writer.Hold()
 	for _, h := range c.Hosts {
@@ -133,7 +133,7 @@ func (c *campaign) askToRestore() order {
 	promised := everyKey(asked)
 	later := c.StartWriter()
 
-	return order{Question: asked.Ask(append([]string{"restore"}, source...)...), asked: asked, checkData: func() bool {
+	return request{Question: asked.Ask(append([]string{"restore"}, source...)...), asked: asked, checkData: func() bool {
 		defer c.writing.Unlock()
 		defer release()
 		later.AwaitProgress()

@@ -18,20 +18,20 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// ordering is what recover and restore share: show, ask, send, and report one of three outcomes.
-type ordering struct {
+// requester is what recover and restore share: show, ask, send, and report one of three outcomes.
+type requester struct {
 	cmd     *cobra.Command
 	member  *target
 	consent *consent
-	request model.Command
+	command model.Command
 	dryRun  bool
 }
 
-func newOrdering(cmd *cobra.Command) *ordering {
-	o := &ordering{cmd: cmd, member: newTarget(cmd), consent: newConsent(cmd)}
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would happen, and change nothing")
-	acceptLoss(cmd, &o.request.AllowAuthOff, "allow-auth-off", "go ahead although auth is on now, and off in the data that would be served")
-	return o
+func newRequester(cmd *cobra.Command) *requester {
+	r := &requester{cmd: cmd, member: newTarget(cmd), consent: newConsent(cmd)}
+	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "show what would happen, and change nothing")
+	acceptLoss(cmd, &r.command.AllowAuthOff, "allow-auth-off", "go ahead although auth is on now, and off in the data that would be served")
+	return r
 }
 
 // acceptLoss declares a flag that has to be typed each time.
@@ -40,17 +40,17 @@ func acceptLoss(cmd *cobra.Command, accepted *bool, name, usage string) {
 	_ = cmd.Flags().SetAnnotation(name, noVariable, []string{}) // the flag exists
 }
 
-func (o *ordering) connect() (status.Status, error) {
-	if err := o.member.connect(o.cmd.Context(), o.cmd); err != nil {
+func (r *requester) connect() (status.Status, error) {
+	if err := r.member.connect(r.cmd.Context(), r.cmd); err != nil {
 		return status.Status{}, err
 	}
-	return o.member.status(o.cmd.Context())
+	return r.member.status(r.cmd.Context())
 }
 
 // run takes moreEffects, which adds to the preview, and the path of the snapshot if there is one.
-func (o *ordering) run(moreEffects func(model.Request) ([]string, error), snapshot string) error {
-	out := o.cmd.OutOrStdout()
-	preview, err := o.member.client.Preview(o.cmd.Context(), o.member.address, o.request)
+func (r *requester) run(moreEffects func(model.Request) ([]string, error), snapshot string) error {
+	out := r.cmd.OutOrStdout()
+	preview, err := r.member.client.Preview(r.cmd.Context(), r.member.address, r.command)
 	if err != nil {
 		return refused(err.Error())
 	}
@@ -60,39 +60,39 @@ func (o *ordering) run(moreEffects func(model.Request) ([]string, error), snapsh
 	}
 	printList(out, "Who holds what:", preview.Holdings)
 	printList(out, "What will happen:", append(preview.Effects, more...))
-	if o.dryRun {
+	if r.dryRun {
 		fmt.Fprintln(out, "This was a dry run: nothing was changed.")
 		return nil
 	}
-	if err := o.consent.ask(o.cmd); err != nil {
+	if err := r.consent.ask(r.cmd); err != nil {
 		return err
 	}
 	if snapshot != "" {
-		if err := o.upload(snapshot); err != nil {
-			return refused(fmt.Sprintf("%s did not take the data: %v", o.member.address, err))
+		if err := r.upload(snapshot); err != nil {
+			return refused(fmt.Sprintf("%s did not take the data: %v", r.member.address, err))
 		}
 	}
-	return o.send(preview.Request)
+	return r.send(preview.Request)
 }
 
-func (o *ordering) upload(path string) error {
+func (r *requester) upload(path string) error {
 	snapshot, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
-	fmt.Fprintf(o.cmd.OutOrStdout(), "Sending the data to %s.\n", o.member.address)
-	return o.member.client.Upload(o.cmd.Context(), o.member.address, snapshot)
+	fmt.Fprintf(r.cmd.OutOrStdout(), "Sending the data to %s.\n", r.member.address)
+	return r.member.client.Upload(r.cmd.Context(), r.member.address, snapshot)
 }
 
-func (o *ordering) send(order model.Request) error {
-	out := o.cmd.OutOrStdout()
+func (r *requester) send(request model.Request) error {
+	out := r.cmd.OutOrStdout()
 	ctx, stop := untilSignalled()
 	defer stop()
-	fmt.Fprintf(out, "Request ID: %s\n", order.ID)
+	fmt.Fprintf(out, "Request ID: %s\n", request.ID)
 	var narrator sync.WaitGroup
-	narrator.Go(func() { narrate(ctx, out, o.member) })
-	outcome, err := o.member.client.CarryOut(ctx, o.member.address, order)
+	narrator.Go(func() { narrate(ctx, out, r.member) })
+	outcome, err := r.member.client.CarryOut(ctx, r.member.address, request)
 	stop()
 	narrator.Wait()
 
@@ -100,7 +100,7 @@ func (o *ordering) send(order model.Request) error {
 	if refusal, ok := errors.AsType[*rpc.Refusal](err); ok && refusal.Code < 500 {
 		return refused(refusal.Reason)
 	} else if err != nil {
-		outcome.Why = fmt.Sprintf("contact with %s was lost: %v", o.member.address, err)
+		outcome.Why = fmt.Sprintf("contact with %s was lost: %v", r.member.address, err)
 	}
 	switch outcome.Result {
 	case model.Done:
@@ -109,7 +109,7 @@ func (o *ordering) send(order model.Request) error {
 	case model.Refused:
 		return refused(outcome.Why)
 	default:
-		return fmt.Errorf("%w: %s; once the cluster serves, `autoetcd status` shows the request %s if it was carried out", errUnknown, printable(outcome.Why), order.ID)
+		return fmt.Errorf("%w: %s; once the cluster serves, `autoetcd status` shows the request %s if it was carried out", errUnknown, printable(outcome.Why), request.ID)
 	}
 }
 

@@ -39,25 +39,25 @@ func (q *Question) Confirm() *Process {
 	return q.Process
 }
 
-var orderLine = regexp.MustCompile(`Request ID: ([0-9a-f]+)`)
+var requestLine = regexp.MustCompile(`Request ID: ([0-9a-f]+)`)
 
-// OrderID returns the ID of the order that the command sent; empty if it sent none.
-func (r Result) OrderID() string {
-	if match := orderLine.FindStringSubmatch(r.Output); match != nil {
+// RequestID returns the ID of the request that the command sent; empty if it sent none.
+func (r Result) RequestID() string {
+	if match := requestLine.FindStringSubmatch(r.Output); match != nil {
 		return match[1]
 	}
 	return ""
 }
 
-// AwaitOrder waits until the hosts are the healthy voters of the generation that a command ordered.
-func (c *Cluster) AwaitOrder(command Result, hosts ...*Host) Identity {
+// AwaitRequest waits until the hosts are the healthy voters of the generation that a command requested.
+func (c *Cluster) AwaitRequest(command Result, hosts ...*Host) Identity {
 	c.t.Helper()
-	id := command.OrderID()
+	id := command.RequestID()
 	if id == "" {
-		c.t.Fatalf("the command names no order:\n%s", command.Output)
+		c.t.Fatalf("the command names no request:\n%s", command.Output)
 	}
 	for _, h := range c.orRunning(hosts) {
-		h.AwaitStatus("serve the order "+id, func(s status.Status) bool { return s.RequestID == id })
+		h.AwaitStatus("serve the request "+id, func(s status.Status) bool { return s.RequestID == id })
 	}
 	return c.AwaitHealthy(hosts...)
 }
