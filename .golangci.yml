@@ -40,7 +40,7 @@ linters:
         model:
           list-mode: strict
           files: ["**/internal/model/**", "!$test"]
-          allow: [cmp$, errors$, fmt$, iter$, maps$, slices$, strconv$, strings$, time$]
+          allow: [cmp$, errors$, fmt$, iter$, maps$, slices$, strconv$, strings$, time$, github.com/coreos/go-semver/semver$]
         plan:
           list-mode: strict
           files: ["**/internal/plan/**", "!$test"]

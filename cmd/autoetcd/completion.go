@@ -49,7 +49,7 @@ func revealFlags(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	for _, f := range own {
 		if value, ok := f.Value.(interface{ IsBoolFlag() bool }); ok && value.IsBoolFlag() {
-			cmd.Flags().Bool(f.Name, false, f.Usage)
+			cmd.Flags().Bool(f.Name, f.DefValue == "true", f.Usage)
 		} else {
 			cmd.Flags().String(f.Name, f.DefValue, f.Usage)
 		}

@@ -16,6 +16,8 @@ const (
 	// commandTimeout is how long an operator's command waits without seeing progress.
 	commandTimeout = 20 * time.Second
 	awaitInterval  = 20 * time.Millisecond
+	// linkLifetime outlasts the five seconds after which Raft gives up a link that carries nothing.
+	linkLifetime = 7 * time.Second
 )
 
 // requests are what operators have asked of this host.
@@ -47,6 +49,15 @@ func (a *Agent) Preview(ctx context.Context, command model.Command) (model.Previ
 	return plan.PrepareRequest(a.Observe(), command)
 }
 
+// AwaitLinksToExpire comes before a request is judged. A host that has just gone looks, for as
+// long as its Raft links last, like an etcd without an agent, and the request would be refused for it.
+func (a *Agent) AwaitLinksToExpire(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, linkLifetime)
+	defer cancel()
+	a.Refresh(ctx)
+	_ = a.Await(ctx, func(o plan.Observation) bool { return !plan.SeesEtcdWithoutAgent(o) }) // the refusal names that etcd
+}
+
 // Take makes a recovery request this host's, until release is called. The question may have
 // been open for long, so it first calls the peers: a change must be seen before anything stops.
 func (a *Agent) Take(ctx context.Context, request model.Request) (release func(), err error) {
@@ -71,6 +82,7 @@ func (a *Agent) Take(ctx context.Context, request model.Request) (release func()
 
 // CarryOut holds a recovery request for as long as its operator waits. An error means that it was never taken.
 func (a *Agent) CarryOut(ctx context.Context, request model.Request) (outcome model.Outcome, _ error) {
+	a.AwaitLinksToExpire(ctx)
 	release, err := a.Take(ctx, request)
 	if err != nil {
 		return outcome, err

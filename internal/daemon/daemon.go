@@ -48,13 +48,18 @@ type Daemon struct {
 	obstacle atomic.Pointer[string]
 }
 
+func newDaemon(cfg *config.Member, log *slog.Logger) (d *Daemon, err error) {
+	d = &Daemon{config: cfg, log: log, spare: &forwarder{log: log}, verdicts: verdictLog{log: log}}
+	d.obstacle.Store(new("starting"))
+	d.backups, err = newBackups(cfg, log)
+	return d, err
+}
+
 // Run looks after this host until ctx ends. An error is one that a restart
 // would not cure, such as a port in use or an unreadable directory.
 func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
-	d := &Daemon{config: cfg, log: log, spare: &forwarder{log: log}, verdicts: verdictLog{log: log}}
-	d.obstacle.Store(new("starting"))
-	var err error
-	if d.backups, err = newBackups(cfg, log); err != nil {
+	d, err := newDaemon(cfg, log)
+	if err != nil {
 		return err
 	}
 	var resources held

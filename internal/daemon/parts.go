@@ -26,6 +26,11 @@ func (d *Daemon) newAgent() (*agent.Agent, error) {
 		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, PeerCerts: cfg.PeerCertsRequired(),
 		Token: cfg.Token, CalledAs: cfg.Mode.String(),
 	}
+	return agent.New(settings, d.parts(), d.log, d.follow)
+}
+
+func (d *Daemon) parts() agent.Parts {
+	cfg := d.config
 	parts := agent.Parts{Clock: systemClock{}, Transport: peerTransport{d}, Disk: d.dir, Engine: etcdStarter{d}, Certificates: d.credentials}
 	if cfg.KubeWitness != "" {
 		configMap := kube.NewWitness(cfg.KubeWitness)
@@ -36,7 +41,7 @@ func (d *Daemon) newAgent() (*agent.Agent, error) {
 		parts.Backup = backupStore{d.backups.repository, d}
 		parts.Witnesses = append(parts.Witnesses, parts.Backup)
 	}
-	return agent.New(settings, parts, d.log, d.follow)
+	return parts
 }
 
 type systemClock struct{}

@@ -8,7 +8,13 @@ import (
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/test/contract"
 )
+
+func TestTheWitnessKeepsTheContract(t *testing.T) {
+	serveObject(t, `{"kind":"ConfigMap","metadata":{}}`)
+	contract.Witness(t, NewWitness("ns/w"))
+}
 
 func TestOneOfManyFoundersIsWitnessed(t *testing.T) {
 	s := serveObject(t, `{"kind":"ConfigMap","metadata":{},"data":{"note":"kept"}}`)

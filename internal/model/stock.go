@@ -1,9 +1,6 @@
 package model
 
-import (
-	"fmt"
-	"slices"
-)
+import "github.com/coreos/go-semver/semver"
 
 // Stock is what a disk says of data that stock etcd wrote.
 type Stock struct {
@@ -22,9 +19,8 @@ type Stock struct {
 
 // OlderThan reports whether an etcd version is before 3.minor. One that does not parse is.
 func OlderThan(version string, minor int) bool {
-	var theirMajor, theirMinor int
-	_, err := fmt.Sscanf(version, "%d.%d", &theirMajor, &theirMinor)
-	return err != nil || slices.Compare([]int{theirMajor, theirMinor}, []int{3, minor}) < 0
+	theirs, err := semver.NewVersion(version)
+	return err != nil || theirs.LessThan(semver.Version{Major: 3, Minor: int64(minor), PreRelease: "0"})
 }
 
 // StockDisk is what matters about a directory that stock etcd wrote. It is empty

@@ -74,6 +74,9 @@ func (o Observation) obstacleTo(request model.Request, hosts []*model.Report, up
 	return o.lackOfRoom(request, o.proposeRecovery(hosts, &request).Voters(), upload)
 }
 
+// SeesEtcdWithoutAgent reports whether a request would be refused for an etcd that no agent speaks for.
+func SeesEtcdWithoutAgent(o Observation) bool { return o.runsWithoutAgent(o.participants()) != "" }
+
 // runsWithoutAgent names an etcd that no request can stop: stock etcd, or an older release (rule 16).
 func (o Observation) runsWithoutAgent(hosts []*model.Report) string {
 	for _, r := range hosts {

@@ -3,7 +3,6 @@
 package system
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
@@ -24,12 +23,6 @@ func TestRecoverGoesOnWithoutAVoterThatLostPower(t *testing.T) {
 	off.Kill()
 	wiped.Start().AwaitState(status.NoQuorum, off)
 
-	harness.Eventually(t, "a recovery to be possible", func() error {
-		if result := survivor.Admin("recover", "--dry-run"); result.Code != 0 {
-			return errors.New(result.Output)
-		}
-		return nil
-	})
 	survivor.Admin("recover", "--yes").Expect(harness.Done)
 	n.ExpectBatch("/kept/")
 }

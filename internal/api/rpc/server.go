@@ -18,6 +18,7 @@ type Agent interface {
 	Peers() (peers []model.Peer, calledAll bool)
 	Message() model.Message
 	Hear(theirs *model.Message)
+	AwaitLinksToExpire(ctx context.Context)
 	Preview(ctx context.Context, command model.Command) (model.Preview, error)
 	FindRetiree(ctx context.Context, target string) (model.Member, error)
 	Retire(ctx context.Context, m model.Member) error
@@ -93,7 +94,7 @@ func (s *Server) Handler() http.Handler {
 	})))
 
 	post(retirePath, s.forRoot(answer(s, s.retire)))
-	post(previewPath, s.forRoot(answer(s, s.agent.Preview)))
+	post(previewPath, s.forRoot(answer(s, s.preview)))
 	post(requestPath, s.forRoot(answer(s, s.host.CarryOut)))
 	post(uploadPath, s.forRoot(http.HandlerFunc(s.receiveUpload)))
 	post(inventoryPath, s.forRoot(answer(s, func(context.Context, struct{}) (any, error) { return s.host.Inventory() })))
@@ -151,6 +152,11 @@ func (s *Server) sendSnapshot(w http.ResponseWriter, r *http.Request, clusterID 
 	if err := e.WriteSnapshot(stallWriter{w}); err != nil {
 		panic(http.ErrAbortHandler)
 	}
+}
+
+func (s *Server) preview(ctx context.Context, command model.Command) (model.Preview, error) {
+	s.agent.AwaitLinksToExpire(ctx)
+	return s.agent.Preview(ctx, command)
 }
 
 func (s *Server) retire(ctx context.Context, request retirement) (model.Member, error) {

@@ -21,6 +21,10 @@ var mutants = []struct{ name, file, sound, broken, pkg, test string }{
 		"etcd/datadir", "TestARecordSurvivesAPowerCut",
 	},
 	{
+		"a new database's directory is not synced", "etcd/datadir/install.go", "files.SyncDir(filepath.Dir(path))", "nil",
+		"etcd/datadir", "TestANewClusterSurvivesAPowerCut",
+	},
+	{
 		"an install keeps its promise", "etcd/datadir/intent.go", "d.clearPromise()", "error(nil)",
 		"etcd/datadir", "TestANewClusterSurvivesAPowerCut",
 	},
