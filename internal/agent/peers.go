@@ -223,11 +223,11 @@ func (a *Agent) Call(ctx context.Context, addresses ...string) {
 				problem = "the host there goes by " + theirs
 			}
 		}
-		a.peers.noteCall(addresses[i], problem, began)
+		a.peers.noteCall(addresses[i], problem, answers[i].Off, began)
 	}
 }
 
-func (t *peerTracker) noteCall(address, problem string, began time.Time) {
+func (t *peerTracker) noteCall(address, problem string, off bool, began time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i, known := t.search(address)
@@ -236,7 +236,7 @@ func (t *peerTracker) noteCall(address, problem string, began time.Time) {
 	}
 	p := t.peers[i]
 	before := p.Peer
-	p.Reachable, p.Problem = problem == "", steadyProblem(p.Problem, problem)
+	p.Reachable, p.Off, p.Problem = problem == "", off, steadyProblem(p.Problem, problem)
 	if !p.Reachable && p.heardAt.Before(began) {
 		p.Report = nil
 	}

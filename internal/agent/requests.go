@@ -16,8 +16,8 @@ const (
 	// commandTimeout is how long an operator's command waits without seeing progress.
 	commandTimeout = 20 * time.Second
 	awaitInterval  = 20 * time.Millisecond
-	// linkLifetime outlasts the five seconds after which Raft gives up a link that carries nothing.
-	linkLifetime = 7 * time.Second
+	// linkLifetime outlasts a call that times out, and the memory of a Raft caller.
+	linkLifetime = 4 * time.Second
 )
 
 // requests are what operators have asked of this host.
@@ -49,8 +49,8 @@ func (a *Agent) Preview(ctx context.Context, command model.Command) (model.Previ
 	return plan.PrepareRequest(a.Observe(), command)
 }
 
-// AwaitLinksToExpire comes before a request is judged. A host that has just gone looks, for as
-// long as its Raft links last, like an etcd without an agent, and the request would be refused for it.
+// AwaitLinksToExpire comes before a request is judged. For a moment, a host that has just
+// gone looks like an etcd without an agent, and the request would be refused for it.
 func (a *Agent) AwaitLinksToExpire(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, linkLifetime)
 	defer cancel()

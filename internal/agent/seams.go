@@ -48,6 +48,8 @@ type Transport interface {
 type Answer struct {
 	Message model.Message
 	Err     error
+	// Off means that nothing answered at the peer port: neither an agent, nor etcd, nor TLS.
+	Off bool
 }
 
 // Disk is the data directory. Each change is durable when it returns, and a

@@ -8,6 +8,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/neterr"
 )
 
 // raftCallerAge is how long a Raft message counts as recent. A member sends several a second.
@@ -20,7 +21,10 @@ func (d peerTransport) Exchange(ctx context.Context, ours model.Message, address
 	answers := make([]agent.Answer, len(addresses))
 	var calls sync.WaitGroup
 	for i, address := range addresses {
-		calls.Go(func() { answers[i].Message, answers[i].Err = d.client.Exchange(ctx, address, ours) })
+		calls.Go(func() {
+			theirs, err := d.client.Exchange(ctx, address, ours)
+			answers[i] = agent.Answer{Message: theirs, Err: err, Off: err != nil && neterr.Classify(err).NoAnswer()}
+		})
 	}
 	calls.Wait()
 	return answers

@@ -31,6 +31,8 @@ type Peer struct {
 	Reachable bool
 	// Problem is why it does not.
 	Problem string
+	// Off means that nothing at all answered the last call to its peer port.
+	Off bool
 	// HeldData means that it had data when last heard, however long ago.
 	HeldData bool
 	// HadAuth means that auth was on in that data.

@@ -64,7 +64,7 @@ func (c cluster) isLost(m model.Member) bool {
 // agentless reports whether a member speaks Raft while no agent speaks for it:
 // it is a stock etcd, or an older release of autoetcd.
 func (c cluster) agentless(m model.Member) bool {
-	return m.Linked && !c.owned(m) && c.host(m.Address).Report == nil
+	return c.linked(m) && !c.owned(m) && c.host(m.Address).Report == nil
 }
 
 func (c cluster) readyVotersBut(id model.ID) int {

@@ -80,7 +80,12 @@ func SeesEtcdWithoutAgent(o Observation) bool { return o.runsWithoutAgent(o.part
 // runsWithoutAgent names an etcd that no request can stop: stock etcd, or an older release (rule 16).
 func (o Observation) runsWithoutAgent(hosts []*model.Report) string {
 	for _, r := range hosts {
-		if voters := filter(r.Voters(), o.cluster(r).agentless); len(voters) > 0 {
+		c := o.cluster(r)
+		outOfReach := func(m model.Member) bool {
+			host, ok := c.owner(m)
+			return c.agentless(m) || ok && host.Running && !o.host(host.Address).Reachable
+		}
+		if voters := filter(r.Voters(), outOfReach); len(voters) > 0 {
 			return memberAddresses(voters) + " runs etcd with no agent in reach"
 		}
 	}

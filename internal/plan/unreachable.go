@@ -14,7 +14,7 @@ type UnreachableSince map[model.ID]time.Time
 // host is ready: when it is the one that is cut off, it means nothing (rule 5).
 func (s UnreachableSince) Update(o Observation) (now UnreachableSince) {
 	for _, m := range o.Self.Members {
-		if !o.Self.Ready || m.ID == o.Self.ID || m.Linked || o.hears(m.ID) {
+		if !o.Self.Ready || m.ID == o.Self.ID || o.linked(m) || o.hears(m.ID) {
 			continue
 		}
 		if now == nil {
@@ -28,6 +28,10 @@ func (s UnreachableSince) Update(o Observation) (now UnreachableSince) {
 	}
 	return now
 }
+
+// linked doubts a Raft link to a port that does not answer. etcd keeps its link to a
+// host that has lost power, or is frozen, until TCP gives up some minutes later.
+func (o Observation) linked(m model.Member) bool { return m.Linked && !o.host(m.Address).Off }
 
 // hears counts the leader's word too, or a follower that alone misses a member would remove it on being elected.
 func (o Observation) hears(id model.ID) bool {

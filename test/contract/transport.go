@@ -8,6 +8,7 @@ func exchanges(c *check) {
 	ours := model.Message{Instance: 1, Report: model.Report{Address: a.Address, Name: a.Name, PeerURLs: a.PeerURLs, Disk: model.Blank}}
 	answers := a.Transport.Exchange(c.Context(), ours, off.Address, b.Address)
 	c.expect(len(answers) == 2 && answers[0].Err != nil && answers[1].Err == nil, "an error and an answer, in order", answers)
+	c.expect(answers[0].Off && !answers[1].Off, "that only the first is off", answers)
 	theirs := answers[1].Message
 	c.expect(theirs.Report.Address == b.Address && theirs.Report.Disk == model.Blank && theirs.Report.NextID != 0, "the report of a blank host", theirs)
 

@@ -120,7 +120,7 @@ func (c *Cluster) ExpectNoService(hosts ...*Host) {
 	}
 	Throughout(c.t, 3*time.Second, "no service", func() error {
 		for _, h := range hosts {
-			if code := h.Probe("/readyz"); code != http.StatusServiceUnavailable {
+			if code := h.Probe("/readyz"); code != http.StatusServiceUnavailable && (code != 0 || !h.noStatusPort) {
 				return fmt.Errorf("/readyz of %s gives %d", h, code)
 			}
 			if h.Try(200*time.Millisecond, Read) == nil {

@@ -100,7 +100,7 @@ func (w *World) isDue(i int, p model.Peer) bool {
 	h, callee := w.hosts[i], w.at(p.Address)
 	answers := callee != nil && h.canCall(callee)
 	switch {
-	case answers != p.Reachable || !answers && p.Problem == "":
+	case answers != p.Reachable || !answers && (p.Problem == "" || p.Off != (callee == nil || !h.dials(callee))):
 		return true
 	case !answers:
 		// Its last message is dropped by a call that fails later than it came.

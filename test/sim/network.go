@@ -67,7 +67,10 @@ func addressIn(urls []string) string {
 	return address
 }
 
-var errNoAnswer = errors.New("timed out")
+var (
+	errNoAnswer = errors.New("timed out")
+	errNoAgent  = errors.New("its peer port has no agent")
+)
 
 // transport is the fake agent.Transport.
 type transport struct{ *host }
@@ -76,8 +79,12 @@ func (t transport) Exchange(_ context.Context, ours model.Message, addresses ...
 	answers := make([]agent.Answer, len(addresses))
 	for i, address := range addresses {
 		callee := t.world.at(address)
-		if callee == nil || !t.canCall(callee) {
-			answers[i].Err = errNoAnswer
+		if callee == nil || !t.dials(callee) {
+			answers[i] = agent.Answer{Err: errNoAnswer, Off: true}
+			continue
+		}
+		if callee.walled {
+			answers[i].Err = errNoAgent
 			continue
 		}
 		if !slices.Contains(callee.staleAbout, t.address) {

@@ -149,7 +149,8 @@ func (h *host) wouldNotDo(o plan.Observation, action plan.Action) bool {
 	o.Self, o.Peers = &self, slices.Clone(o.Peers)
 	for i, p := range o.Peers {
 		o.Peers[i] = model.Peer{Address: p.Address, HeldData: p.HeldData}
-		if other := h.world.at(p.Address); other != nil && h.hears(other) {
+		other := h.world.at(p.Address)
+		if o.Peers[i].Off = other == nil || !h.dials(other); other != nil && h.hears(other) {
 			o.Peers[i].Report, o.Peers[i].Reachable = new(other.agent.Report()), h.canCall(other)
 		}
 	}

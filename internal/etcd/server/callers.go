@@ -51,6 +51,12 @@ func (c *raftCallers) note(request *http.Request, now time.Time) {
 	c.latest = c.latest[max(0, len(c.latest)-maxRaftCallers):]
 }
 
+func (c *raftCallers) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.latest = nil
+}
+
 func (c *raftCallers) since(t time.Time) []RaftCaller {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -207,6 +207,7 @@ func (r *peerRouter) attach(etcd *peerRoutes) (detach func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	etcd.running, r.etcd = running, etcd
+	r.callers.forget()
 	return func() {
 		r.mu.Lock()
 		r.etcd = nil

@@ -44,6 +44,11 @@ func (e *Error) Error() string { return e.text }
 // Unwrap returns the error that Classify was given.
 func (e *Error) Unwrap() error { return e.cause }
 
+// NoAnswer reports whether no program answered at all, as when the host is off.
+func (e *Error) NoAnswer() bool {
+	return e.Kind == TimedOut || e.Kind == Refused || errors.Is(e.cause, syscall.EHOSTUNREACH) || errors.Is(e.cause, syscall.ENETUNREACH)
+}
+
 // Classify finds the cause of an error, which must not be nil.
 func Classify(err error) *Error {
 	kind, text := classify(err)
