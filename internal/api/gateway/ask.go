@@ -32,7 +32,7 @@ var peerClient = &http.Client{
 func ask(ctx context.Context, h roster.Host) (v view, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	// Half the time is kept for stock etcd, in case a firewall drops calls to the status port.
+	// Half the time is kept for stock etcd, in case a firewall drops the calls.
 	first, cancelFirst := context.WithTimeout(ctx, askTimeout/2)
 	defer cancelFirst()
 	if s, statusErr := status.FetchFromHost(first, h.Address); statusErr == nil {
@@ -59,7 +59,7 @@ func viewOf(s status.Status) view {
 			Peer: m.Address, Client: clientAddress(m.Address, m.ClientURLs), Voter: m.Role == status.Leader || m.Role == status.Voter,
 		})
 		if !m.Healthy {
-			v.ailing = append(v.ailing, m.Address)
+			v.unready = append(v.unready, m.Address)
 		}
 		if v.authority == inQuorum && m.Role == status.Leader && m.Address == s.Address {
 			v.authority = leading

@@ -63,7 +63,7 @@ type view struct {
 	host      string // the peer address that was asked
 	name      string // of the cluster; stock etcd has none
 	authority authority
-	ailing    []string // peer addresses
+	unready    []string // peer addresses
 }
 
 // An outcome is what one round of asking amounts to.
@@ -102,7 +102,7 @@ func conclude(known membership, name string, views []view, asked int) outcome {
 		serves := slices.ContainsFunc(current, func(v view) bool {
 			return v.host == m.Peer && v.ClusterID == o.ClusterID && v.authority > cutOff
 		})
-		o.backends = append(o.backends, Backend{Address: m.Client, Ready: serves && !slices.Contains(best.ailing, m.Peer)})
+		o.backends = append(o.backends, Backend{Address: m.Client, Ready: serves && !slices.Contains(best.unready, m.Peer)})
 	}
 	return o
 }

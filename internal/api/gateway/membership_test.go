@@ -32,7 +32,7 @@ func says(host string, s authority, i identity, letters string) view {
 func TestConclude(t *testing.T) {
 	abc := voters(ours, "abc")
 	mixed := says("a", leading, ours, "abcd")
-	mixed.Members[2].Client, mixed.Members[3].Voter, mixed.ailing = "", false, []string{"b", "c"}
+	mixed.Members[2].Client, mixed.Members[3].Voter, mixed.unready = "", false, []string{"b", "c"}
 
 	for _, c := range []struct {
 		about string

@@ -14,7 +14,7 @@ import (
 )
 
 // With etcd's auth on, an agent asks for what etcd would ask for (rule 16).
-// This file checkers administrators, and access_agents.go other agents.
+// This file checks administrators, and access_agents.go other agents.
 
 const (
 	// loginPath has a host with data check a login for one that has none.
