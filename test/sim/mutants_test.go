@@ -2,6 +2,7 @@ package sim
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"testing"
 )
+
+var searched = flag.Int("search", 20000, "how many schedules may be needed to catch a mutant")
 
 // edits maps a piece of source to what replaces it.
 type edits map[string]string
@@ -84,7 +87,7 @@ func TestTheChecksCatchEachBrokenRule(t *testing.T) {
 			overlay := tempFile(t, must(json.Marshal(map[string]any{"Replace": map[string]string{original: mutated}})))
 
 			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet", "off", "-run", "^TestSchedules$", ".",
-				"-seed", strconv.Itoa(mutant.seed), "-schedules", "30000", "-rule", mutant.rule).CombinedOutput()
+				"-seed", strconv.Itoa(mutant.seed), "-schedules", strconv.Itoa(*searched), "-rule", mutant.rule).CombinedOutput()
 			caught := regexp.MustCompile(`(?s)(seed \d+):.*(rule ` + mutant.rule + ` is broken: [^\n]*)`).FindSubmatch(output)
 			if caught == nil {
 				t.Fatalf("the mutant was not caught:\n%s", output)
