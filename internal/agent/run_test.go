@@ -23,11 +23,20 @@ func run(t *testing.T, a *Agent) (exit func() error) {
 	}
 }
 
+func runUntilEnd(t *testing.T, a *Agent) (exit func()) {
+	stop := run(t, a)
+	return func() {
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestPeersAreCalledEachIntervalAndAtOnceAfterAChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStub("a", "b")
 		a := s.agent(t)
-		defer run(t, a)()
+		defer runUntilEnd(t, a)()
 		time.Sleep(2*time.Second + time.Millisecond)
 		before := len(s.callsTo("b"))
 		time.Sleep(10 * CallInterval)
@@ -50,7 +59,7 @@ func TestAHostThatNobodyListsIsNoLongerCalled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStub("a", "b")
 		a := s.agent(t)
-		defer run(t, a)()
+		defer runUntilEnd(t, a)()
 		s.change(func() { s.listed = []string{"a"} })
 		time.Sleep(2 * forgetAfter)
 		before := len(s.callsTo("b"))
@@ -71,7 +80,7 @@ func TestTheAgentKeepsDecidingDuringALongAction(t *testing.T) {
 			return nil
 		}
 		a := s.agent(t)
-		defer run(t, a)()
+		defer runUntilEnd(t, a)()
 		time.Sleep(10 * time.Minute)
 		if since := time.Since(a.DecidedAt()); since > CallInterval || starts.Load() != 1 {
 			t.Errorf("it last decided %s ago, and has begun %d starts", since, starts.Load())
@@ -88,7 +97,7 @@ func TestAFailingActionIsTriedLessAndLessOften(t *testing.T) {
 			return errors.New("no luck")
 		}
 		a := s.agent(t)
-		defer run(t, a)()
+		defer runUntilEnd(t, a)()
 		time.Sleep(time.Minute)
 		tries.Store(0)
 		time.Sleep(time.Minute)

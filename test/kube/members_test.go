@@ -46,6 +46,9 @@ func (m members) kubectl(t *testing.T, args ...string) string {
 
 func (m members) status(pod string) (s status.Status, err error) {
 	err = cluster.get(fmt.Sprintf("%s/%s:%d/proxy/status", m.podsPath(), pod, m.statusPort), &s)
+	if err != nil { // called as etcd, a member has no status port
+		err = cluster.get(fmt.Sprintf("%s/%s:%d/proxy%s", m.podsPath(), pod, m.statusPort-1, status.PeerPortPath), &s)
+	}
 	return s, err
 }
 

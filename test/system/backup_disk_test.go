@@ -105,7 +105,7 @@ func TestARollbackOnAFullDiskLeavesTheOldDataServing(t *testing.T) {
 	c.AwaitBackup()
 
 	free := fillDisk(t, disk, 4<<20)
-	h.Admin(rollBack...).Expect(1, "no space left")
+	h.Admin(rollBack...).Expect(1, "no room", h.Address())
 	if after := c.AwaitHealthy(); !after.Equal(before) {
 		t.Fatalf("a failed restore changed %+v to %+v", before, after)
 	}

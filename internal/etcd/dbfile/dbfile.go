@@ -108,7 +108,7 @@ func Uint64(b []byte) uint64 {
 	return binary.BigEndian.Uint64(b)
 }
 
-// RecoverAs, when deferred, turns a panic into an error. etcd and bbolt panic on damaged files.
+// RecoverAs turns a panic into an error, when it is deferred. etcd and bbolt panic on damaged files.
 func RecoverAs(err *error) {
 	switch cause := recover().(type) {
 	case nil:

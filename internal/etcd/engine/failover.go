@@ -53,14 +53,14 @@ func (e *Engine) seesStop(ctx context.Context, peerURL *url.URL) bool {
 	address := peerURL.Host
 	for attempt := 0; ctx.Err() == nil; attempt++ {
 		conn, err := dialer.DialContext(ctx, "tcp", address)
-		if err != nil {
-			if !errors.Is(err, syscall.ECONNRESET) {
-				return errors.Is(err, syscall.ECONNREFUSED)
-			}
-		} else if attempt > 0 && e.saysStopped(ctx, peerURL) {
+		switch {
+		case errors.Is(err, syscall.ECONNRESET):
+		case err != nil:
+			return errors.Is(err, syscall.ECONNREFUSED)
+		case attempt > 0 && e.saysStopped(ctx, peerURL):
 			_ = conn.Close()
 			return true
-		} else {
+		default:
 			address = conn.RemoteAddr().String() // no name lookup when every millisecond counts
 			unwatch := context.AfterFunc(ctx, func() { _ = conn.Close() })
 			_, _ = io.Copy(io.Discard, conn)

@@ -225,7 +225,8 @@ func TestAStopSaysGoodbyeAndEndsWatches(t *testing.T) {
 
 	m.etcd.Stop(time.Second)
 	watches.Wait()
-	for must(frames.ReadFrame()).Header().Type != http2.FrameGoAway {
+	for kind := http2.FrameSettings; kind != http2.FrameGoAway; {
+		kind = must(frames.ReadFrame()).Header().Type
 	}
 }
 

@@ -184,7 +184,9 @@ func TestOnlyEtcdsConnectionsHaveRaftsTimeouts(t *testing.T) {
 	(<-done).want(t, http.StatusOK, "hello")
 	var reused bool
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { reused = info.Reused }})
-	check(t, must(idle.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, base+AgentPrefix, nil)))).Body.Close())
+	response, err := idle.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, base+AgentPrefix, nil)))
+	check(t, err)
+	check(t, response.Body.Close())
 	if !reused {
 		t.Error("the agent's idle connection was closed")
 	}

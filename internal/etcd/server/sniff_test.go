@@ -66,7 +66,7 @@ func FuzzSniff(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		conn := bytes.NewReader(sent)
 		read, isHTTP := sniff(conn)
-		passed := append(read, must(io.ReadAll(conn))...)
+		passed := slices.Concat(read, must(io.ReadAll(conn)))
 		if !isHTTP && bytes.Equal(passed, sent) {
 			return
 		}

@@ -37,7 +37,8 @@ func TestCalledAsEtcdItOpensOnlyThePortsThatItWasGiven(t *testing.T) {
 		}
 	}
 
-	h.Stop().Argv = append(h.Argv, "--listen-metrics-urls="+h.StatusURL())
+	h.Stop()
+	h.Argv = append(h.Argv, "--listen-metrics-urls="+h.StatusURL())
 	h.Start()
 	c.AwaitHealthy()
 	if code, _, err := harness.Fetch(h.StatusURL() + "/metrics"); code != http.StatusOK {
