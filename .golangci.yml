@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [system, bench, kube]
+  build-tags: [system, bench, kube, upstream]
   tests: true
 
 linters:
@@ -44,7 +44,7 @@ linters:
         plan:
           list-mode: strict
           files: ["**/internal/plan/**", "!$test"]
-          allow: [cmp$, errors$, fmt$, iter$, maps$, slices$, strconv$, strings$, time$, github.com/autoetcd/autoetcd/internal/model$]
+          allow: [cmp$, errors$, fmt$, iter$, maps$, slices$, strconv$, strings$, time$, reflect$, github.com/autoetcd/autoetcd/internal/model$]
         roster-and-pki:
           list-mode: lax
           files: ["**/internal/roster/**", "**/internal/pki/**", "!$test"]
@@ -86,7 +86,7 @@ linters:
             - github.com/autoetcd/autoetcd/internal/etcd/inventory$
         datadir-flags-and-server:
           list-mode: lax
-          files: ["**/internal/etcd/datadir/**", "**/internal/etcd/flags/**", "**/internal/etcd/server/**", "!$test"]
+          files: ["**/internal/etcd/datadir/**", "**/internal/etcd/flags/**", "**/internal/etcd/proxy/**", "**/internal/etcd/server/**", "!$test"]
           deny: *ours
           allow:
             - github.com/autoetcd/autoetcd/internal/sys/
@@ -187,6 +187,7 @@ linters:
             - github.com/autoetcd/autoetcd/internal/compat/
             - github.com/autoetcd/autoetcd/internal/etcd/dbfile$
             - github.com/autoetcd/autoetcd/internal/etcd/inventory$
+            - github.com/autoetcd/autoetcd/internal/etcd/proxy$
             - github.com/autoetcd/autoetcd/internal/backup
             - github.com/autoetcd/autoetcd/internal/config$
             - github.com/autoetcd/autoetcd/internal/api/
@@ -202,7 +203,7 @@ linters:
       forbid:
         - pattern: ^(os\.(Remove|RemoveAll|Rename|Truncate|File\.Truncate|Root\.(Remove|RemoveAll|Rename))|(syscall|unix)\.(Unlink|Unlinkat|Rmdir|Truncate|Ftruncate))$
           msg: use sys/files, which syncs and which the power-cut tests watch
-        - pattern: ^(agent\.Disk|datadir\.Dir)\.(SetAside|Copy|Create|Rebuild|DropPromise|Adopt|SaveRecord)$
+        - pattern: ^(agent\.Disk|datadir\.Dir)\.(SetAside|Copy|Join|Create|Rebuild|DropPromise|Adopt|SaveRecord)$
           msg: only agent/gated.go gives up data
         - pattern: ^(agent\.Etcd|engine\.Engine|daemon\.runningEtcd)\.(Remove|Compact|Defragment)$
           msg: only agent/gated.go gives up data

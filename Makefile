@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 export AUTOETCD_TOOLS ?= /var/tmp/autoetcd-tools
 export PATH := $(PATH):$(AUTOETCD_TOOLS)/conda/bin
 
-TAGS := system,bench,kube
+TAGS := system,bench,kube,upstream
 # More flags for go test, such as TESTFLAGS='-v -run Wiped'.
 TESTFLAGS ?=
 # The process tests that test-race runs, as a regular expression: one for each part of a member.
@@ -43,7 +43,7 @@ fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
 stamp = -X github.com/autoetcd/autoetcd/internal/sys/version.stamp=$$VERSION
 pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
 
-.PHONY: build release image image-compat push manifests reference test test-race released test-system test-release test-kube vet lint bench fuzz fuzz-slice soak always
+.PHONY: build release image image-compat push manifests reference test test-race released test-system test-release test-kube test-upstream vet lint bench fuzz fuzz-slice soak always
 
 build:
 	go build -ldflags="$(stamp)" -o bin/autoetcd ./cmd/autoetcd
@@ -111,6 +111,10 @@ test-release:
 test-kube: image image-compat released
 	go test -tags kube -c -o dist/kube.test ./test/kube
 	test/kube/run-in-lab dist/kube.test $(TESTFLAGS)
+
+# etcd's own end-to-end tests, on stock and on ours. Needs root, iproute2, util-linux, curl and .ci/old-etcds.
+test-upstream:
+	go test -tags upstream -count 1 -timeout 2h ./test/upstream $(TESTFLAGS)
 
 vet:
 	go vet -tags $(TAGS) ./...

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/autoetcd/autoetcd/internal/config"
+	etcdproxy "github.com/autoetcd/autoetcd/internal/etcd/proxy"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 )
 
@@ -49,6 +50,10 @@ func main() {
 func dispatch(args []string) error {
 	switch filepath.Base(args[0]) {
 	case "etcd":
+		if etcdproxy.Has(args[1:]) {
+			etcdproxy.Run()
+			return nil
+		}
 		return runMember(config.Stock, args[1:])
 	case "etcdctl":
 		return runEtcdctl(args[1:])

@@ -13,7 +13,6 @@ import (
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/daemon"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
-	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
 
 const (
@@ -54,20 +53,25 @@ func runMember(mode config.Mode, args []string) error {
 		return nil
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if mode == config.Stock {
+		log = slog.New(slog.NewJSONHandler(os.Stderr, nil)) // until etcd's own log is open
+	}
 	if !keeper.IsMember() {
 		os.Exit(keeper.Keep(log))
 	}
-	ctx, stop := untilSignalled()
-	defer stop()
-
 	if mode == config.Stock {
 		if proxy, err := config.LoadProxy(args, os.Environ()); err != nil {
 			return err
 		} else if proxy != nil {
+			ctx, stop := untilSignalled()
+			defer stop()
 			return runGateway(ctx, proxy, log)
 		}
 	}
 	cfg, err := config.Load(mode, args, os.Environ())
+	if err == nil && cfg.Discovers {
+		cfg, err = cfg.Discover(args, os.Environ())
+	}
 	switch {
 	case errors.Is(err, config.ErrHelp):
 		printRunHelp(os.Stdout, mode == config.Stock)
@@ -81,6 +85,7 @@ func runMember(mode config.Mode, args []string) error {
 	if cfg.LogJSON {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	}
-	log.Info("autoetcd starts", "version", version.String(), "cluster", cfg.Cluster, "address", cfg.Address, "data-dir", cfg.DataDir)
+	ctx, stop := untilSignalled()
+	defer stop()
 	return daemon.Run(ctx, cfg, log)
 }

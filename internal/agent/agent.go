@@ -23,11 +23,13 @@ type Settings struct {
 	// Name is empty unless the operator has chosen one.
 	Name                 string
 	PeerURLs, ClientURLs []string
-	Roster               roster.Source
-	Policy               plan.Policy
+	// Advertised is empty if PeerURLs are only a guess.
+	Advertised []string
+	Roster     roster.Source
+	Policy     plan.Policy
 	// The rest go into the fields of model.Report that have these names.
-	JoinOnly, KeepsHistory, PeerCerts bool
-	Token, CalledAs                   string
+	JoinOnly, KeepsHistory, PeerCerts, RosterIsInitial bool
+	Token, CalledAs, Proxy                             string
 }
 
 // Agent runs one host.
@@ -51,7 +53,7 @@ func New(settings Settings, parts Parts, log *slog.Logger, follow func(plan.Obse
 	a := &Agent{wakeups: make(chan struct{}, 1), follow: follow, requests: &requests{}}
 	a.journal = &journal{log: log, clock: parts.Clock, address: settings.Address}
 	a.witnesses = newWitnesses(parts, a.Wake)
-	a.host = &hostState{Settings: settings, Parts: parts, nextID: parts.Clock.NewID(), backups: a.witnesses.backups}
+	a.host = &hostState{Settings: settings, Parts: parts, nextID: model.MemberID(parts.Clock.NewID()), backups: a.witnesses.backups}
 	a.peers = newPeerTracker(a.host, &a.journal.timeline, a.Wake)
 	a.executor = &executor{a}
 	return a, a.host.inspect()

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -42,8 +41,10 @@ func (x *executor) execute(ctx context.Context, decision plan.Decision) error {
 		return nil
 	case plan.Reroute:
 		return etcd.Reroute(action.Member, action.PeerURLs)
-	case plan.AddLearner:
-		return etcd.AddLearner(ctx, action.Member)
+	case plan.Exit:
+		return nil // Run returns
+	case plan.AddMember:
+		return etcd.AddMember(ctx, action.Member)
 	case plan.Promote:
 		return etcd.Promote(ctx, action.Member.ID)
 	case plan.UpdateMember:
@@ -90,6 +91,7 @@ func (x *executor) stopEtcd(ctx context.Context) {
 		return
 	}
 	ctx = context.WithoutCancel(ctx)
+	x.host.update(func() { x.host.run.stopping = true })
 	etcd.Leave(ctx)
 	x.peers.announce()
 	if to, ok := plan.Transferee(x.Observe()); ok {
@@ -151,20 +153,4 @@ func (x *executor) savePromise(ctx context.Context, self model.Report, promise m
 	h.update(func() { h.disk.Promise, h.failure, h.seedError = &promise, nil, "" })
 	x.requests.noteProposed(request)
 	return nil
-}
-
-// AskVersions asks the other members of stock data which etcd they run, before etcd starts here (rule 8).
-func (a *Agent) AskVersions(ctx context.Context) {
-	h := a.host
-	var others []model.Member
-	h.update(func() {
-		if h.run.etcd == nil {
-			others = slices.DeleteFunc(slices.Clone(h.disk.Stock.Peers), func(m model.Member) bool { return m.ID == h.disk.ID })
-		}
-	})
-	if len(others) > 0 {
-		versions := h.Transport.PeerVersions(ctx, others)
-		h.update(func() { h.versions = versions })
-		a.Wake()
-	}
 }

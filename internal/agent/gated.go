@@ -28,17 +28,19 @@ func (x *executor) executeGated(ctx context.Context, decision plan.Decision) err
 	case plan.SetAside:
 		return h.Disk.SetAside(decision.Why)
 	case plan.Copy:
-		return x.copyFrom(ctx, action)
+		return x.copyFrom(ctx, o, action)
+	case plan.Join:
+		return h.Disk.Join(action.As, x.newRecord(o, action.Generation, nil))
 	case plan.WriteSeed:
-		return x.writeSeed(ctx, self, action)
+		return x.writeSeed(ctx, o, action)
 	case plan.Abort:
 		return x.abort(action.Failure)
 	case plan.Adopt:
 		return h.Disk.Adopt(h.Cluster)
 	case plan.SaveRecord:
-		return x.saveRecord(model.Record{Cluster: h.Cluster, Generation: action.Generation, Retired: action.Retired, MinCAVersion: action.MinCAVersion})
+		return x.saveRecord(action.Record)
 	case plan.Retire:
-		return x.saveRecord(model.Record{Cluster: h.Cluster, Generation: self.Generation, Left: true})
+		return x.saveRecord(model.Record{Generation: self.Generation, Left: true})
 	case plan.Stop:
 		return x.stopWithoutFiles(ctx, action.KeepCopy, decision.Why)
 	case plan.MarkCorrupt:
@@ -71,8 +73,15 @@ func (x *executor) observeAfresh(ctx context.Context, action plan.Action) (plan.
 	return x.Observe(), err
 }
 
+func (x *executor) newRecord(o plan.Observation, generation model.Generation, members []model.Member) model.Record {
+	record := plan.NewRecord(o, generation, members)
+	record.Cluster = x.host.Cluster
+	return record
+}
+
 func (x *executor) saveRecord(record model.Record) error {
 	h := x.host
+	record.Cluster = h.Cluster
 	if err := h.Disk.SaveRecord(record); err != nil {
 		return err
 	}
@@ -87,7 +96,7 @@ func (x *executor) abort(failure *model.Failure) error {
 		return err
 	}
 	h.update(func() {
-		h.nextID, h.disk.Promise, h.seedError = h.Clock.NewID(), nil, ""
+		h.nextID, h.disk.Promise, h.seedError = model.MemberID(h.Clock.NewID()), nil, ""
 		if failure != nil {
 			h.failure = failure
 		}
@@ -95,20 +104,23 @@ func (x *executor) abort(failure *model.Failure) error {
 	return nil
 }
 
-func (x *executor) copyFrom(ctx context.Context, action plan.Copy) error {
+func (x *executor) copyFrom(ctx context.Context, o plan.Observation, action plan.Copy) error {
 	h, source := x.host, action.From
 	snapshot, err := h.Transport.FetchSnapshot(ctx, source.Address, source.Generation.ClusterID)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
-	return h.Disk.Copy(action.As, snapshot, model.Record{Cluster: h.Cluster, Generation: source.Generation, Retired: source.Retired, MinCAVersion: source.Trust.MinVersion})
+	record := x.newRecord(o, source.Generation, source.Members)
+	record.Retired, record.Removals, record.MinCAVersion = source.Retired, source.Removals, source.Trust.MinVersion
+	return h.Disk.Copy(action.As, snapshot, record)
 }
 
 // writeSeed writes the first member of the promised generation. For a recovery, this is the commit point.
-func (x *executor) writeSeed(ctx context.Context, self *model.Report, seed plan.WriteSeed) error {
-	h, recovery := x.host, self.Promise.Bootstrap.Recovery
-	record := model.Record{Cluster: h.Cluster, Generation: seed.Generation, MinCAVersion: self.Trust.MinVersion}
+func (x *executor) writeSeed(ctx context.Context, o plan.Observation, seed plan.WriteSeed) error {
+	h, self, recovery := x.host, o.Self, o.Self.Promise.Bootstrap.Recovery
+	record := x.newRecord(o, seed.Generation, seed.Voters)
+	record.Removals, record.MinCAVersion = seed.Removals, self.Trust.MinVersion
 	if recovery == nil {
 		return h.Disk.Create(self.NextID, seed.Voters, record)
 	}

@@ -31,6 +31,10 @@ type hostState struct {
 	seedError string
 	// versions are those of the other members' etcd, for stock data. It is replaced, never changed.
 	versions map[model.ID]string
+	// stockMemberships are kept while the disk is blank. It is replaced, never changed.
+	stockMemberships []model.Membership
+	// seen are the members that the disk's data has listed in this process, if it is called as etcd.
+	seen []model.Member
 
 	run         etcdRun
 	maintenance maintenance
@@ -49,6 +53,8 @@ type etcdRun struct {
 	loadedCAs []string
 	// retrying means that the run before this one was ended because it did not publish itself.
 	retrying bool
+	// stopping means that the agent is ending this run, and endedByItself that nobody ended the one before.
+	stopping, endedByItself bool
 }
 
 // maintenance is this member's part in planned work.
@@ -76,6 +82,7 @@ type lastDecision struct {
 	timer      string
 	timerSince time.Time
 	lockHolder model.ID
+	replacing  model.Removal
 	trouble    string
 }
 
@@ -124,7 +131,7 @@ func (h *hostState) inspect() error {
 
 func (h *hostState) takeIn(disk model.Contents) {
 	if disk.ID != h.disk.ID {
-		h.corrupt = ""
+		h.corrupt, h.seen, h.stockMemberships, h.run.endedByItself = "", nil, nil, false
 	}
 	if h.corrupt != "" && disk.Disk == model.Intact {
 		disk.Disk, disk.Damage = model.Damaged, h.corrupt
@@ -136,13 +143,13 @@ func (h *hostState) takeIn(disk model.Contents) {
 		// Nothing can have used the next ID of a host that was running, and a bootstrap may count on it.
 	case disk.ID != h.disk.ID || disk.Disk != h.disk.Disk || h.disk.Promise != nil:
 		// The ID has been used, or it was drawn for a disk that is no longer there.
-		h.nextID = h.Clock.NewID()
+		h.nextID = model.MemberID(h.Clock.NewID())
 	}
 	if disk.Disk != h.disk.Disk {
 		h.diskSince = h.Clock.Now()
 	}
 	if h.run.etcd != nil {
-		h.run = etcdRun{retrying: h.run.etcd.View().Unpublished}
+		h.run = etcdRun{retrying: h.run.etcd.View().Unpublished, endedByItself: !h.run.stopping && disk.ID == h.disk.ID}
 	}
 	h.maintenance.forgetHashCheck()
 	h.disk = disk
@@ -170,6 +177,7 @@ func (h *hostState) note(o plan.Observation, decision plan.Decision, failure str
 	if last.timer != decision.Timer {
 		last.timer, last.timerSince = decision.Timer, o.Now
 	}
-	changed, last.lockHolder = last.lockHolder != decision.LockHolder, decision.LockHolder
+	changed = last.lockHolder != decision.LockHolder || last.replacing != decision.Replacing
+	last.lockHolder, last.replacing = decision.LockHolder, decision.Replacing
 	return changed
 }

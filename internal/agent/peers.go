@@ -61,6 +61,7 @@ func (t *peerTracker) follow(self *model.Report) (changed bool) {
 	defer t.mu.Unlock()
 	before, now := len(t.peers), t.host.Clock.Now()
 	t.listAll(self.Roster, self.Members, now)
+	t.listAll(plan.Expected(self), nil, now)
 	changed = len(t.peers) != before
 	if slices.ContainsFunc(t.peers, func(p *peer) bool { return now.Sub(p.listedAt) > forgetAfter }) {
 		changed = t.forgetUnlisted(self, now) || changed

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,11 +40,12 @@ func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 	disk := &h.disk
 	*r = model.Report{
 		Cluster: h.Cluster, Address: h.Address, Version: h.Version, PeerURLs: h.PeerURLs, ClientURLs: h.ClientURLs,
-		JoinOnly: h.JoinOnly, Token: h.Token, CalledAs: h.CalledAs, PeerCerts: h.PeerCerts,
+		JoinOnly: h.JoinOnly, Token: h.Token, CalledAs: h.CalledAs, PeerCerts: h.PeerCerts, RosterIsInitial: h.RosterIsInitial, Proxy: h.Proxy,
 		ManualRecovery: h.Policy.RecoverAfter == 0, KeepsHistory: h.KeepsHistory,
 
 		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Promise: disk.Promise, Position: disk.Position, Auth: disk.Auth,
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired, Members: disk.Members, Removed: disk.Removed,
+		Removals: disk.Record.Removals, Replacing: h.last.replacing, Moved: disk.Record.Moved,
 
 		NextID: h.nextID, Failure: h.failure, Backups: h.backups(),
 		Trouble: h.last.trouble, LockHolder: h.last.lockHolder, HoldsLock: h.maintenance.holdsLock,
@@ -103,6 +105,8 @@ func (h *hostState) observe(o *plan.Observation, peers []model.Peer) {
 	o.Timer, o.Elapsed = h.last.timer, o.Now.Sub(h.last.timerSince)
 	o.LogIsCut, o.SeedError, o.SinceHashCheck = h.disk.LogIsCut, h.seedError, o.Now.Sub(h.maintenance.hashedAt)
 	o.Fresh = plan.Fresh{Lineage: h.Clock.NewID(), ClusterID: h.Clock.NewID(), HashCheck: h.Clock.NewID()}
+	o.Record, o.Advertised, o.Former = h.disk.Record, h.Advertised, h.former(o.Self)
+	o.EndedByItself, o.StockMemberships = h.run.endedByItself, h.stockMemberships
 	h.unreachable = h.unreachable.Update(*o)
 	o.UnreachableSince = h.unreachable
 
@@ -112,4 +116,18 @@ func (h *hostState) observe(o *plan.Observation, peers []model.Peer) {
 			o.Adoption.Shortfall = max(0, stock.Room-free)
 		}
 	}
+}
+
+// former returns the removed members whose addresses this process has seen. etcd forgets those.
+func (h *hostState) former(self *model.Report) (former []model.Member) {
+	if !self.CalledAsEtcd() {
+		return nil
+	}
+	for _, m := range h.seen {
+		if self.HasRemoved(m.ID) {
+			former = append(former, m)
+		}
+	}
+	h.seen = slices.Concat(former, self.Members)
+	return former
 }

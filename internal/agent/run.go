@@ -31,7 +31,9 @@ type Fatal interface {
 	Fatal()
 }
 
-// Run looks after this host until ctx ends, and then stops etcd. An error is one
+var errExit = errors.New("plan has decided to exit")
+
+// Run looks after this host until ctx ends or a person has removed it, and then stops etcd. An error is one
 // that a restart would not cure, such as a directory that cannot be read.
 func (a *Agent) Run(ctx context.Context) error {
 	// The peers are called until etcd has stopped, since one of them is to lead next.
@@ -50,8 +52,8 @@ func (a *Agent) Run(ctx context.Context) error {
 		go a.keepAsking(stepping, i)
 	}
 	go func() {
-		for a.AskVersions(stepping); pause(stepping, CallInterval); {
-			a.AskVersions(stepping)
+		for a.AskStock(stepping); pause(stepping, CallInterval); {
+			a.AskStock(stepping)
 		}
 	}()
 
@@ -59,7 +61,9 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer ticker.Stop()
 	for stepping.Err() == nil {
 		again, err := a.stepAndKeepDeciding(stepping, calling, ticker.C)
-		if err != nil {
+		if errors.Is(err, errExit) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		if a.startCallers(calling); !again {
@@ -88,6 +92,9 @@ func (a *Agent) stepAndKeepDeciding(ctx, calling context.Context, ticks <-chan t
 		case <-done:
 			if fatal, ok := errors.AsType[Fatal](outcome.Failure); ok {
 				return false, fatal
+			}
+			if _, exits := outcome.Action.(plan.Exit); exits {
+				return false, errExit
 			}
 			return again || outcome.Tried, stepErr
 		case <-a.wakeups:

@@ -26,7 +26,7 @@ type Parts struct {
 // Clock is this host's own. Its times are never compared with another host's.
 type Clock interface {
 	Now() time.Time
-	// NewID returns a random ID that is neither zero nor reserved by Raft.
+	// NewID returns a random ID that is not zero.
 	NewID() model.ID
 }
 
@@ -40,6 +40,8 @@ type Transport interface {
 	HoldRequests(ctx context.Context, cluster model.ID, addresses ...string) (wait func())
 	// PeerVersions asks the peer port of each member for etcd's version. It is "" unless an etcd answers.
 	PeerVersions(ctx context.Context, members []model.Member) map[model.ID]string
+	// StockMemberships asks the peer port at each address, and leaves out those where no etcd answers.
+	StockMemberships(ctx context.Context, addresses ...string) []model.Membership
 	// RaftCaller returns a cluster whose Raft messages have lately reached this host while no etcd ran here, or zero.
 	RaftCaller() model.ID
 }
@@ -75,6 +77,8 @@ type Disk interface {
 	Create(id model.ID, voters []model.Member, record model.Record) error
 	Copy(id model.ID, snapshot io.Reader, record model.Record) error
 	Rebuild(id model.ID, voters []model.Member, record model.Record, source Source, highest int64) error
+	// Join installs an empty log, to which the leader will send everything.
+	Join(id model.ID, record model.Record) error
 	// FromDisk and FromUpload are sources for Rebuild.
 	FromDisk(path string) error
 	FromUpload(sha256 string) Source
@@ -109,7 +113,7 @@ type Etcd interface {
 	// Snapshot streams the database, also if its files are gone.
 	Snapshot() io.ReadCloser
 
-	AddLearner(ctx context.Context, m model.Member) error
+	AddMember(ctx context.Context, m model.Member) error
 	Promote(ctx context.Context, id model.ID) error
 	Remove(ctx context.Context, id model.ID) error
 	UpdateMember(ctx context.Context, m model.Member, peerURLs []string) error

@@ -62,11 +62,18 @@ type Member struct {
 	// The advertised URLs. PeerURLs[0] is always scheme://Address.
 	PeerURLs, ClientURLs []string
 
+	// Advertised is PeerURLs, unless those are a guess that must not overrule the membership.
+	Advertised []string
+
 	DataDir, WALDir string // WALDir is "" unless the log has a directory of its own
 
-	Roster   roster.Source // if it lists this host, it does so under exactly Address
-	JoinOnly bool          // never found a cluster
-	Token    string        // a hash of --initial-cluster-token, or "" if that is not given
+	Roster roster.Source // if it lists this host, it does so under exactly Address
+	// RosterIsInitial means that it is --initial-cluster, or stands in for that.
+	RosterIsInitial bool
+	// Discovers means that Roster is yet to come from Discover.
+	Discovers bool
+	JoinOnly  bool   // never found a cluster
+	Token     string // a hash of --initial-cluster-token, or "" if that is not given
 
 	KubeWitness string // NAMESPACE/NAME of a ConfigMap, or ""
 
@@ -103,17 +110,31 @@ type surroundings struct {
 	hostname    string
 	defaultHost string // the IP on the default route, or ""
 	hostsFile   string // its path
+	discovered  string // what discovery gave in place of --initial-cluster, or ""
 	nodeIPs     func(ctx context.Context, daemonSet string) ([]netip.Addr, error)
 }
 
 // Load reads a member's arguments (without the program and command names) and environment.
 // Its error is ErrHelp, ErrVersion, a *UsageError, or a fault of this machine or its files.
 func Load(mode Mode, args, environ []string) (*Member, error) {
+	return loadHere(mode, args, environ, "")
+}
+
+// Discover is Load again, with the roster from stock etcd's discovery. It may wait for the other hosts.
+func (m *Member) Discover(args, environ []string) (*Member, error) {
+	discovered, err := flags.Discover(*m.Etcd)
+	if err != nil {
+		return nil, err
+	}
+	return loadHere(m.Mode, args, environ, discovered)
+}
+
+func loadHere(mode Mode, args, environ []string, discovered string) (*Member, error) {
 	machine, err := roster.ThisMachine()
 	if err != nil {
 		return nil, err
 	}
-	here := surroundings{Machine: machine, hostsFile: "/etc/hosts", nodeIPs: kube.NodeIPs}
+	here := surroundings{Machine: machine, hostsFile: "/etc/hosts", nodeIPs: kube.NodeIPs, discovered: discovered}
 	// Both are only hints, and a machine may well have no default route.
 	here.hostname, _ = os.Hostname()
 	here.defaultHost, _ = netutil.GetDefaultHost()
@@ -146,8 +167,8 @@ func load(mode Mode, args, environ []string, here surroundings) (*Member, error)
 		return nil, err
 	}
 	for _, step := range []func() error{
-		l.checkProxy, l.readCA, l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
-		l.checkPorts, l.checkExposure, l.followRoster, l.fillDirs, l.fillBackup, l.fillSettings,
+		l.checkProxy, l.fillDirs, l.readDiscovery, l.readCA, l.readSides, l.readRoster, l.findSelf, l.fillPeerURLs, l.fillClientURLs, l.fillOwnPorts,
+		l.checkPorts, l.checkExposure, l.followRoster, l.fillBackup, l.fillSettings,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -198,6 +219,14 @@ func (l *loader) fillSettings() error {
 	if l.Mode == Stock && !l.own.isSet("compact-when-full") {
 		l.CompactWhenFull = false
 	}
+	if l.Mode == Stock && !l.own.isSet("max-voters") {
+		l.MaxVoters = roster.MaxHosts
+	}
+	if l.Mode == Run && l.Etcd.ForceNewCluster {
+		return usagef("--force-new-cluster is refused: it can drop acknowledged writes, and does so at every start; to rebuild a lost quorum, run `autoetcd recover`")
+	} else if l.Etcd.ForceNewCluster {
+		l.warnf("--force-new-cluster removes every other member at each start; take it out now")
+	}
 	l.JoinOnly = l.Etcd.ClusterState == "existing"
 	if l.stock.IsSet("initial-cluster-token") && l.Etcd.InitialClusterToken != "" {
 		l.Token = fmt.Sprintf("%.8x", sha256.Sum256([]byte(l.Etcd.InitialClusterToken)))
@@ -213,7 +242,7 @@ func (l *loader) fillSettings() error {
 	}
 
 	l.LogJSON = l.stock.IsSet("log-format") && l.Etcd.LogFormat == "json"
-	if !l.stock.IsSet("log-level") {
+	if l.Mode == Run && !l.stock.IsSet("log-level") {
 		l.Etcd.LogLevel = "error"
 	}
 	if l.Mode == Run && !l.stock.IsSet("auto-compaction-retention") && l.Etcd.AutoCompactionMode == "periodic" {
@@ -222,7 +251,12 @@ func (l *loader) fillSettings() error {
 
 	l.Etcd.Name = cmp.Or(l.Name, l.Etcd.Name)
 	l.Etcd.InitialCluster = l.Etcd.InitialClusterFromName(l.Etcd.Name)
-	if err := flags.Check(l.Etcd); err != nil {
+	checked := *l.Etcd
+	checked.DNSCluster, checked.DiscoveryCfg.Token, checked.DiscoveryCfg.Endpoints = "", "", nil
+	if !l.Discovers {
+		*l.Etcd = checked
+	}
+	if err := flags.Check(&checked); err != nil {
 		return &UsageError{err}
 	}
 	return nil

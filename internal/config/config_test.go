@@ -191,7 +191,7 @@ func TestHelpAndVersion(t *testing.T) {
 		Usage(&b, all)
 		text := b.String()
 		if !strings.Contains(text, "--peers HOSTS") || strings.Count(text, "  --data-dir") != 1 ||
-			strings.Contains(text, "--snapshot-count") != all || strings.Contains(text, "--force-new-cluster") {
+			strings.Contains(text, "--snapshot-count") != all || strings.Contains(text, "--ca-file") {
 			t.Errorf("Usage(%v):\n%s", all, text)
 		}
 	}

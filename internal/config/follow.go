@@ -73,7 +73,8 @@ func (f *follower) Roster() (roster.Roster, error) {
 	for i, h := range hosts {
 		self := f.isSelf(h.Address)
 		switch {
-		case h.Scheme != "" && h.Scheme != f.scheme:
+		// A stock cluster may be half-way through a change of scheme.
+		case h.Scheme != "" && h.Scheme != f.scheme && f.flag != initialCluster:
 			return f.good, fmt.Errorf("%s lists %s://%s, but this member speaks %s to its peers; correct the entry, or the peer URLs and certificates",
 				f.flag, h.Scheme, h.Address, f.scheme)
 		case self && listed:

@@ -33,7 +33,7 @@ const (
 
 func (l *loader) readRoster() error {
 	given := filter([]string{peers, daemonSet, statefulSet}, func(flag string) bool { return l.own.isSet(flag[2:]) })
-	if l.stock.IsSet("initial-cluster") {
+	if l.stock.IsSet("initial-cluster") || l.here.discovered != "" {
 		given = append(given, initialCluster)
 	}
 	if len(given) > 1 {
@@ -41,6 +41,7 @@ func (l *loader) readRoster() error {
 	} else if len(given) == 1 {
 		l.listed.flag = given[0]
 	}
+	l.RosterIsInitial = l.listed.flag == initialCluster || l.listed.flag == ""
 	l.fillWitness()
 
 	var err error
@@ -51,7 +52,7 @@ func (l *loader) readRoster() error {
 		err = l.listed.readInitialCluster(l.Etcd.InitialCluster, l.peer.port)
 	}
 	if err != nil {
-		return blame(fmt.Errorf("%s: %w", l.listed.flag, err))
+		return l.unlessSpent(blame(fmt.Errorf("%s: %w", l.listed.flag, err)))
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 )
@@ -55,4 +57,16 @@ func (m *Member) PeerCertsRequired() bool {
 	}
 	// etcd demands a certificate as soon as it is given a CA.
 	return m.IssuePeer || etcd.PeerTLSInfo.TrustedCAFile != "" || etcd.PeerTLSInfo.ClientCertAuth
+}
+
+// PeerProxy returns the proxy through which the environment sends Raft's traffic, or "".
+func (m *Member) PeerProxy() string {
+	listed, _ := m.Roster.Roster()
+	for _, host := range listed.Hosts {
+		request := &http.Request{URL: &url.URL{Scheme: cmp.Or(host.Scheme, m.Etcd.AdvertisePeerUrls[0].Scheme), Host: host.Address}}
+		if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil && host.Address != m.Address {
+			return proxy.Host // the rest may hold a password
+		}
+	}
+	return ""
 }

@@ -54,7 +54,7 @@ func newOptions() *options {
 	declare(o, &o.dataDir, "data-dir", "", parseText, "the data `directory` (default NAME.etcd)")
 	declare(o, &o.clientPort, "client-port", defaultClientPort, roster.ParsePort, "the `port` for clients")
 	declare(o, &o.peerPort, "peer-port", defaultPeerPort, roster.ParsePort,
-		"the `port` for peers; the next two are for status and for agents")
+		"the `port` for peers")
 	declare(o, &o.cluster, "cluster", "default", parseClusterName, "the cluster's `name`, the same on every host")
 	declare(o, &o.caDir, "ca-dir", "", parseText, "issue this member's certificates from the CAs in this `directory`")
 	declare(o, &o.caSecret, "kube-ca-secret", "", kube.ParseRef,
@@ -62,7 +62,7 @@ func newOptions() *options {
 	declare(o, &o.certLifetime, "cert-lifetime", 24*time.Hour, parseLifetime, "the `time` for which an issued certificate is valid")
 	declare(o, &o.certNames, "cert-names", nil, parseNames, "more host `names` and IPs for issued certificates, comma-separated")
 	declare(o, &o.insecure, "insecure", false, parseSwitch, "allow plain HTTP beyond loopback")
-	declare(o, &o.maxVoters, "max-voters", 5, parseCount, "hosts beyond this `number` wait as spares")
+	declare(o, &o.maxVoters, "max-voters", 5, parseCount, "hosts beyond this `number` wait as spares; no limit when called as etcd")
 	declare(o, &o.replaceAfter, "replace-after", 10*time.Minute, parseDelay,
 		"replace an unreachable voter with a spare after this `time`; 0 is never")
 	declare(o, &o.recoverAfter, "recover-after", 5*time.Minute, parseDelay,

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/url"
 
+	"github.com/autoetcd/autoetcd/internal/etcd/flags"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
 
@@ -18,10 +19,13 @@ type claim struct{ use, address string }
 // fillOwnPorts takes over stock's metrics URLs for the status port.
 func (l *loader) fillOwnPorts() error {
 	l.StatusURLs, l.Etcd.ListenMetricsUrls = l.Etcd.ListenMetricsUrls, nil
+	if AnyTLS(l.StatusURLs...) && !l.client.hasCert {
+		return usagef("%w", flags.ErrMetricsWithoutTLS)
+	}
 	if l.DefaultStatus = len(l.StatusURLs) == 0 && l.Mode == Run; !l.DefaultStatus {
 		return nil
 	}
-	for _, u := range l.Etcd.ListenPeerUrls {
+	for _, u := range filter(l.Etcd.ListenPeerUrls, hasPort) {
 		host, port := roster.Split(u.Host)
 		status := claim{"status", roster.Join(host, port+statusPortOffset)}
 		if port+statusPortOffset > math.MaxUint16 {
@@ -53,7 +57,7 @@ func (l *loader) checkPorts() error {
 
 func (l *loader) claims() (claims []claim) {
 	add := func(use string, urls []url.URL) {
-		for _, u := range filter(urls, IsTCP) {
+		for _, u := range filter(urls, hasPort) {
 			claims = append(claims, claim{use, u.Host})
 		}
 	}

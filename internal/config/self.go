@@ -61,7 +61,10 @@ func (l *loader) findSelf() error {
 	switch mine := l.entriesAt(l.Address); len(mine) {
 	case 0:
 	case 1:
-		l.Address, l.Name = mine[0].Address, cmp.Or(mine[0].Name, l.Name)
+		l.Address = mine[0].Address
+		if l.Mode == Run || l.Name == "" {
+			l.Name = cmp.Or(mine[0].Name, l.Name)
+		}
 	default:
 		return l.errSeveral(mine)
 	}
@@ -128,16 +131,16 @@ func (l *loader) withPort(host string, port int) (string, error) {
 
 func (l *loader) addressFromAdvertised() string {
 	listed := func(u url.URL) bool { return len(l.entriesAt(u.Host)) > 0 }
+	if e, ok := l.unresolvedOwnEntry(); ok && !slices.ContainsFunc(l.peer.advertise, listed) && l.peer.hasPort(portOf(e.Address)) {
+		l.places[hostOf(e.Address)] = l.place(l.peer.advertise[0].Host) // that is where it will lead
+		return e.Address
+	}
 	return narrow(l.peer.advertise, listed)[0].Host
 }
 
 func (l *loader) addressFromRoster() (string, error) {
-	if l.listed.flag == initialCluster {
-		for _, e := range l.listed.entries {
-			if e.Name == l.Etcd.Name && !l.place(e.Address).Resolved() && !isSiblingPod(l.here.hostname, hostOf(e.Address)) {
-				return e.Address, nil // a pod's name enters DNS only once the pod is ready
-			}
-		}
+	if e, ok := l.unresolvedOwnEntry(); ok {
+		return e.Address, nil
 	}
 	if local := l.entriesWith(func(a string) bool { return l.place(a).IsLocal() }); len(local) > 0 {
 		return l.choose(local)
@@ -227,6 +230,9 @@ func (l *loader) outwardHost() string {
 	var candidates []string
 	if len(l.peer.listen) > 0 {
 		u := outermost(l.peer.listen)
+		if !IsTCP(u) {
+			return l.loopbackHost()
+		}
 		candidates = append(candidates, u.Hostname())
 	}
 	candidates = append(candidates, l.here.defaultHost)

@@ -43,11 +43,6 @@ func (l *loader) readSides() error {
 		hasCert:   cfg.ClientAutoTLS || !cfg.ClientTLSInfo.Empty(), certFlags: "--cert-file and --key-file",
 	}
 
-	for _, u := range slices.Concat(l.peer.listen, l.peer.advertise) {
-		if !IsTCP(u) || portOf(u.Host) == 0 {
-			return usagef("peer URL %s: expected http or https and a port from 1 to 65535, since agents reach each other there", u.Redacted())
-		}
-	}
 	for i, u := range l.peer.advertise {
 		h, err := roster.ParseEntry(withoutWildcards(u.String()), 0)
 		if err != nil {
@@ -72,9 +67,9 @@ func (s *side) settle() error {
 			return usagef("listening on %s needs --ca-dir, or %s", u.Redacted(), s.certFlags)
 		}
 	}
-	urls := filter(s.listen, IsTCP)
+	urls := filter(s.listen, hasPort)
 	if len(urls) == 0 {
-		urls = filter(s.advertise, IsTCP)
+		urls = filter(s.advertise, hasPort)
 	}
 	if len(urls) == 0 {
 		return nil
@@ -126,11 +121,21 @@ func (l *loader) fillPeerURLs() error {
 	}
 	cfg.AdvertisePeerUrls = append([]url.URL{own}, others...)
 	l.PeerURLs = urlStrings(cfg.AdvertisePeerUrls)
+	switch {
+	case l.Mode == Run || l.own.isSet("address") || !l.RosterIsInitial:
+		l.Advertised = l.PeerURLs
+	case len(l.peer.advertise) > 0:
+		l.Advertised = urlStrings(l.peer.advertise)
+	}
 
 	if len(l.peer.listen) > 0 {
 		if l.own.isSet("address") && len(l.peer.advertise) == 0 && (!l.heard(hostOf(l.Address)) || !l.peer.hasPort(portOf(l.Address))) {
 			return usagef("--listen-peer-urls does not include --address %s; remove one of them", l.Address)
 		}
+		return nil
+	}
+	if !IsTCP(own) {
+		cfg.ListenPeerUrls = cfg.AdvertisePeerUrls
 		return nil
 	}
 	if l.listed.flag == statefulSet {
@@ -155,7 +160,9 @@ func (l *loader) fillPeerURLs() error {
 func (l *loader) fillClientURLs() error {
 	cfg := l.Etcd
 	host, bind := hostOf(l.Address), cfg.ListenPeerUrls[0].Hostname()
-	if p := l.place(l.Address); p.IsLocal() && !isLoopbackAlias(host, p) {
+	if !IsTCP(cfg.ListenPeerUrls[0]) {
+		host, bind = l.loopbackHost(), loopback
+	} else if p := l.place(l.Address); p.IsLocal() && !isLoopbackAlias(host, p) {
 		bind = p.Local.String()
 	}
 	if !l.client.given() && !l.client.hasCert && !l.own.insecure && l.peerURLsGiven() && !isLoopback(bind) {
@@ -211,6 +218,9 @@ func outermost(urls []url.URL) url.URL {
 
 // IsTCP tells an http or https URL from that of a Unix socket.
 func IsTCP(u url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
+
+// hasPort is false for a Unix socket, and where the kernel is to choose the port.
+func hasPort(u url.URL) bool { return IsTCP(u) && portOf(u.Host) != 0 }
 
 func isWildcard(host string) bool {
 	ip, err := netip.ParseAddr(host)

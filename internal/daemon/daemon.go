@@ -16,14 +16,20 @@ import (
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
+	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
+	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
 
 // saveInterval is how often the timeline of decisions is saved, if it has changed.
 const saveInterval = time.Second
+
+// readyTimeout is how long systemd is kept waiting for a cluster. The other hosts may be
+// off for days, and this one's boot must go on. Its status line then says what it waits for.
+const readyTimeout = 15 * time.Second
 
 // Daemon is one host's process.
 type Daemon struct {
@@ -38,6 +44,9 @@ type Daemon struct {
 	// portWarnings name the default status ports that could not be bound.
 	portWarnings []string
 
+	// started means that etcd has run in this process.
+	started bool
+
 	credentials *credentials
 	backups     *backups
 	spare       *forwarder
@@ -48,20 +57,32 @@ type Daemon struct {
 	obstacle atomic.Pointer[string]
 }
 
-func newDaemon(cfg *config.Member, log *slog.Logger) (d *Daemon, err error) {
-	d = &Daemon{config: cfg, log: log, spare: &forwarder{log: log}, verdicts: verdictLog{log: log}}
+func newDaemon(cfg *config.Member, log *slog.Logger) (*Daemon, error) {
+	credentials, err := newCredentials(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := engine.Validate(cfg.Etcd); err != nil {
+		return nil, err
+	}
+	if cfg.Mode == config.Stock {
+		log = engine.StockLog(cfg.Etcd)
+	}
+	log.Info("autoetcd starts", "version", version.String(), "cluster", cfg.Cluster, "address", cfg.Address, "data-dir", cfg.DataDir)
+	d := &Daemon{config: cfg, log: log, credentials: credentials, spare: &forwarder{log: log}, verdicts: verdictLog{log: log}}
 	d.obstacle.Store(new("starting"))
 	d.backups, err = newBackups(cfg, log)
 	return d, err
 }
 
-// Run looks after this host until ctx ends. An error is one that a restart
+// Run looks after this host until ctx ends. Called as etcd, it writes to etcd's log instead. An error is one that a restart
 // would not cure, such as a port in use or an unreadable directory.
 func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	d, err := newDaemon(cfg, log)
 	if err != nil {
 		return err
 	}
+	defer time.AfterFunc(readyTimeout, keeper.NotifyReady).Stop()
 	var resources held
 	defer resources.release()
 	if err := d.open(ctx, &resources); err != nil || ctx.Err() != nil {

@@ -10,12 +10,15 @@ import (
 	"syscall"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
 	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
+	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 )
 
 // predecessorTimeout is how long a killed process may take to let go of its
@@ -35,13 +38,6 @@ func (h *held) release() {
 // open takes the ports and the directory, and starts to answer. Every check
 // that bad input can fail comes before the first write to the disk.
 func (d *Daemon) open(ctx context.Context, resources *held) error {
-	var err error
-	if d.credentials, err = newCredentials(d.config); err != nil {
-		return err
-	}
-	if err := engine.Validate(d.config.Etcd); err != nil {
-		return err
-	}
 	statusListeners, err := d.take(ctx, resources)
 	if err != nil {
 		return advise(err)
@@ -67,17 +63,18 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 		*resources = append(*resources, d.credentials.keepSecret(ctx, d.log))
 	}
 
-	secure, agents := rpc.TLSConfigOf(d.config), server.Agents{Handler: routes.Handler()}
-	if secure != nil {
-		secure.TLSInfo = server.WithPolicy(d.config.Etcd, secure.TLSInfo)
+	policy := func(info transport.TLSInfo) transport.TLSInfo { return server.WithPolicy(d.config.Etcd, info) }
+	agents := server.Agents{Handler: routes.Handler()}
+	if secure := rpc.TLSConfigOf(d.config); secure != nil {
+		secure.TLSInfo = policy(secure.TLSInfo)
 		agents.TLS = secure.Server()
 	}
-	d.client = routes.Connect(secure)
+	d.client = routes.Connect(policy)
 	d.obstacle.Store(nil)
 	if err := d.ports.AdmitPeers(d.config.Etcd, agents); err != nil {
 		return err
 	}
-	forClients := &rpc.TLSConfig{TLSInfo: server.WithPolicy(d.config.Etcd, d.config.Etcd.ClientTLSInfo)}
+	forClients := &rpc.TLSConfig{TLSInfo: policy(d.config.Etcd.ClientTLSInfo)}
 	for _, listener := range statusListeners {
 		if listener.secure {
 			go func() { _ = statusServer.Serve(tls.NewListener(listener, forClients.Server())) }()
@@ -100,6 +97,7 @@ func (d *Daemon) awaitCredentials(ctx context.Context) bool {
 		}
 		if reason := "it has no usable certificates: " + err.Error(); *d.obstacle.Swap(&reason) != reason {
 			d.log.Warn(status.Waiting, "reason", reason)
+			keeper.NotifyStatus(status.Waiting + ": " + reason)
 		}
 		select {
 		case <-time.After(time.Second):

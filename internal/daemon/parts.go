@@ -21,8 +21,9 @@ func (d *Daemon) newAgent() (*agent.Agent, error) {
 	cfg := d.config
 	settings := agent.Settings{
 		Cluster: cfg.Cluster, Address: cfg.Address, Name: cfg.Name, Version: version.String(), DataDir: cfg.DataDir,
-		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, Roster: cfg.Roster,
-		Policy:   plan.Policy{MaxVoters: cfg.MaxVoters, ReplaceAfter: cfg.ReplaceAfter, RecoverAfter: cfg.RecoverAfter},
+		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, Advertised: cfg.Advertised,
+		Roster: cfg.Roster, RosterIsInitial: cfg.RosterIsInitial, Proxy: cfg.PeerProxy(),
+		Policy:   plan.Policy{MaxVoters: cfg.MaxVoters, MaxLearners: cfg.Etcd.MaxLearners, ReplaceAfter: cfg.ReplaceAfter, RecoverAfter: cfg.RecoverAfter},
 		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, PeerCerts: cfg.PeerCertsRequired(),
 		Token: cfg.Token, CalledAs: cfg.Mode.String(),
 	}
@@ -48,8 +49,7 @@ type systemClock struct{}
 
 func (systemClock) Now() time.Time { return time.Now() }
 
-// NewID has its top bit clear and the next one set: it is never zero, nor one of
-// Raft's reserved IDs, and always prints 16 digits long.
+// NewID has its top bit clear and the next one set, so it always prints 16 digits long.
 func (systemClock) NewID() model.ID {
 	var b [8]byte
 	_, _ = rand.Read(b[:]) // never fails
@@ -63,6 +63,9 @@ func (d etcdStarter) Start(name string, changed func()) (agent.Etcd, error) {
 		return nil, err
 	}
 	settings, v2 := *d.config.Etcd, newV2Route()
+	// --force-new-cluster means the data that the process found, and only once.
+	settings.ForceNewCluster = settings.ForceNewCluster && !d.started && d.agent.Report().ID == d.disk.ID
+	d.started = true
 	if d.config.EnableV2 {
 		settings.UserHandlers = map[string]http.Handler{"/v2/": v2}
 	}

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
@@ -92,6 +95,10 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 func (d *Daemon) warnings(summary plan.Summary) []string {
 	listed, err := d.config.Roster.Roster()
 	warnings := slices.Concat(d.config.Warnings, d.portWarnings, listed.Warnings, summary.Warnings, d.credentials.warnings(), d.spare.warnings())
+	if stock := d.disk.Stock; d.disk.Auth && stock.Pending && model.OlderThan(stock.Version, 7) {
+		warnings = append(warnings, "auth is on, and etcd 3.7 lists the members and renews leases only for a client that has logged in; "+
+			"one that asks first, such as Patroni up to 4.1.0, needs an upgrade")
+	}
 	if err != nil {
 		warnings = append(warnings, "the last good roster stays in force: "+err.Error())
 	}
@@ -137,4 +144,14 @@ func (d *Daemon) Health(ctx context.Context) error {
 		return errors.New("ALARM " + strings.Join(slices.Compact(kinds), ", "))
 	}
 	return d.Ready(ctx)
+}
+
+// Probes returns stock etcd's own health routes, unless etcd is stopped or has sent its clients away.
+func (d *Daemon) Probes() (routes http.Handler, preferred bool) {
+	if d.obstacle.Load() == nil {
+		if e := d.runningEngine(); e != nil {
+			routes = e.Probes()
+		}
+	}
+	return routes, d.config.Mode == config.Stock
 }

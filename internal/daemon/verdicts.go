@@ -47,6 +47,7 @@ func (v *verdictLog) logVerdict() {
 	if v.verdict.Advice != "" {
 		attrs = append(attrs, "next", v.verdict.Advice)
 	}
+	keeper.NotifyStatus(string(v.verdict.State) + ": " + v.verdict.Reason)
 	if v.verdict.State == plan.Healthy || v.verdict.State == plan.Degraded {
 		keeper.NotifyReady()
 	}

@@ -28,6 +28,23 @@ type Record struct {
 	Retired    []ID       `json:"retired,omitempty"`
 	// MinCAVersion is the oldest version of the CAs that is still trusted.
 	MinCAVersion string `json:"trust_floor,omitempty"`
+	// Advertised are the peer URLs that this host was told to advertise; empty if that is unknown.
+	Advertised []string `json:"advertised,omitempty"`
+	// Moved means that those have changed, and that the membership has yet to follow (rule 15).
+	Moved bool `json:"moved,omitempty"`
+	// Removals are kept only where a host is called as etcd.
+	Removals []Removal `json:"removals,omitempty"`
 	// Left means that this host itself is retired.
 	Left bool `json:"left,omitempty"`
+}
+
+// Removal says where a removed member was, and who removed it. etcd keeps only its ID.
+// Members merge their lists: each of the two marks stays once anyone has set it.
+type Removal struct {
+	Member  ID     `json:"member"`
+	Address string `json:"address"`
+	// ByAgent means that it was removed to be replaced, and not by a person.
+	ByAgent bool `json:"by_agent,omitempty"`
+	// Refilled means that the address has had another member since.
+	Refilled bool `json:"refilled,omitempty"`
 }

@@ -42,6 +42,8 @@ type Report struct {
 	RosterKind RosterKind `json:"roster_kind,omitempty"`
 	// RosterProblem is why the roster may be out of date.
 	RosterProblem string `json:"roster_problem,omitempty"`
+	// RosterIsInitial means that it is --initial-cluster, which people leave to go stale.
+	RosterIsInitial bool `json:"roster_is_initial,omitempty"`
 	// JoinOnly hosts never create a cluster.
 	JoinOnly bool `json:"join_only,omitempty"`
 	// Token is a hash of --initial-cluster-token, if that was given.
@@ -76,6 +78,11 @@ type Report struct {
 	// Members and Removed are the Raft membership as this host last applied it.
 	Members []Member `json:"members,omitempty"`
 	Removed []ID     `json:"removed,omitempty"`
+	// Removals are as in this host's record. Replacing is the one that this leader is about to make.
+	Removals  []Removal `json:"removals,omitempty"`
+	Replacing Removal   `json:"replacing,omitzero"`
+	// Moved is as in this host's record.
+	Moved bool `json:"moved,omitempty"`
 	// Retired are the identities that an operator asked to keep out.
 	Retired []ID `json:"retired,omitempty"`
 
@@ -98,6 +105,8 @@ type Report struct {
 
 	// Auth means that etcd's auth is on in this host's data.
 	Auth bool `json:"auth,omitempty"`
+	// Proxy is the one through which the environment sends this host's Raft traffic, if any.
+	Proxy string `json:"proxy,omitempty"`
 	// PeerCerts means that this host's peers must prove themselves with a certificate.
 	PeerCerts bool `json:"peer_certs,omitempty"`
 
@@ -114,9 +123,25 @@ type Member struct {
 	Address  string   `json:"address"`
 	PeerURLs []string `json:"peer_urls"`
 	Learner  bool     `json:"learner,omitempty"`
+	// Unstarted means that a person added it, and that it has yet to publish itself.
+	Unstarted bool `json:"unstarted,omitempty"`
 	// Linked means that the reporting host has a Raft connection to it.
 	Linked bool `json:"linked,omitempty"`
 }
+
+// IsPersonsLearner reports whether it is a learner that only a person may promote or remove (rule 15).
+func (m Member) IsPersonsLearner() bool { return m.Learner && !m.ID.DrawnByAgent() }
+
+// Membership is what the peer port of an etcd without an agent says of its cluster.
+type Membership struct {
+	// Address is the peer port's, and Version that of the etcd behind it.
+	Address, Version string
+	ClusterID        ID
+	Members          []Member
+}
+
+// CalledAsEtcd reports whether this host was started through the etcd link.
+func (r *Report) CalledAsEtcd() bool { return r.CalledAs == "etcd" }
 
 // HoldsData reports whether the disk has etcd data that a cluster may count on.
 func (r *Report) HoldsData() bool { return r.Disk == Intact || r.Disk == Damaged }

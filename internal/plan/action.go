@@ -56,6 +56,8 @@ type (
 		Source model.Head
 		// Highest is the highest revision that earlier generations are known to have reached.
 		Highest int64
+		// Removals are the old members that take no part.
+		Removals []model.Removal
 	}
 	// Copy writes this host's disk from a member that lists its next member ID.
 	Copy struct {
@@ -63,12 +65,18 @@ type (
 		From *model.Report
 		As   model.ID
 	}
+	// Join writes the empty log of a member that a person has added. The leader then sends the data.
+	Join struct {
+		action
+		Generation model.Generation
+		As         model.ID
+	}
+	// Exit ends the process with status 0, and leaves the data as it is.
+	Exit struct{ action }
 	// SaveRecord saves what the peers know and this host's record lacks.
 	SaveRecord struct {
 		action
-		Generation   model.Generation
-		Retired      []model.ID
-		MinCAVersion string
+		Record model.Record
 	}
 	// WriteWitness writes the lineage to a witness that is empty.
 	WriteWitness struct {
@@ -103,8 +111,8 @@ type (
 
 // Steps that only the leader takes.
 type (
-	// AddLearner adds a blank host, under its next member ID.
-	AddLearner struct {
+	// AddMember adds a blank host, under its next member ID.
+	AddMember struct {
 		action
 		Member model.Member
 	}
@@ -152,7 +160,8 @@ func (WriteSeed) String() string            { return "write the seed member" }
 func (a Copy) String() string               { return "copy data from " + a.From.Address }
 func (SaveRecord) String() string           { return "update the record" }
 func (a Reroute) String() string            { return "reach " + a.Member.Name + " at " + list(a.PeerURLs) }
-func (a AddLearner) String() string         { return "add " + a.Member.Address + " as learner" }
+func (a Join) String() string               { return "join as member " + a.As.String() }
+func (Exit) String() string                 { return "exit" }
 func (a Promote) String() string            { return "promote " + a.Member.Address }
 func (a Remove) String() string             { return "remove " + a.Member.Address }
 func (a UpdateMember) String() string       { return "move " + a.Member.Name + " to " + list(a.PeerURLs) }
@@ -165,3 +174,10 @@ func (CheckHash) String() string            { return "hash the keys" }
 func (Defragment) String() string           { return "defragment" }
 func (a Compact) String() string            { return fmt.Sprint("compact to revision ", a.Revision) }
 func (a Disarm) String() string             { return "disarm " + a.Alarm.Kind }
+
+func (a AddMember) String() string {
+	if a.Member.Learner {
+		return "add " + a.Member.Address + " as learner"
+	}
+	return "add " + a.Member.Address + " as voter"
+}

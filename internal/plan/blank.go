@@ -9,13 +9,16 @@ import (
 // stepBlank decides for a blank host.
 func stepBlank(o Observation) Decision {
 	view, ok := o.bestView()
+	if ok && len(o.runningConflicting(view)) > 0 {
+		return Decision{Verdict: conflict(view, o.runningConflicting(view))}
+	}
+	if step, added := o.joinAsAdded(); added {
+		return step
+	}
 	if !ok {
 		return create(o)
 	}
 	nextID := o.Self.NextID
-	if conflicting := o.runningConflicting(view); len(conflicting) > 0 {
-		return Decision{Verdict: conflict(view, conflicting)}
-	}
 	if view.HasRetired(nextID) {
 		return do(StateRetired, Retire{}, "an operator removed this host")
 	}
@@ -29,6 +32,13 @@ func stepBlank(o Observation) Decision {
 	if !o.mayHaveData(o.Self) {
 		return wait(Joining, "add "+o.Self.Address+" to the roster of a member",
 			"auth is on and peers have no certificates, so only a host that a member lists may join, and none lists this one")
+	}
+	if o.keptOut(view, o.Self) {
+		return wait(StateRetired, "to bring it back, run `etcdctl member add`", "a person removed the member at %s", o.Self.Address)
+	}
+	if m, ok := first(view.Members, func(m model.Member) bool { return m.Address == o.Self.Address && m.IsPersonsLearner() }); ok {
+		return wait(Joining, "run `etcdctl member remove "+m.ID.String()+"`, and add it again",
+			"this host is blank, and only a person replaces the learner that a person added here")
 	}
 	c := o.cluster(view)
 	if c.isSpare(o.Self) {

@@ -53,7 +53,7 @@ func (c cluster) lost(m model.Member) (model.Disk, bool) {
 	if relationOf(c.view, host.Report) == ancestor && !host.Report.Ready {
 		return "of an earlier generation", true
 	}
-	return host.Report.Disk, host.Report.Disk == model.Blank || host.Report.Disk == model.Damaged
+	return host.Report.Disk, host.Report.Disk == model.Blank && !m.Unstarted || host.Report.Disk == model.Damaged
 }
 
 func (c cluster) isLost(m model.Member) bool {
@@ -86,7 +86,7 @@ func (c cluster) candidates() []*model.Report {
 	candidates := filter(c.hosts, func(r *model.Report) bool {
 		used := c.view.Lists(r.NextID) || c.view.HasRemoved(r.NextID) || c.view.HasRetired(r.NextID)
 		listed := c.view.HasMemberAt(r.Address)
-		return r.Disk == model.Blank && r.NextID != 0 && r.Promise == nil && !used && !listed && !r.ScaledAway() && c.host(r.Address).Reachable && c.mayHaveData(r)
+		return r.Disk == model.Blank && r.NextID != 0 && r.Promise == nil && !used && !listed && !r.ScaledAway() && c.host(r.Address).Reachable && c.admits(r)
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates
@@ -97,5 +97,5 @@ func (c cluster) isSpare(host *model.Report) bool {
 	returning := slices.ContainsFunc(c.view.Members, func(m model.Member) bool {
 		return m.ID == host.NextID || c.isLost(m) && m.Address == host.Address
 	})
-	return !returning && len(c.view.Members) >= c.Policy.MaxVoters
+	return !returning && len(c.managed()) >= c.Policy.MaxVoters
 }

@@ -15,7 +15,7 @@ var ErrNoEvidence = errors.New("a fresh observation does not allow it")
 // IsGated reports whether an action can give up data or a voter, and so must pass Allow.
 func IsGated(self *model.Report, action Action) bool {
 	switch action.(type) {
-	case SetAside, Copy, WriteSeed, Abort, Adopt, SaveRecord, Retire, MarkCorrupt, Remove, Compact, Defragment:
+	case SetAside, Copy, Join, WriteSeed, Abort, Adopt, SaveRecord, Retire, MarkCorrupt, Remove, Compact, Defragment:
 		return true
 	case Stop:
 		return self.Vanished
@@ -53,6 +53,10 @@ func (o Observation) survivorOf(action Action) string {
 	case Copy:
 		if self.Disk == model.Blank || self.Promise != nil && self.Promise.Bootstrap.Generation.ClusterID == action.From.Generation.ClusterID {
 			return "the data of " + action.From.Address
+		}
+	case Join:
+		if self.Disk == model.Blank {
+			return "nothing, as this disk is blank"
 		}
 	case WriteSeed:
 		return o.survivorOfSeed(action)
@@ -154,7 +158,8 @@ func sameAction(a, b Action) bool {
 	case SaveRecord:
 		// A new lineage is drawn afresh each time.
 		other, same := b.(SaveRecord)
-		return same && a.Generation.ClusterID == other.Generation.ClusterID && a.Generation.Number == other.Generation.Number && slices.Equal(a.Retired, other.Retired)
+		other.Record.Generation.Lineage = a.Record.Generation.Lineage
+		return same && reflect.DeepEqual(a, other)
 	}
 	return reflect.DeepEqual(a, b)
 }

@@ -36,7 +36,7 @@ func needsMaintenance(r *model.Report) bool {
 // allHealthy means that no repair is due, and that every member is a ready voter. Under
 // NOSPACE a defrag is itself a repair, and a missing member does not hold it up.
 func (c cluster) allHealthy() bool {
-	whole := all(c.view.Members, func(m model.Member) bool { return !m.Learner && c.ready(m) })
+	whole := all(c.managed(), func(m model.Member) bool { return !m.Learner && c.ready(m) })
 	return c.nextChange() == nil && (whole || c.view.OutOfSpace() && !c.Self.Trust.Reload)
 }
 
@@ -56,7 +56,11 @@ func (c cluster) lockHolder() model.ID {
 		return self.LockHolder
 	}
 	// A member that follows this leader can no longer take a lock that the last one gave out.
-	if !c.allHealthy() || !all(hosts, func(r *model.Report) bool { return !r.HoldsLock && (r.Leader == self.ID || !self.Lists(r.ID)) }) {
+	follows := func(r *model.Report) bool {
+		m, listed := self.Member(r.ID)
+		return !r.HoldsLock && (r.Leader == self.ID || !listed || m.IsPersonsLearner())
+	}
+	if !c.allHealthy() || !all(hosts, follows) {
 		return 0
 	}
 	// A member that has yet to see what the last compaction freed may be about to want the lock before the leader.

@@ -22,7 +22,7 @@ func (c cluster) nextChange() (waiting *Decision) {
 		// A change that waits must not hold up the one that it waits for.
 		if step := change(); step != nil && step.Action != nil {
 			return c.unlessUnsure(step)
-		} else if waiting == nil {
+		} else if waiting == nil || step != nil && step.Replacing.Member != 0 && waiting.Replacing.Member == 0 {
 			waiting = step
 		}
 	}
@@ -51,6 +51,9 @@ func (c cluster) remove(m model.Member, format string, args ...any) *Decision {
 		return new(wait(Degraded, "bring the other voters back",
 			"cannot %s (%s): too few of the other voters are ready", step.Action, step.Why))
 	}
+	if waiting := c.awaitRecordOfRemoval(m); waiting != nil {
+		return waiting
+	}
 	if m.ID == c.view.Leader {
 		if transferee, ok := c.transferee(); ok {
 			return new(do(Degraded, TransferLeadership{To: transferee}, "the leader is about to be removed"))
@@ -74,7 +77,7 @@ func (c cluster) removeRetired() *Decision {
 }
 
 func (c cluster) removeLost() *Decision {
-	for _, m := range c.view.Members {
+	for _, m := range c.managed() {
 		if disk, lost := c.lost(m); lost {
 			return c.remove(m, "its disk is %s", disk)
 		}
@@ -83,7 +86,7 @@ func (c cluster) removeLost() *Decision {
 }
 
 func (c cluster) promoteLearner() *Decision {
-	for _, m := range c.view.Members {
+	for _, m := range c.managed() {
 		switch {
 		case !m.Learner:
 		case c.ready(m) && !c.vanished(m):
@@ -116,13 +119,18 @@ func (c cluster) replaceUnreachable() *Decision {
 
 // admitCandidate adds one learner at a time (rule 2).
 func (c cluster) admitCandidate() *Decision {
-	candidates := c.candidates()
-	joining := len(c.view.Members) > len(c.view.Voters())
-	if len(candidates) == 0 || joining || len(c.view.Members) >= c.Policy.MaxVoters {
+	candidates, members, voters := c.candidates(), len(c.managed()), len(c.view.Voters())
+	if len(candidates) == 0 || members > voters || members >= c.Policy.MaxVoters {
 		return nil
 	}
 	m := newMember(candidates[0], c.view.Members)
-	m.Learner = true
 	m.PeerURLs = c.unclaimedSpelling(m, m.PeerURLs)
-	return new(do(Degraded, AddLearner{Member: m}, "it is blank, and the cluster has room for a member"))
+	switch m.Learner = len(c.view.Members)-voters < max(1, c.Policy.MaxLearners); {
+	case m.Learner:
+		return new(do(Degraded, AddMember{Member: m}, "it is blank, and the cluster has room for a member"))
+	case c.readyVotersBut(0) >= quorum(voters+1):
+		return new(do(Degraded, AddMember{Member: m}, "it is blank, a person's learners fill --max-learners, and the others are a quorum without it"))
+	}
+	return new(wait(Degraded, "promote or remove one of them, or raise --max-learners on every member",
+		"cannot add %s: a person's learners fill --max-learners, and as a voter it would cost quorum", m.Address))
 }

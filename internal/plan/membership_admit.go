@@ -6,15 +6,40 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// Screen has hosts of another --initial-cluster-token count as not answering, as
+// Screen has the hosts that this one has nothing to do with count as not answering, as
 // do those of another --cluster. Neither side then joins, adds or waits for the other.
 func Screen(self *model.Report, peers []model.Peer) []model.Peer {
 	return each(peers, func(p model.Peer) model.Peer {
-		if p.Report != nil && otherToken(self, p.Report) {
+		switch {
+		case p.Report == nil:
+		case otherToken(self, p.Report):
 			return model.Peer{Address: p.Address, OtherToken: true, Problem: "it has another --initial-cluster-token"}
+		case unrelated(self, p.Report):
+			return model.Peer{Address: p.Address, Problem: "it is not of this cluster"}
 		}
 		return p
 	})
+}
+
+// unrelated reports whether nothing but a stale --initial-cluster brings two hosts together (rule 15).
+func unrelated(a, b *model.Report) bool {
+	if !a.CalledAsEtcd() || !b.CalledAsEtcd() || !a.HoldsData() && !b.HoldsData() {
+		return false
+	}
+	k := relationOf(a, b)
+	return (k == unknown || k == foreign) && !countsOn(a, b) && !countsOn(b, a) && (a.ID != b.ID || a.ID == 0)
+}
+
+func countsOn(r, other *model.Report) bool {
+	named := func(address string) bool { return address != r.Address && slices.Contains(r.Roster, address) }
+	if r.Promise != nil && slices.ContainsFunc(r.Promise.Bootstrap.Participants, func(p model.Participant) bool { return p.Address == other.Address }) {
+		return true
+	}
+	// A disk that does not tell its members knows no more than a blank one.
+	if len(r.Members) == 0 {
+		return r.JoinOnly || named(other.Address) || slices.ContainsFunc(other.Members, func(m model.Member) bool { return named(m.Address) })
+	}
+	return r.HasMemberAt(other.Address) || hasOpenRemoval(r.Removals, other.Address, true) || !r.RosterIsInitial && named(other.Address)
 }
 
 func (o Observation) hearsOtherToken() bool {
@@ -24,6 +49,13 @@ func (o Observation) hearsOtherToken() bool {
 // otherToken goes by the recorded token and the flag alike, since etcd ignores the flag once there is data.
 func otherToken(a, b *model.Report) bool {
 	if k := relationOf(a, b); k != unknown && k != foreign {
+		return false
+	}
+	// etcd also ignores it for a member that a person has added.
+	added := func(r, other *model.Report) bool {
+		return other.JoinOnly && slices.ContainsFunc(r.Members, func(m model.Member) bool { return m.Unstarted && m.Address == other.Address })
+	}
+	if added(a, b) || added(b, a) {
 		return false
 	}
 	ours, theirs := tokensOf(a), tokensOf(b)
@@ -39,6 +71,12 @@ func otherToken(a, b *model.Report) bool {
 
 func tokensOf(r *model.Report) []string {
 	return filter([]string{r.Generation.Token, r.Token}, func(token string) bool { return token != "" })
+}
+
+// admits reports whether a host may become a member without a person adding it.
+func (o Observation) admits(host *model.Report) bool {
+	keepsOut := func(r *model.Report) bool { return r.HoldsData() && o.keptOut(r, host) }
+	return o.mayHaveData(host) && (host.HoldsData() || !host.CalledAsEtcd() || !slices.ContainsFunc(o.everyone(), keepsOut))
 }
 
 // mayHaveData reports whether a host may be given a copy of the data. With auth on

@@ -21,7 +21,9 @@ func (c cluster) missingRoute() (Reroute, bool) {
 		if !rerouted {
 			route = m.PeerURLs
 		}
-		if !sameURLs(route, host.PeerURLs) && !sameURLs(each(route, plainSpelling), each(host.PeerURLs, plainSpelling)) {
+		// The recorded URLs may be a person's, and the host's own stale.
+		mayFollow := host.Moved || c.host(host.Address).Reachable && !m.Linked
+		if mayFollow && !samePlace(route, host.PeerURLs) {
 			return Reroute{Member: m, PeerURLs: host.PeerURLs}, true
 		}
 	}
@@ -31,7 +33,7 @@ func (c cluster) missingRoute() (Reroute, bool) {
 func (c cluster) followMoves() *Decision {
 	for _, m := range c.view.Members {
 		// A copied disk that is kept from starting must not pull the member to itself.
-		if host, ok := c.owner(m); ok && host.Running {
+		if host, ok := c.owner(m); ok && host.Running && (host.Moved || samePlace(m.PeerURLs, host.PeerURLs)) {
 			if urls := c.unclaimedSpelling(m, host.PeerURLs); !sameURLs(urls, m.PeerURLs) {
 				return new(do(Degraded, UpdateMember{Member: m, PeerURLs: urls}, "it was recorded at %s", list(m.PeerURLs)))
 			}
@@ -61,6 +63,27 @@ func respell(url string) string {
 func plainSpelling(url string) string {
 	port := strings.LastIndexByte(url, ':') + 1
 	return url[:port] + strings.TrimLeft(url[port:], "0")
+}
+
+func samePlace(a, b []string) bool {
+	return sameURLs(a, b) || sameURLs(each(a, plainSpelling), each(b, plainSpelling))
+}
+
+// movedSince says whether the membership has yet to follow this host's peer URLs. It follows only
+// a change of what the host is told to advertise, so that a person's `member update` stands (rule 15).
+func (o Observation) movedSince(record model.Record) bool {
+	self := o.Self
+	if m, _ := self.Member(self.ID); self.Ready && samePlace(m.PeerURLs, self.PeerURLs) {
+		return false
+	}
+	changed := !sameURLs(record.Advertised, o.Advertised) && (len(record.Advertised) > 0 || !self.CalledAsEtcd())
+	return record.Moved || changed && len(o.Advertised) > 0
+}
+
+// NewRecord returns the record of data that is about to be installed, whose membership is given.
+func NewRecord(o Observation, generation model.Generation, members []model.Member) model.Record {
+	m, listed := first(members, func(m model.Member) bool { return m.ID == o.Self.NextID })
+	return model.Record{Generation: generation, Advertised: o.Advertised, Moved: listed && !samePlace(m.PeerURLs, o.Self.PeerURLs)}
 }
 
 func sameURLs(a, b []string) bool {

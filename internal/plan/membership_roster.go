@@ -22,7 +22,7 @@ func domain(address string) string {
 
 // removeScaledAway leaves the leader to the last, so that it transfers leadership only once.
 func (c cluster) removeScaledAway() *Decision {
-	leavers := filter(c.view.Members, c.scaledAway)
+	leavers := filter(c.managed(), c.scaledAway)
 	if len(leavers) == 0 {
 		return nil
 	}

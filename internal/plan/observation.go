@@ -28,6 +28,16 @@ type Observation struct {
 	// Retiring are the retirements that operators have requested at this host.
 	Retiring []model.ID
 
+	// Record is this host's own, and Advertised the peer URLs that it was told to advertise, if it was.
+	Record     model.Record
+	Advertised []string
+	// Former are the members that this process has seen, and whose removal it has applied since.
+	Former []model.Member
+	// EndedByItself means that etcd has stopped unbidden, as it does when a peer says that it is removed.
+	EndedByItself bool
+	// StockMemberships are what the peers without an agent have told a blank host.
+	StockMemberships []model.Membership
+
 	Adoption Adoption
 	// LogIsCut means that the WAL ended before the database did when etcd
 	// started, and that etcd has not been ready since. A power cut can leave it so too.
@@ -57,7 +67,7 @@ type Observation struct {
 
 // Policy is what the operator's flags allow.
 type Policy struct {
-	MaxVoters int
+	MaxVoters, MaxLearners int
 	// ReplaceAfter is zero when unreachable voters are never replaced.
 	ReplaceAfter time.Duration
 	// RecoverAfter is zero when quorum is never rebuilt automatically.

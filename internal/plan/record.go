@@ -7,18 +7,30 @@ import (
 )
 
 // missingFromRecord brings this host's record up to what the other members know (rule 4).
-func (c cluster) missingFromRecord() (record SaveRecord, why string, ok bool) {
-	self := c.Self
-	record = SaveRecord{Retired: c.retirements(), MinCAVersion: c.minCAVersion()}
+func (c cluster) missingFromRecord() (_ SaveRecord, why string, ok bool) {
+	old := c.Record
+	record := model.Record{
+		Retired: c.retirements(), MinCAVersion: c.minCAVersion(), Removals: c.removals(c.Self),
+		Advertised: old.Advertised, Moved: c.movedSince(old),
+	}
+	if len(c.Advertised) > 0 {
+		record.Advertised = c.Advertised
+	}
 	record.Generation, why = c.recordedGeneration()
 	switch {
 	case why != "":
-	case len(record.Retired) > len(self.Retired):
+	case len(record.Retired) > len(old.Retired):
 		why = "an operator has retired a host"
-	case record.MinCAVersion != self.Trust.MinVersion:
+	case record.MinCAVersion != c.Self.Trust.MinVersion:
 		why = "all have moved to the new CAs, so the old ones are no longer trusted"
+	case !slices.Equal(record.Removals, old.Removals):
+		why = "the members have changed"
+	case !slices.Equal(record.Advertised, old.Advertised):
+		why = "this host advertises " + list(record.Advertised)
+	case record.Moved != old.Moved:
+		why = "the membership has this host's peer URLs"
 	}
-	return record, why, why != ""
+	return SaveRecord{Record: record}, why, why != ""
 }
 
 // recordedGeneration gives a reason if the generation differs from this host's.
@@ -44,7 +56,7 @@ func (c cluster) recordedGeneration() (g model.Generation, why string) {
 	if known := c.identify(self.Generation); known.Known() {
 		return known, "the backup supplied the lineage"
 	}
-	if !self.Leads() || len(others)+1 < len(self.Members) || slices.ContainsFunc(c.Witnesses, Witness.unreachable) {
+	if !self.Leads() || len(others)+1 < len(filter(self.Members, func(m model.Member) bool { return !m.Unstarted })) || slices.ContainsFunc(c.Witnesses, Witness.unreachable) {
 		return self.Generation, ""
 	}
 	return model.Generation{ClusterID: self.Generation.ClusterID, Lineage: c.Fresh.Lineage.String(), Number: 1, Token: self.Token},

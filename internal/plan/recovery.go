@@ -142,7 +142,7 @@ func (o Observation) awaitRecovery(decision Decision) Decision {
 // participants returns the hosts that can take part, sorted by address.
 func (o Observation) participants() []*model.Report {
 	hosts := filter(o.everyone(), func(r *model.Report) bool {
-		return r.Disk != model.Retired && !r.ScaledAway() && o.host(r.Address).Reachable && o.mayHaveData(r)
+		return r.Disk != model.Retired && !r.ScaledAway() && o.host(r.Address).Reachable && o.admits(r)
 	})
 	slices.SortFunc(hosts, byAddress)
 	return hosts

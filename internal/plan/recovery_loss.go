@@ -43,7 +43,9 @@ func (o Observation) provenLoss() (loss, bool) {
 
 // survivors leaves out removed members, whose data may be weeks old.
 func (o Observation) survivors() []*model.Report {
-	return filter(o.everyone(), func(r *model.Report) bool { return r.Disk == model.Intact && !o.knownRemoved(r, r.ID) })
+	return filter(o.everyone(), func(r *model.Report) bool {
+		return r.Disk == model.Intact && !awaitsData(r) && !o.knownRemoved(r, r.ID)
+	})
 }
 
 func (o Observation) lossOfQuorum() (loss, bool) {
@@ -163,7 +165,7 @@ func (o Observation) objectionToRecovery() string {
 		return r.Address + " runs on deleted files, which stopping it would lose"
 	}
 	if r, ok := first(o.participants(), func(r *model.Report) bool { return r.ManualRecovery }); ok {
-		if r.CalledAs == "etcd" {
+		if r.CalledAsEtcd() {
 			return r.Address + " is called as etcd, for which --recover-after is 0 unless it is given"
 		}
 		return "--recover-after is 0 on " + r.Address

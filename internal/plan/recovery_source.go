@@ -29,7 +29,7 @@ type dataCopy struct {
 // copiesOn lists the intact disks, and then the backups.
 func (o Observation) copiesOn(hosts []*model.Report) (copies []dataCopy) {
 	for _, r := range hosts {
-		if r.Disk == model.Intact {
+		if r.Disk == model.Intact && !awaitsData(r) {
 			copies = append(copies, dataCopy{o.headOf(r), r.Address, FromDisk})
 		}
 	}
@@ -91,6 +91,7 @@ func (o Observation) seedFrom(source dataCopy, bootstrap model.Bootstrap, hosts 
 	slices.SortStableFunc(held, func(a, b model.Head) int { return b.Compare(a) })
 
 	seed := WriteSeed{Generation: bootstrap.Generation, Voters: votersWith(bootstrap, source.address), Origin: source.origin, Source: source.Head}
+	seed.Removals = o.removalsAtSeed(seed.Voters, hosts)
 	seed.Highest = int64(bootstrap.Generation.Number-2) * model.RevisionJump
 	for _, head := range held {
 		seed.Highest = max(seed.Highest, head.Position.Revision)

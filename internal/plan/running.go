@@ -1,9 +1,15 @@
 package plan
 
+import "cmp"
+
 // stepRunning decides for a host whose etcd is running.
 func stepRunning(o Observation) Decision {
 	decision := serve(o)
-	decision.LockHolder = o.cluster(o.Self).lockHolder()
+	c := o.cluster(o.Self)
+	decision.LockHolder = c.lockHolder()
+	if o.Self.Leads() && o.tracksRemovals() {
+		decision.Replacing = cmp.Or(c.nextChange(), &Decision{}).Replacing
+	}
 	return decision
 }
 

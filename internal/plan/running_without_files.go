@@ -43,7 +43,7 @@ func (c cluster) vanished(m model.Member) bool {
 
 // removeVanished lets such a member rejoin with a disk, if enough of the others have theirs.
 func (c cluster) removeVanished() *Decision {
-	vanished := filter(c.view.Members, c.vanished)
+	vanished := filter(c.managed(), c.vanished)
 	if len(vanished) == 0 {
 		return nil
 	}

@@ -15,6 +15,9 @@ func stepStopped(o Observation) Decision {
 	if successors := o.related(self, descendant); len(successors) > 0 {
 		return yieldToDescendant(o, successors)
 	}
+	if exit, ok := o.exitAsRemoved(); ok {
+		return exit
+	}
 	if o.wasRemoved() {
 		return rejoin(o)
 	}

@@ -91,7 +91,7 @@ func (c cluster) lag(host *model.Report) uint64 {
 }
 
 func (c cluster) warnings() []string {
-	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings())
+	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings(), c.learnerWarnings())
 	if other := OtherWriter(c.Observation); other != "" {
 		warnings = append(warnings, other)
 	}
@@ -102,7 +102,7 @@ func (c cluster) warnings() []string {
 		warnings = append(warnings, "two voters tolerate no loss; add a third host")
 	}
 	for _, address := range c.Self.Roster {
-		listed := c.view.HasMemberAt(address)
+		listed := c.view.HasMemberAt(address) || c.Self.RosterIsInitial && c.Self.CalledAsEtcd()
 		if host := c.host(address); !listed && !host.Answers() {
 			warnings = append(warnings, fmt.Sprintf("%s is in the roster but does not answer; start it, or take it off the roster", host.Describe()))
 		}

@@ -18,12 +18,15 @@ func (c cluster) verdict() Verdict {
 	if c.view.HoldsLock && !c.view.Ready && (led || all(c.view.Voters(), c.owned)) {
 		return Verdict{State: Degraded, Reason: c.view.Address + " is pausing for planned work"}
 	}
-	if !c.view.Serves() {
+	if m, _ := c.view.Member(c.view.ID); !c.view.Serves() && (!c.view.Ready || !m.IsPersonsLearner()) {
+		if awaitsData(c.view) {
+			return Verdict{State: Joining, Reason: c.view.Address + " waits for the leader to send it the data", Advice: c.adviseLinks("the members")}
+		}
 		if led {
 			return Verdict{
 				State:  Joining,
 				Reason: fmt.Sprintf("%s is catching up with the leader, %s", c.view.Address, leader.Address),
-				Advice: "if this lasts, check that the two reach each other's peer port",
+				Advice: c.adviseLinks("the two"),
 			}
 		}
 		return c.withoutQuorum()
@@ -37,13 +40,21 @@ func (c cluster) verdict() Verdict {
 	if c.view.OutOfSpace() {
 		return c.outOfSpace()
 	}
-	if unhealthy := filter(c.view.Members, func(m model.Member) bool { return m.Learner || !c.ready(m) }); len(unhealthy) > 0 {
+	if unhealthy := filter(c.managed(), func(m model.Member) bool { return m.Learner || !c.ready(m) }); len(unhealthy) > 0 {
 		return c.degraded(unhealthy)
 	}
-	if n := len(c.view.Members); n > 1 {
+	if n := len(c.view.Voters()); n > 1 {
 		return Verdict{State: Healthy, Reason: fmt.Sprintf("all %d voters are ready", n)}
 	}
 	return Verdict{State: Healthy, Reason: "the only voter is ready"}
+}
+
+// adviseLinks names a proxy if there is one: Raft goes through it, and the agents do not.
+func (c cluster) adviseLinks(who string) string {
+	if r, ok := first(c.hosts, func(r *model.Report) bool { return r.Proxy != "" }); ok {
+		return fmt.Sprintf("%s sends its Raft traffic through the proxy %s; if this lasts, add the peers to NO_PROXY", r.Address, r.Proxy)
+	}
+	return "if this lasts, check that " + who + " reach each other's peer port"
 }
 
 func (c cluster) degraded(unhealthy []model.Member) Verdict {
@@ -78,7 +89,7 @@ func (c cluster) withoutQuorum() Verdict {
 		v.Advice = "start autoetcd on those hosts, and service resumes at quorum; if they are gone for good, run `autoetcd recover`"
 	default:
 		v.Reason = fmt.Sprintf("enough of the voters %s are running, but they have no leader yet", memberAddresses(voters))
-		v.Advice = "if this lasts, check that they reach each other's peer port"
+		v.Advice = c.adviseLinks("they")
 	}
 	return v
 }
@@ -106,7 +117,7 @@ func (c cluster) problem(m model.Member) string {
 			return "is pausing for planned work"
 		case !host.Running:
 			return "has not started etcd"
-		case m.Learner:
+		case m.Learner && (!host.Ready || !m.IsPersonsLearner()):
 			return "is catching up"
 		case !host.Ready:
 			return "is not ready"
@@ -117,6 +128,8 @@ func (c cluster) problem(m model.Member) string {
 		return "is " + string(disk)
 	}
 	switch host := c.host(m.Address); {
+	case m.Unstarted:
+		return "has not started"
 	case host.Answers():
 		return "holds other data"
 	case c.agentless(m):

@@ -3,6 +3,7 @@ package roster
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -74,8 +75,8 @@ func ParseEntry(entry string, defaultPort int) (h Host, err error) {
 	}
 	if scheme, rest, ok := strings.Cut(entry, "://"); ok {
 		h.Scheme, entry = strings.ToLower(scheme), strings.TrimSuffix(rest, "/")
-		if h.Scheme != "http" && h.Scheme != "https" {
-			return Host{}, errors.New("the scheme must be http or https")
+		if !slices.Contains([]string{"http", "https", "unix", "unixs"}, h.Scheme) {
+			return Host{}, errors.New("the scheme must be http, https, unix or unixs")
 		}
 	}
 	if h.Address, err = ParseAddress(entry, defaultPort); err != nil {

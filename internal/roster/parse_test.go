@@ -91,7 +91,7 @@ func TestParseNamesTheFault(t *testing.T) {
 		"[::1":                                "expected [IPv6 address]",
 		"a:1:2":                               "not an IPv6 address",
 		"-a":                                  "not a host name",
-		"unix://a":                            "http or https",
+		"ftp://a":                             "http, https",
 		"http://root:hunter2@a":               `entry "...@a": an address takes no user name`,
 		many.String():                         "at most 256 hosts",
 		strings.Repeat("n", MaxName+1) + "=a": "at most 253 bytes",

@@ -10,7 +10,7 @@ import (
 // A Host is one entry of a roster.
 type Host struct {
 	Name    string // "" if the entry gave none
-	Scheme  string // "http", "https", or "" if the entry gave none
+	Scheme  string // that of a peer URL, or "" if the entry gave none
 	Address string // host:peer-port, as ParseAddress spells it
 }
 

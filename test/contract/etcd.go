@@ -16,7 +16,7 @@ func (c *check) addLearner(leader agent.Etcd, h Host, id model.ID) {
 	c.Helper()
 	learner := h.member(id)
 	learner.Learner = true
-	c.must(leader.AddLearner(c.Context(), learner))
+	c.must(leader.AddMember(c.Context(), learner))
 	c.await("the learner to be listed", func() bool { m, ok := memberIn(leader, id); return ok && m.Learner })
 }
 
@@ -65,7 +65,7 @@ func removal(c *check) {
 	c.addLearner(leader, b, 2)
 	c.must(leader.Remove(c.Context(), 2))
 	c.await("the removal", func() bool { return slices.Contains(leader.View().Removed, 2) && len(leader.View().Members) == 1 })
-	c.expect(leader.AddLearner(c.Context(), b.member(2)) != nil, "a refusal of the removed ID", nil)
+	c.expect(leader.AddMember(c.Context(), b.member(2)) != nil, "a refusal of the removed ID", nil)
 
 	leader.Stop()
 	got := c.inspect(a)

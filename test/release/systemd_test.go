@@ -3,6 +3,7 @@
 package release
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"os"
@@ -55,22 +56,18 @@ func testUnitsMember(t *testing.T, dir string) {
 		cmd.Env = append(cmd.Env, more...)
 		return harness.Spawn(t, "member", cmd)
 	}
-	heard := func(within time.Duration) string {
-		harness.Must(t, systemd.SetReadDeadline(time.Now().Add(within)))
-		message := make([]byte, 64)
-		n, _, _ := systemd.ReadFrom(message)
-		return string(message[:max(n, 0)])
+	await := func(prefix string) {
+		harness.Must(t, systemd.SetReadDeadline(time.Now().Add(harness.Patience)))
+		for message := make([]byte, 4096); !bytes.HasPrefix(message, []byte(prefix)); {
+			_, _, err := systemd.ReadFrom(message)
+			harness.Must(t, err)
+		}
 	}
 
 	member := start(port, "NOTIFY_SOCKET="+socket)
-	member.AwaitLog("waiting")
-	if message := heard(10 * time.Millisecond); message != "" {
-		t.Fatalf("a member with no cluster said %q", message)
-	}
+	await("STATUS=waiting: a new cluster needs an answer from every host")
 	start(port + 10)
-	if message := heard(harness.Patience); message != "READY=1" {
-		t.Fatalf("the member said %q, want READY=1", message)
-	}
+	await("STATUS=healthy")
 	member.Signal(syscall.SIGTERM)
 	if log := member.Wait().Expect(0).Output; strings.Contains(log, "no such setting") {
 		t.Error("autoetcd.env sets a variable that does not exist")

@@ -65,8 +65,7 @@ func (w *World) checkNewID(h *host, id model.ID) {
 
 // checkAddressIsFree finds a host that is a member twice. Its old member could never again be shown to be lost.
 func (w *World) checkAddressIsFree(leader *host, m model.Member) {
-	if slices.ContainsFunc(leader.disk.applied.members, func(old model.Member) bool { return old.Address == m.Address }) &&
-		!w.excuse(leader.step.misled, excuseStale) {
+	if leader.disk.applied.hasMemberAt(m.Address) && !w.excuse(leader.step.misled, excuseStale) {
 		violated("2", "%s adds %s while it is still a member", leader.name, m.Address)
 	}
 }
@@ -167,7 +166,7 @@ func (w *World) checkStart(h *host) {
 		case other == h || !other.disk.holdsData() || other.token != h.token || !h.hears(other):
 		case other.clusterID() == h.clusterID() || other.swapped:
 			ours++
-		case other.serves():
+		case other.serves() && (!h.calledAsEtcd || h.disk.applied.hasMemberAt(other.address) || other.disk.applied.hasMemberAt(h.address)):
 			theirs++
 		}
 	}

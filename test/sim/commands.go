@@ -117,7 +117,7 @@ var hostChanges = map[string]func(*World, *host){
 	"shred":   atRest(func(d *disk) { d.damage(); d.id, d.last, d.applied = 0, noEntry, noEntry }),
 	"cut-log": atRest(func(d *disk) { d.cutLog = true }),
 	"lose-record": atRest(func(d *disk) {
-		d.generation, d.retired, d.left = model.Generation{ClusterID: d.generation.ClusterID}, nil, false
+		d.setRecord(model.Record{Generation: model.Generation{ClusterID: d.generation.ClusterID}})
 	}),
 	"delete-files": func(w *World, h *host) { w.swap(h, blankDisk()) },
 	"unmount":      (*World).unmount,
@@ -144,16 +144,11 @@ var hostChanges = map[string]func(*World, *host){
 	},
 	// own-store gives a host a backup directory of its own.
 	"own-store": func(_ *World, h *host) { h.ownStore = newStore("its store", true) },
-	// etcdctl-remove removes a member behind the agents' backs.
-	"etcdctl-remove": func(w *World, h *host) {
-		w.catchUp()
-		leader := w.find(func(other *host) bool { return other.leads && other != h && other.disk.applied.lists(h.disk.id) })
-		if leader != nil {
-			leader.remove(h.disk.id)
-			w.changed()
-			w.catchUp()
-		}
-	},
+	// These are a person's changes, behind the agents' backs.
+	"etcdctl-add":         func(w *World, h *host) { w.addByHand(h, false) },
+	"etcdctl-add-learner": func(w *World, h *host) { w.addByHand(h, true) },
+	"etcdctl-promote":     (*World).promoteByHand,
+	"etcdctl-remove":      (*World).removeByHand,
 }
 
 var worldChanges = map[string]func(*World, []string){
@@ -180,6 +175,8 @@ var worldChanges = map[string]func(*World, []string){
 	"api-down": func(w *World, _ []string) { w.rosterProblem = "the API server does not answer" },
 	// move HOST ADDRESS takes a host down and gives it another address.
 	"move": func(w *World, args []string) { w.host(args[0]).halt(); w.readdress(w.host(args[0]), args[1]) },
+	// etcdctl-update HOST ADDRESS records another peer URL for a host's member.
+	"etcdctl-update": func(w *World, args []string) { w.updateByHand(w.host(args[0]), args[1]) },
 	// clone FROM TO copies a disk.
 	"clone": func(w *World, args []string) { w.host(args[1]).disk = w.host(args[0]).disk },
 	// skew HOST OFFSET sets a host's clock, and restarts it. A running process goes by its monotonic clock.

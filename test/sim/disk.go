@@ -32,6 +32,9 @@ type disk struct {
 	promise      *model.Promise
 	retired      []model.ID
 	minCAVersion string
+	advertised   []string
+	moved        bool
+	removals     []model.Removal
 	space        model.Space
 	// live is what a compaction cannot free.
 	live                  int64
@@ -55,9 +58,6 @@ func blankDisk() disk {
 
 func (d *disk) holdsData() bool { return !d.left && d.state != model.Blank }
 
-// sound data is what a cluster may count on.
-func (d *disk) sound() bool { return d.state == model.Intact && !d.corrupt && !d.cutLog }
-
 var (
 	errFull    = errors.New("no space left on device")
 	errSwapped = errors.New("the data directory has changed since it was inspected")
@@ -73,7 +73,10 @@ func (d fakeDisk) Inspect() (model.Contents, error) {
 	d.swapped = false
 	contents := model.Contents{
 		Disk: disk.state, ID: disk.id, Promise: disk.promise, LogIsCut: disk.cutLog, Auth: disk.auth,
-		Record:  model.Record{Generation: disk.generation, Retired: disk.retired, MinCAVersion: disk.minCAVersion, Left: disk.left},
+		Record: model.Record{
+			Generation: disk.generation, Retired: disk.retired, MinCAVersion: disk.minCAVersion, Left: disk.left,
+			Advertised: disk.advertised, Moved: disk.moved, Removals: disk.removals,
+		},
 		Members: disk.applied.members, Removed: disk.applied.removed, Position: disk.last.position(),
 	}
 	switch {
@@ -115,9 +118,13 @@ func (d fakeDisk) SaveRecord(record model.Record) error {
 	if err := d.write(); err != nil {
 		return err
 	}
-	disk := &d.disk
-	disk.generation, disk.retired, disk.minCAVersion, disk.left = record.Generation, record.Retired, record.MinCAVersion, record.Left
+	d.disk.setRecord(record)
 	return nil
+}
+
+func (d *disk) setRecord(record model.Record) {
+	d.generation, d.retired, d.minCAVersion, d.left = record.Generation, record.Retired, record.MinCAVersion, record.Left
+	d.advertised, d.moved, d.removals = record.Advertised, record.Moved, record.Removals
 }
 
 func (d fakeDisk) SavePromise(promise model.Promise) error {
@@ -195,10 +202,16 @@ func (d fakeDisk) Copy(id model.ID, from io.Reader, record model.Record) error {
 func (d fakeDisk) install(id model.ID, record model.Record, log *entry) {
 	d.world.checkNewID(d.host, id)
 	d.world.checkGivingUp(d.host, log.writes)
-	d.disk = disk{
-		state: model.Intact, id: id, generation: record.Generation, retired: record.Retired, minCAVersion: record.MinCAVersion,
-		term: log.term, first: log, last: log, applied: log,
+	d.disk = disk{state: model.Intact, id: id, term: log.term, first: log, last: log, applied: log}
+	d.disk.setRecord(record)
+}
+
+func (d fakeDisk) Join(id model.ID, record model.Record) error {
+	if err := d.write(); err != nil {
+		return err
 	}
+	d.install(id, record, noEntry)
+	return nil
 }
 
 // Adopt is never decided on, since no disk here has stock etcd's data.

@@ -126,13 +126,12 @@ func (e *fakeEtcd) lead(what string) error {
 	return errors.New("it does not lead")
 }
 
-func (e *fakeEtcd) AddLearner(_ context.Context, m model.Member) error {
-	if err := e.lead("add a learner"); err != nil {
+func (e *fakeEtcd) AddMember(_ context.Context, m model.Member) error {
+	if err := e.lead("add a member"); err != nil {
 		return err
 	}
 	e.world.checkAddressIsFree(e.host, m)
 	e.world.truth.followedAt[membership{e.clusterID(), m.ID}] = e.world.now
-	m.Learner = true
 	return e.put(m)
 }
 
@@ -251,7 +250,7 @@ func (h *host) put(m model.Member) error {
 	}
 	m.Linked = false
 	h.propose(func(e *entry) {
-		e.members = append(others, m)
+		e.members = append(slices.Clip(others), m)
 		slices.SortStableFunc(e.members, func(a, b model.Member) int { return strings.Compare(a.Address, b.Address) })
 	})
 	return nil

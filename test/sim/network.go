@@ -123,6 +123,9 @@ func (transport) HoldRequests(context.Context, model.ID, ...string) (wait func()
 // PeerVersions is not asked, since no disk here has stock etcd's data.
 func (transport) PeerVersions(context.Context, []model.Member) map[model.ID]string { return nil }
 
+// StockMemberships is empty, since every etcd here has an agent.
+func (transport) StockMemberships(context.Context, ...string) []model.Membership { return nil }
+
 func (t transport) RaftCaller() model.ID {
 	if t.running || t.deaf {
 		return 0

@@ -64,11 +64,12 @@ func (w *World) boot(h *host) {
 		return
 	}
 	settings := agent.Settings{
-		Address: h.address, Name: h.name, PeerURLs: urlsOf(h.address), Roster: h, Policy: w.policy,
+		Address: h.address, Name: h.name, PeerURLs: urlsOf(h.address), Advertised: urlsOf(h.address), Roster: h, Policy: w.policy,
 		JoinOnly: h.joinOnly, Token: h.token, CalledAs: "run",
 	}
 	if h.calledAsEtcd {
 		settings.CalledAs, settings.Policy.RecoverAfter, settings.KeepsHistory = "etcd", 0, true
+		settings.RosterIsInitial = true
 	}
 	h.up = true
 	h.agent = must(agent.New(settings, h.parts(), discard, h.follow))
@@ -119,7 +120,7 @@ func (h *host) follow(o plan.Observation, decision plan.Decision) {
 	if decision.State == "" || decision.Reason == "" {
 		violated("12", "%s decided without a state or a reason: %+v", h.name, decision)
 	}
-	if h.decidedAt = w.version; decision.LockHolder != h.decision.LockHolder || !o.CalledAll && !h.stale() {
+	if h.decidedAt = w.version; decision.LockHolder != h.decision.LockHolder || decision.Replacing != h.decision.Replacing || !o.CalledAll && !h.stale() {
 		h.hasNews = true
 		w.changed()
 	}
@@ -237,6 +238,10 @@ func (w *World) conclude(h *host) (action plan.Action, misled bool) {
 		w.checkLock(h, misled)
 	}
 	h.seedFailed = ""
+	if _, exits := outcome.Action.(plan.Exit); exits {
+		h.halt()
+		w.rewire()
+	}
 	w.Tally[reflect.TypeOf(outcome.Action).Name()]++
 	w.changed()
 	return outcome.Action, misled

@@ -36,6 +36,10 @@ func (e *entry) lists(id model.ID) bool {
 	return ok
 }
 
+func (e *entry) hasMemberAt(address string) bool {
+	return slices.ContainsFunc(e.members, func(m model.Member) bool { return m.Address == address })
+}
+
 func (e *entry) votes(id model.ID) bool {
 	m, ok := e.member(id)
 	return ok && !m.Learner
@@ -90,6 +94,10 @@ func (w *World) runRaft() {
 		if h.leader == nil && w.campaign(h) {
 			w.replicate(h)
 		}
+	}
+	if w.any((*host).publish) {
+		w.runRaft()
+		return
 	}
 	for _, h := range w.hosts {
 		h.links = 0

@@ -138,11 +138,17 @@ func (s *schedule) setScene() {
 		s.stepAbout()
 	case 3:
 		s.do("stale", s.one())
+	case 4:
+		s.do(pick(s, "ask-recover", "ask-restore"), s.one())
 	case 5:
 		s.do("slow", s.some())
 		s.stepAbout()
-	case 4:
-		s.do(pick(s, "ask-recover", "ask-restore"), s.one())
+	case 6:
+		late := s.one()
+		s.do("unmount", late)
+		s.do("stale", s.one())
+		s.do("mount", late)
+		s.stepAbout()
 	}
 }
 
@@ -195,7 +201,7 @@ func (s *schedule) relent() {
 	}{
 		{"start", func(h *host) bool { return !h.up }},
 		{"thaw", func(h *host) bool { return h.frozen }},
-		{"mend", func(h *host) bool { return !h.wiring.sound() }},
+		{"mend", func(h *host) bool { return !h.sound() }},
 		{"make-room", func(h *host) bool { return h.full }},
 		{"confirm", func(h *host) bool { return len(h.prompts) > 0 }},
 		{"mount", func(h *host) bool { return h.unmounted != nil }},

@@ -78,6 +78,7 @@ func TestAdoptALongLivedCluster(t *testing.T) {
 			for _, h := range c.Hosts {
 				expectOneCopy(t, h)
 			}
+			first.AwaitWarning("auth is on", "logged in")
 			first.Kill().Wipe().Start()
 			c.AwaitHealthy()
 			writer.Verify()

@@ -22,11 +22,13 @@ import (
 // both ends of a connection and makes its holder an administrator of Kubernetes.
 type certificates struct {
 	ca, cert, key string
-	client        *tls.Config
+	// serverOnly has the same key, and is no good for a client.
+	serverOnly string
+	client     *tls.Config
 }
 
 // issue writes them under the names that Karmada uses.
-func issue(t *testing.T, dir, address string) certificates {
+func issue(t *testing.T, dir string, addresses ...string) certificates {
 	t.Helper()
 	write := func(name, kind string, der []byte, err error) string {
 		harness.Must(t, err)
@@ -45,7 +47,10 @@ func issue(t *testing.T, dir, address string) certificates {
 		Subject: pkix.Name{CommonName: "test", Organization: []string{"system:masters"}}, NotBefore: from, NotAfter: until,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(address)},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
+	for _, address := range addresses {
+		leaf.IPAddresses = append(leaf.IPAddresses, net.ParseIP(address))
 	}
 
 	var c certificates
@@ -53,6 +58,9 @@ func issue(t *testing.T, dir, address string) certificates {
 	c.ca = write("etcd-ca.crt", "CERTIFICATE", caDER, err)
 	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
 	c.cert = write("etcd-server.crt", "CERTIFICATE", leafDER, err)
+	leaf.ExtKeyUsage = leaf.ExtKeyUsage[:1]
+	serverDER, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
+	c.serverOnly = write("server-only.crt", "CERTIFICATE", serverDER, err)
 	keyDER, err := x509.MarshalECPrivateKey(key)
 	c.key = write("etcd-server.key", "EC PRIVATE KEY", keyDER, err)
 

@@ -23,8 +23,7 @@ type Client struct {
 	// User and Password, if there is a user, go with every request.
 	User, Password string
 
-	scheme string
-	http   http.Client
+	http http.Client
 
 	// The rest is set only in an agent's own client; see access_agents.go.
 	// address is the agent's, and secret the key of its tokens.
@@ -37,23 +36,20 @@ type Client struct {
 // NewClient returns a client that asks secure for the TLS settings of each new
 // connection, so that it follows renewals. Without secure it speaks plain HTTP.
 func NewClient(cluster string, secure func() (*tls.Config, error)) *Client {
-	dialer := &net.Dialer{Timeout: 10 * time.Second}
-	transport := &http.Transport{DialContext: dialer.DialContext, IdleConnTimeout: stallTimeout / 2, DisableCompression: true}
-	c := &Client{Cluster: cluster, scheme: "http", http: http.Client{
-		Transport:     transport,
+	return newClient(cluster, func(ctx context.Context, address string) (net.Conn, error) {
+		return dialWith(ctx, "tcp", address, secure)
+	})
+}
+
+// newClient leaves any TLS to dial.
+func newClient(cluster string, dial func(ctx context.Context, address string) (net.Conn, error)) *Client {
+	return &Client{Cluster: cluster, http: http.Client{
+		Transport: &http.Transport{
+			DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) },
+			IdleConnTimeout: stallTimeout / 2, DisableCompression: true,
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	if secure != nil {
-		c.scheme = "https"
-		transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-			settings, err := secure()
-			if err != nil {
-				return nil, err
-			}
-			return (&tls.Dialer{NetDialer: dialer, Config: settings}).DialContext(ctx, network, address)
-		}
-	}
-	return c
 }
 
 // Close ends the idle connections.
@@ -126,7 +122,7 @@ func (c *Client) post(ctx context.Context, address, path string, message any) (i
 }
 
 func (c *Client) send(ctx context.Context, address, path string, body io.Reader) (io.ReadCloser, error) {
-	target := url.URL{Scheme: c.scheme, Host: address, Path: path}
+	target := url.URL{Scheme: "http", Host: address, Path: path}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), body)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -58,6 +60,7 @@ type Server struct {
 	host   Host
 	// checkSANs is etcd's check that a peer's certificate names the address that it is used from.
 	checkSANs func(*http.Request) error
+	policy    func(transport.TLSInfo) transport.TLSInfo
 	client    *Client
 	guesses   guesses
 }
@@ -69,8 +72,9 @@ func NewServer(cfg *config.Member, agent Agent, host Host, checkSANs func(*http.
 
 // Connect returns the client with which this host calls the others. The server
 // uses it too, and confirms to them that its requests are this host's.
-func (s *Server) Connect(secure *TLSConfig) *Client {
-	s.client = NewClient(s.config.Cluster, secure.Dialer())
+// policy adds the allowed TLS versions and cipher suites to a port's files.
+func (s *Server) Connect(policy func(transport.TLSInfo) transport.TLSInfo) *Client {
+	s.policy, s.client = policy, newClient(s.config.Cluster, s.dialPeer)
 	s.client.address, s.client.secret, s.client.checkReply = s.config.Address, []byte(rand.Text()), s.checkReply
 	return s.client
 }

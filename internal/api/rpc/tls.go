@@ -42,9 +42,25 @@ func (t *TLSConfig) Server() *tls.Config {
 		if t.asksClients && config.ClientAuth == tls.NoClientCert {
 			config.ClientAuth = tls.RequestClientCert
 		}
+		if t.ChainOnly && config.ClientAuth == tls.RequireAndVerifyClientCert {
+			admitServerCertificates(config)
+		}
 		t.ConfigureCRLVerification(config)
 		return config, nil
 	}}
+}
+
+// admitServerCertificates lets in another member's --cert-file, which need not be good for a client.
+func admitServerCertificates(config *tls.Config) {
+	checkNames := config.VerifyPeerCertificate
+	config.ClientAuth, config.VerifyPeerCertificate = tls.RequireAnyClientCert, nil
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		chains, err := verifyChain(state.PeerCertificates, config.ClientCAs, x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth)
+		if err == nil && checkNames != nil {
+			err = checkNames(nil, chains)
+		}
+		return err
+	}
 }
 
 // Dialer returns what NewClient takes. A nil TLSConfig gives plain HTTP.
@@ -69,8 +85,8 @@ func (t *TLSConfig) Dialer() func() (*tls.Config, error) {
 	}
 }
 
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) ([][]*x509.Certificate, error) {
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
+func verifyChain(chain []*x509.Certificate, roots *x509.CertPool, usages ...x509.ExtKeyUsage) ([][]*x509.Certificate, error) {
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: usages}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}

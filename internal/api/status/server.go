@@ -30,9 +30,13 @@ func NewServer(source Source, log *slog.Logger) *http.Server {
 	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	h := handlers{source}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/livez", func(w http.ResponseWriter, _ *http.Request) { probe(w, source.Live()) })
-	mux.HandleFunc("/readyz", func(w http.ResponseWriter, r *http.Request) { probe(w, source.Ready(r.Context())) })
-	mux.HandleFunc("/health", h.health)
+	live := h.orStock(func(w http.ResponseWriter, _ *http.Request) { probe(w, source.Live()) })
+	ready := h.orStock(func(w http.ResponseWriter, r *http.Request) { probe(w, source.Ready(r.Context())) })
+	mux.Handle("/livez", live)
+	mux.Handle("/livez/{check}", live)
+	mux.Handle("/readyz", ready)
+	mux.Handle("/readyz/{check}", ready)
+	mux.Handle("/health", h.orStock(h.health))
 	mux.HandleFunc("/status", h.status)
 	mux.Handle("/metrics", metricsHandler(source, errorLog))
 	mux.HandleFunc("/{$}", h.root)
@@ -88,6 +92,18 @@ func probe(w http.ResponseWriter, err error) {
 }
 
 type handlers struct{ source Source }
+
+// orStock leaves a probe to etcd if it asks for etcd's single checks, or if the source prefers that.
+func (h handlers) orStock(ours http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		namesChecks := r.URL.Path != "/health" && (r.URL.RawQuery != "" || r.PathValue("check") != "")
+		if stock, preferred := h.source.Probes(); stock != nil && (preferred || namesChecks) {
+			stock.ServeHTTP(w, r)
+		} else {
+			ours(w, r)
+		}
+	}
+}
 
 // root gives browsers the page, and other clients the terminal's view.
 func (h handlers) root(w http.ResponseWriter, r *http.Request) {

@@ -21,6 +21,7 @@ type source struct {
 }
 
 func (s source) Status(context.Context) Status { return s.status }
+func (source) Probes() (http.Handler, bool)    { return nil, false }
 func (s source) Live() error                   { return s.live }
 func (s source) Ready(context.Context) error   { return s.ready }
 func (s source) Health(context.Context) error  { return s.health }

@@ -5,6 +5,7 @@ package status
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
 	"time"
 
@@ -124,6 +125,8 @@ type Source interface {
 	// Health is Ready and free of alarms. Its error names each active alarm as
 	// etcd does (NOSPACE, CORRUPT), so that a probe can exclude it.
 	Health(ctx context.Context) error
+	// Probes returns etcd's own health routes, or nil, and whether they should answer every probe.
+	Probes() (routes http.Handler, preferred bool)
 }
 
 // MarshalJSON fills in the version, and writes absent lists as empty ones.

@@ -69,11 +69,15 @@ func (db *database) read(tx *bbolt.Tx) error {
 	}))
 }
 
+// EtcdMembers is a membership as etcd keeps it, and as its peer port sends it.
+type EtcdMembers = []*membership.Member
+
 // Members converts etcd's membership to the model's, sorted by address.
-func Members(members []*membership.Member) []model.Member {
+func Members(members EtcdMembers) []model.Member {
 	converted := make([]model.Member, len(members))
 	for i, m := range members {
 		converted[i] = model.Member{ID: model.ID(m.ID), Name: m.Name, Address: addressOf(m.PeerURLs), PeerURLs: m.PeerURLs, Learner: m.IsLearner}
+		converted[i].Unstarted = len(m.ClientURLs) == 0 && !converted[i].ID.DrawnByAgent()
 	}
 	slices.SortStableFunc(converted, func(a, b model.Member) int { return strings.Compare(a.Address, b.Address) })
 	return converted

@@ -31,6 +31,17 @@ func (d *Dir) Copy(id model.ID, snapshot io.Reader, record model.Record) error {
 	return d.install(id, record, func(path string) error { return receiveSnapshot(path, snapshot) })
 }
 
+// Join writes the disk of a member that has received nothing yet, as etcd's own start
+// with --initial-cluster-state=existing does. It learns of its peers when they call it.
+func (d *Dir) Join(id model.ID, record model.Record) error {
+	return d.install(id, record, func(path string) error {
+		return dbfile.Edit(path, func(be backend.Backend) error {
+			schema.NewMembershipBackend(zap.NewNop(), be).MustCreateBackendBuckets()
+			return nil
+		})
+	})
+}
+
 // install prepares a whole member directory, and then moves it into place.
 // etcd only ever sees a restart, so none of its bootstrap paths, which derive
 // identities from flags, can run.
@@ -68,7 +79,7 @@ func (d *Dir) prepare(dir string, id model.ID, record model.Record, source Sourc
 	if err != nil {
 		return fmt.Errorf("the new database does not open: %w", err)
 	}
-	if !slices.ContainsFunc(db.members, func(m model.Member) bool { return m.ID == id }) {
+	if !db.empty() && !slices.ContainsFunc(db.members, func(m model.Member) bool { return m.ID == id }) {
 		return fmt.Errorf("the new database does not list member %s", id)
 	}
 	if err := errors.Join(files.SyncDir(filepath.Dir(path)), createWAL(walPath(dir), db, id, record.Generation.ClusterID)); err != nil {

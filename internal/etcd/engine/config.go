@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 
@@ -9,6 +10,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/features"
 	"go.uber.org/zap"
+	"go.uber.org/zap/exp/zapslog"
 	"go.uber.org/zap/zapcore"
 )
 
@@ -21,6 +23,12 @@ func Validate(config *embed.Config) error {
 		}
 	}
 	return config.Validate()
+}
+
+// StockLog writes to etcd's own log, in its format and to its outputs. The config must have been through Validate.
+func StockLog(config *embed.Config) *slog.Logger {
+	config.SetupGlobalLoggers()
+	return slog.New(zapslog.NewHandler(config.GetLogger().Core(), zapslog.WithName("autoetcd"), zapslog.WithCaller(true), zapslog.AddStacktraceAt(slog.LevelError+1)))
 }
 
 // MakeAutoTLS creates the self-signed certificates of --auto-tls and

@@ -3,6 +3,7 @@ package engine
 
 import (
 	"errors"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -27,9 +29,10 @@ type Engine struct {
 	bounces  bounces
 	inFlight inFlight
 
-	ready, unannounced atomic.Bool
-	measuring          sync.Mutex
-	measured           atomic.Pointer[measurement]
+	probes                         *http.ServeMux
+	ready, unannounced, defragging atomic.Bool
+	measuring                      sync.Mutex
+	measured                       atomic.Pointer[measurement]
 
 	// leaving is set first, and closing once etcd's errors are expected.
 	leaving, closing atomic.Bool
@@ -62,6 +65,8 @@ func Start(ports *server.Ports, config embed.Config, name string, changed func()
 		return nil, err
 	}
 	e.etcd, e.server, e.internals = etcd, etcd.Server, internalsOf(etcd.Server)
+	e.probes = http.NewServeMux()
+	etcdhttp.HandleHealth(e.server.Logger(), e.probes, e.server)
 	go e.campaignOnceLinked()
 	go e.trackReadiness()
 	go e.watchAnnouncement()

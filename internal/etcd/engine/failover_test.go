@@ -174,7 +174,7 @@ func TestAWatchThatReachesALearnerLivesOn(t *testing.T) {
 	t.Parallel()
 	leader, m := startThree(t)[0], testMember(t, 4)
 	m.Learner = true
-	harness.Must(t, leader.AddLearner(t.Context(), m))
+	harness.Must(t, leader.AddMember(t.Context(), m))
 	client := clientOf(t, startCopy(t, m, leader))
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()

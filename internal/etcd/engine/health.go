@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
@@ -34,6 +35,15 @@ func (e *Engine) Check(ctx context.Context) error {
 			return fmt.Errorf("a linearizable read failed: %w", err)
 		}
 	}
+}
+
+// Probes returns stock's /health, /livez and /readyz. It is nil while clients are sent away:
+// a defrag that nobody asked for must not fail a liveness probe.
+func (e *Engine) Probes() http.Handler {
+	if e.gate.away.Load() || e.defragging.Load() {
+		return nil
+	}
+	return e.probes
 }
 
 func (e *Engine) trackReadiness() {

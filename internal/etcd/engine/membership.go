@@ -20,12 +20,16 @@ import (
 // These changes go to Raft as etcd's own would, so they need no password when
 // auth is on. Judging whether one is safe is plan's job.
 
-// AddLearner adds a member under the ID given.
-func (e *Engine) AddLearner(ctx context.Context, m model.Member) error {
+// AddMember adds a learner or a voter, under the ID given.
+func (e *Engine) AddMember(ctx context.Context, m model.Member) error {
 	if _, err := types.NewURLs(m.PeerURLs); err != nil {
 		return err
 	}
-	return e.change(ctx, raftpb.ConfChangeAddLearnerNode, m.ID, datadir.EtcdMember(m),
+	kind := raftpb.ConfChangeAddNode
+	if m.Learner {
+		kind = raftpb.ConfChangeAddLearnerNode
+	}
+	return e.change(ctx, kind, m.ID, datadir.EtcdMember(m),
 		func(now *membership.Member) bool { return now != nil })
 }
 

@@ -84,6 +84,8 @@ func (e *Engine) Defragment(ctx context.Context, sendClientsAway bool) error {
 	if old, err := os.OpenFile(e.server.Cfg.BackendPath(), os.O_WRONLY, 0); err == nil {
 		defer releaseSlowly(old, func() bool { return ctx.Err() == nil && e.pause(releasePause) })
 	}
+	e.defragging.Store(true)
+	defer e.defragging.Store(false)
 	if sendClientsAway {
 		e.sendClientsAway(ctx)
 		defer e.changed()

@@ -33,6 +33,8 @@ var fileKeys = func() map[string]string {
 		"socket-options.reuse-address":                         "socket-reuse-address",
 		"discovery-config.endpoints":                           "discovery-endpoints",
 		"discovery-config.token":                               "discovery-token",
+		"discovery-config.dial-timeout":                        "discovery-dial-timeout",
+		"discovery-config.request-timeout":                     "discovery-request-timeout",
 		"experimental-snapshot-catch-up-entries":               "experimental-snapshot-catchup-entries",
 	}
 	for _, key := range []string{

@@ -1,5 +1,5 @@
 // Package flags reads stock etcd's flags, ETCD_* variables and configuration file,
-// in the spellings of every release since 3.2. It never logs and never exits.
+// in the spellings of every release since 3.2. It never exits.
 package flags
 
 import (
@@ -23,13 +23,18 @@ var (
 	ErrVersion = errors.New("version requested")
 )
 
+// ErrMetricsWithoutTLS is stock etcd's refusal of an https metrics URL with no client certificate.
+var ErrMetricsWithoutTLS = embed.ErrMissingClientTLSInfoForMetricsURL
+
 // Result is what stock etcd's options amount to.
 type Result struct {
 	Config   *Config
 	File     string // the configuration file, if one was read
 	EnableV2 bool
 	Proxy    bool // --proxy=on
-	Warnings []string
+	// V2Discovery says where --discovery was given, if it was. etcd 3.6 dropped it.
+	V2Discovery string
+	Warnings    []string
 
 	settings settings
 }

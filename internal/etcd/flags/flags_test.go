@@ -205,13 +205,8 @@ enable-v2: true
 
 func TestErrors(t *testing.T) {
 	for _, c := range []struct{ line, text, want string }{
-		{"--force-new-cluster", "", "autoetcd recover"},
-		{"--config-file FILE", "force-new-cluster: yes", "autoetcd recover"},
 		{"ETCD_PROXY=maybe", "", `ETCD_PROXY: "maybe" is neither on nor off`},
 		{"--proxy readonly", "", "cannot be read-only"},
-		{"--discovery https://example.com/token", "", "--peers"},
-		{"--discovery-srv example.com", "", "--peers"},
-		{"--config-file FILE", "discovery-config: {endpoints: [a]}", "--peers"},
 		{"--experimental-enable-v2v3 /v2", "", "v2 API"},
 		{"ETCD_NAME=a --name b", "", "--name and ETCD_NAME disagree"},
 		{"--ca-file a --trusted-ca-file b", "", "old spelling of --trusted-ca-file"},

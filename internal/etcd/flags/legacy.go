@@ -7,7 +7,7 @@ import (
 )
 
 // A legacy says what becomes of a flag that etcd has dropped, or that autoetcd cannot honour.
-// One of successor, gate, ignored and refused is set.
+// At most one of successor, gate, ignored and refused is set.
 type legacy struct {
 	isBool    bool
 	successor string // the flag that takes its value
@@ -17,10 +17,7 @@ type legacy struct {
 	refused   string // why it cannot be had, unless it is switched off
 }
 
-const (
-	noDiscovery = "discovery services are not supported; list the hosts with --peers"
-	noReadOnly  = "the gateway does not read requests, so it cannot be read-only; use on or off, and limit clients with etcd's auth"
-)
+const noReadOnly = "the gateway does not read requests, so it cannot be read-only; use on or off, and limit clients with etcd's auth"
 
 var legacyFlags = func() map[string]legacy {
 	all := map[string]legacy{
@@ -40,15 +37,10 @@ var legacyFlags = func() map[string]legacy {
 		"v2-deprecation":                  {ignored: "etcd enforces its default"},
 		"next-cluster-version-compatible": {ignored: "it served only downgrades to etcd 3.4", isBool: true},
 
-		"force-new-cluster": {isBool: true, refused: "it can drop acknowledged writes, and does so at every start; " +
-			"to rebuild a lost quorum, run `autoetcd recover`"},
 		"experimental-enable-v2v3": {refused: "--enable-v2 serves the v2 API from another layout of keys; " +
 			"remove it, and copy the old etcd's tree with `autoetcd import-v2`"},
-		"proxy":               {refused: noReadOnly},
-		"discovery":           {refused: noDiscovery},
-		"discovery-endpoints": {refused: noDiscovery},
-		"discovery-token":     {refused: noDiscovery},
-		"discovery-srv":       {refused: noDiscovery},
+		"proxy":     {refused: noReadOnly},
+		"discovery": {},
 	}
 	add := func(prefix, names string, fate func(name string) legacy) {
 		for name := range strings.FieldsSeq(names) {
@@ -65,11 +57,7 @@ var legacyFlags = func() map[string]legacy {
 		func(name string) legacy { return legacy{successor: name, isBool: true} })
 	add("proxy-", "dial-timeout failure-wait read-timeout refresh-interval write-timeout",
 		func(string) legacy { return legacy{ignored: "the gateway has timings of its own"} })
-	add("discovery-", `cacert cert dial-timeout fallback insecure-skip-tls-verify insecure-transport keepalive-time
-		keepalive-timeout key password proxy request-timeout srv-name user`,
-		func(name string) legacy {
-			return legacy{ignored: "no discovery service is used", isBool: strings.HasPrefix(name, "insecure-")}
-		})
+	add("discovery-", "fallback proxy", func(string) legacy { return legacy{ignored: "it served only v2 discovery"} })
 	add("", `cluster-active-size cluster-remove-delay cluster-sync-interval config force max-result-buffer
 		max-retry-attempts peer-election-timeout peer-heartbeat-interval retry-interval snapshot v vv`,
 		func(string) legacy { return legacy{ignored: "stock etcd ignores it too", isBool: true} })
@@ -108,8 +96,12 @@ func (r *Result) modernizeOne(name string, old legacy, s setting) error {
 		}
 		s.value = strconv.FormatBool(on)
 	}
-	if name == "proxy" {
+	switch name {
+	case "proxy":
 		return r.setProxy(old, s)
+	case "discovery":
+		r.V2Discovery = s.origin
+		return nil
 	}
 	off := s.value == "false"
 

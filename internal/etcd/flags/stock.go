@@ -74,6 +74,7 @@ func (r *Result) apply(fs *flag.FlagSet) error {
 	cfg.ListenClientHttpUrls = flags.UniqueURLsFromFlag(fs, "listen-client-http-urls")
 	cfg.AdvertiseClientUrls = flags.UniqueURLsFromFlag(fs, "advertise-client-urls")
 	cfg.ListenMetricsUrls = flags.UniqueURLsFromFlag(fs, "listen-metrics-urls")
+	cfg.DiscoveryCfg.Endpoints = flags.UniqueStringsFromFlag(fs, "discovery-endpoints")
 	cfg.CORS = flags.UniqueURLsMapFromFlag(fs, "cors")
 	cfg.HostWhitelist = flags.UniqueStringsMapFromFlag(fs, "host-whitelist")
 	cfg.ClientTLSInfo.AllowedHostnames = flags.StringsFromFlag(fs, "client-cert-allowed-hostname")

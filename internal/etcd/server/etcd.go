@@ -103,7 +103,12 @@ func (e *Etcd) create(config *embed.Config) error {
 		zap.String("data-dir", settings.DataDir), zap.String("wal-dir", settings.WALDir()),
 		zap.Strings("initial-advertise-peer-urls", settings.PeerURLs.StringSlice()),
 		zap.Strings("advertise-client-urls", settings.ClientURLs.StringSlice()),
-		zap.Duration("election-timeout", settings.ElectionTimeout()), zap.Stringer("feature-gates", settings.ServerFeatureGate))
+		zap.Duration("election-timeout", settings.ElectionTimeout()), zap.Stringer("feature-gates", settings.ServerFeatureGate),
+		zap.Uint64("snapshot-count", settings.SnapshotCount), zap.Uint64("snapshot-catchup-entries", settings.SnapshotCatchUpEntries),
+		zap.Int64("quota-backend-bytes", settings.QuotaBackendBytes), zap.Uint("max-request-bytes", settings.MaxRequestBytes),
+		zap.String("auto-compaction-mode", settings.AutoCompactionMode), zap.Duration("auto-compaction-retention", settings.AutoCompactionRetention),
+		zap.Bool("force-new-cluster", settings.ForceNewCluster), zap.Int("max-learners", settings.MaxLearners),
+		zap.String("v2-deprecation", string(settings.V2Deprecation)))
 	if e.Server, err = etcdserver.NewServer(settings); err != nil {
 		return err
 	}

@@ -104,23 +104,35 @@ func (e ending) crash(count int) Crash {
 
 // listen reads the member's messages until it ends, and reports whether it called Exit.
 func listen(log *slog.Logger, control io.Reader) (deliberate bool) {
-	words := bufio.NewReaderSize(control, 16)
-	for {
-		word, err := words.ReadByte()
-		switch {
-		case err != nil:
-			return deliberate
-		case word == sayReady:
-			go notifySystemd(log) // a full socket must not keep us from noticing a crash
-		case word == sayExit:
-			deliberate = true
+	// A full socket must not keep us from noticing a crash, so a backlog is dropped.
+	messages := make(chan string, 64)
+	defer close(messages)
+	go notifySystemd(log, messages)
+	notify := func(message string) {
+		select {
+		case messages <- message:
+		default:
 		}
 	}
+	for lines, ready := bufio.NewScanner(control), false; lines.Scan(); {
+		switch line := lines.Text(); {
+		case line == string(sayExit):
+			deliberate = true
+		case line == string(sayReady) && !ready:
+			ready = true
+			notify(daemon.SdNotifyReady)
+		case strings.HasPrefix(line, string(sayStatus)):
+			notify("STATUS=" + line[1:])
+		}
+	}
+	return deliberate
 }
 
-func notifySystemd(log *slog.Logger) {
-	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
-		log.Warn("cannot tell systemd that the member is ready", "error", err)
+func notifySystemd(log *slog.Logger, messages <-chan string) {
+	for message := range messages {
+		if _, err := daemon.SdNotify(false, message); err != nil && message == daemon.SdNotifyReady {
+			log.Warn("cannot tell systemd that the member is ready", "error", err)
+		}
 	}
 }
 

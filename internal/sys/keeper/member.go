@@ -2,8 +2,10 @@ package keeper
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 )
 
@@ -14,11 +16,12 @@ const handoverVariable = "_AUTOETCD_KEEPER"
 // controlFD is the member's end of a socket pair shared with its keeper.
 const controlFD = 3
 
-// A member sends these single bytes. An exit status alone cannot tell a
+// A member sends lines that begin with one of these. An exit status alone cannot tell a
 // deliberate end from a crash: a Go panic exits 2, and zap's Fatal exits 1.
 const (
-	sayExit  = 'x'
-	sayReady = 'y'
+	sayExit   = 'x'
+	sayReady  = 'y'
+	sayStatus = 's'
 )
 
 // Crash describes how the previous member process ended.
@@ -70,16 +73,19 @@ func LastCrash() Crash { return lastCrash }
 
 // Exit ends the member and its keeper with the given status.
 func Exit(status int) {
-	say(sayExit)
+	say(sayExit, "")
 	os.Exit(status)
 }
 
 // NotifyReady tells systemd, if it is listening, that start-up is over. The
 // keeper sends the message, as a Type=notify unit heeds only its main process.
-func NotifyReady() { say(sayReady) }
+func NotifyReady() { say(sayReady, "") }
 
-func say(word byte) {
+// NotifyStatus gives systemd the line that `systemctl status` shows.
+func NotifyStatus(status string) { say(sayStatus, strings.Join(strings.Fields(status), " ")) }
+
+func say(word byte, text string) {
 	if IsMember() {
-		_, _ = control.Write([]byte{word}) // fails only if the keeper is gone
+		_, _ = fmt.Fprintf(control, "%c%.1000s\n", word, text) // fails only if the keeper is gone
 	}
 }
