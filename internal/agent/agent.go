@@ -28,8 +28,8 @@ type Settings struct {
 	Roster     roster.Source
 	Policy     plan.Policy
 	// The rest go into the fields of model.Report that have these names.
-	JoinOnly, KeepsHistory, PeerCerts, RosterIsInitial bool
-	Token, CalledAs, Proxy                             string
+	JoinOnly, KeepsHistory, KeepsAlarms, PeerCerts, RosterIsInitial bool
+	Token, CalledAs, Proxy                                          string
 }
 
 // Agent runs one host.

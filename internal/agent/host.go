@@ -82,6 +82,7 @@ type lastDecision struct {
 	timer      string
 	timerSince time.Time
 	lockHolder model.ID
+	joins      model.ID
 	replacing  model.Removal
 	trouble    string
 }
@@ -177,7 +178,7 @@ func (h *hostState) note(o plan.Observation, decision plan.Decision, failure str
 	if last.timer != decision.Timer {
 		last.timer, last.timerSince = decision.Timer, o.Now
 	}
-	changed = last.lockHolder != decision.LockHolder || last.replacing != decision.Replacing
-	last.lockHolder, last.replacing = decision.LockHolder, decision.Replacing
+	changed = last.lockHolder != decision.LockHolder || last.replacing != decision.Replacing || last.joins != decision.Joins
+	last.lockHolder, last.replacing, last.joins = decision.LockHolder, decision.Replacing, decision.Joins
 	return changed
 }

@@ -41,7 +41,7 @@ func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 	*r = model.Report{
 		Cluster: h.Cluster, Address: h.Address, Version: h.Version, PeerURLs: h.PeerURLs, ClientURLs: h.ClientURLs,
 		JoinOnly: h.JoinOnly, Token: h.Token, CalledAs: h.CalledAs, PeerCerts: h.PeerCerts, RosterIsInitial: h.RosterIsInitial, Proxy: h.Proxy,
-		ManualRecovery: h.Policy.RecoverAfter == 0, KeepsHistory: h.KeepsHistory,
+		ManualRecovery: h.Policy.RecoverAfter == 0, KeepsHistory: h.KeepsHistory, KeepsAlarms: h.KeepsAlarms, Joins: h.last.joins,
 
 		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Promise: disk.Promise, Position: disk.Position, Auth: disk.Auth,
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired, Members: disk.Members, Removed: disk.Removed,

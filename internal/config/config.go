@@ -92,6 +92,7 @@ type Member struct {
 	MaxVoters                  int
 	ReplaceAfter, RecoverAfter time.Duration // 0 is never
 	CompactWhenFull            bool
+	KeepsAlarms                bool // called as etcd, with a corruption check of etcd's turned on
 	EnableV2                   bool
 	LogJSON                    bool // --log-format=json was asked for
 
@@ -222,6 +223,7 @@ func (l *loader) fillSettings() error {
 	if l.Mode == Stock && !l.own.isSet("max-voters") {
 		l.MaxVoters = roster.MaxHosts
 	}
+	l.KeepsAlarms = l.Mode == Stock && flags.ChecksForCorruption(l.Etcd)
 	if l.Mode == Run && l.Etcd.ForceNewCluster {
 		return usagef("--force-new-cluster is refused: it can drop acknowledged writes, and does so at every start; to rebuild a lost quorum, run `autoetcd recover`")
 	} else if l.Etcd.ForceNewCluster {

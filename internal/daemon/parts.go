@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/agent"
 	"github.com/autoetcd/autoetcd/internal/backup"
 	"github.com/autoetcd/autoetcd/internal/etcd/engine"
+	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -24,7 +26,7 @@ func (d *Daemon) newAgent() (*agent.Agent, error) {
 		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, Advertised: cfg.Advertised,
 		Roster: cfg.Roster, RosterIsInitial: cfg.RosterIsInitial, Proxy: cfg.PeerProxy(),
 		Policy:   plan.Policy{MaxVoters: cfg.MaxVoters, MaxLearners: cfg.Etcd.MaxLearners, ReplaceAfter: cfg.ReplaceAfter, RecoverAfter: cfg.RecoverAfter},
-		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, PeerCerts: cfg.PeerCertsRequired(),
+		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, KeepsAlarms: cfg.KeepsAlarms, PeerCerts: cfg.PeerCertsRequired(),
 		Token: cfg.Token, CalledAs: cfg.Mode.String(),
 	}
 	return agent.New(settings, d.parts(), d.log, d.follow)
@@ -70,7 +72,9 @@ func (d etcdStarter) Start(name string, changed func()) (agent.Etcd, error) {
 		settings.UserHandlers = map[string]http.Handler{"/v2/": v2}
 	}
 	e, err := engine.Start(d.ports, settings, name, changed)
-	if err != nil {
+	if err != nil && (settings.ForceNewCluster || errors.Is(err, server.ErrInitialCheck)) {
+		return nil, fatalError{err}
+	} else if err != nil {
 		return nil, err
 	}
 	if d.config.EnableV2 {
@@ -78,6 +82,11 @@ func (d etcdStarter) Start(name string, changed func()) (agent.Etcd, error) {
 	}
 	return runningEtcd{e, d.backups}, nil
 }
+
+// fatalError ends the process, as stock etcd's would end: trying again cannot do what its flag asked for.
+type fatalError struct{ error }
+
+func (fatalError) Fatal() {}
 
 // runningEtcd ends the shipping of the backup, with a last flush, before etcd stops.
 type runningEtcd struct {

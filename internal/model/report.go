@@ -53,6 +53,10 @@ type Report struct {
 	CalledAs       string `json:"called_as,omitempty"`
 	ManualRecovery bool   `json:"manual_recovery,omitempty"`
 	KeepsHistory   bool   `json:"keeps_history,omitempty"`
+	// KeepsAlarms binds it too: its user has turned on etcd's corruption checks, and counts on their alarm.
+	KeepsAlarms bool `json:"keeps_alarms,omitempty"`
+	// Joins is the cluster that a blank host, called as etcd, has chosen to be added to.
+	Joins ID `json:"joins,omitempty"`
 
 	Disk   Disk   `json:"disk"`
 	Damage string `json:"damage,omitempty"`

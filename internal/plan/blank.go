@@ -8,6 +8,15 @@ import (
 
 // stepBlank decides for a blank host.
 func stepBlank(o Observation) Decision {
+	decision := joinOrCreate(o)
+	// Its list may be stale and name a stranger, so it first listens for a cluster that counts on it.
+	if view, ok := o.bestView(); ok && o.Self.CalledAsEtcd() && o.Listened && decision.State != Conflict {
+		decision.Joins = view.Generation.ClusterID
+	}
+	return decision
+}
+
+func joinOrCreate(o Observation) Decision {
 	view, ok := o.bestView()
 	if ok && len(o.runningConflicting(view)) > 0 {
 		return Decision{Verdict: conflict(view, o.runningConflicting(view))}

@@ -86,7 +86,8 @@ func (c cluster) candidates() []*model.Report {
 	candidates := filter(c.hosts, func(r *model.Report) bool {
 		used := c.view.Lists(r.NextID) || c.view.HasRemoved(r.NextID) || c.view.HasRetired(r.NextID)
 		listed := c.view.HasMemberAt(r.Address)
-		return r.Disk == model.Blank && r.NextID != 0 && r.Promise == nil && !used && !listed && !r.ScaledAway() && c.host(r.Address).Reachable && c.admits(r)
+		willing := !r.CalledAsEtcd() || r.Joins == c.view.Generation.ClusterID || expects(c.view, r.Address)
+		return r.Disk == model.Blank && willing && r.NextID != 0 && r.Promise == nil && !used && !listed && !r.ScaledAway() && c.host(r.Address).Reachable && c.admits(r)
 	})
 	slices.SortFunc(candidates, byAddress)
 	return candidates

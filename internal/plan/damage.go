@@ -34,6 +34,9 @@ func (c cluster) check() (Action, string) {
 		check.Hash, check.Failed = "", false
 		return CheckHash{HashCheck: check}, "the leader is comparing the members' keys"
 	}
+	if slices.ContainsFunc(c.hosts, func(r *model.Report) bool { return r.KeepsAlarms }) {
+		return nil, ""
+	}
 	// It takes three to tell which one is wrong.
 	if !self.Leads() || len(others) < 2 || self.HashCheck.ID != 0 && !self.HashCheck.Ended() {
 		return nil, ""

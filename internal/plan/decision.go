@@ -18,9 +18,9 @@ type Decision struct {
 	// Timer names a wait. It runs for as long as every decision names it. The decision that
 	// ends the wait names it too, so that it is the same when the gate makes it again.
 	Timer string
-	// LockHolder and Replacing go into this host's next report.
-	LockHolder model.ID
-	Replacing  model.Removal
+	// These go into this host's next report.
+	LockHolder, Joins model.ID
+	Replacing         model.Removal
 }
 
 // Verdict is how things stand, in words for a person (rule 12).

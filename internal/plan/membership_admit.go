@@ -9,16 +9,33 @@ import (
 // Screen has the hosts that this one has nothing to do with count as not answering, as
 // do those of another --cluster. Neither side then joins, adds or waits for the other.
 func Screen(self *model.Report, peers []model.Peer) []model.Peer {
+	home := homeOf(self, peers)
 	return each(peers, func(p model.Peer) model.Peer {
 		switch {
 		case p.Report == nil:
 		case otherToken(self, p.Report):
 			return model.Peer{Address: p.Address, OtherToken: true, Problem: "it has another --initial-cluster-token"}
-		case unrelated(self, p.Report):
+		case unrelated(self, p.Report), home != nil && unrelated(home, p.Report) && p.Report.HoldsData() && !expects(p.Report, self.Address):
 			return model.Peer{Address: p.Address, Problem: "it is not of this cluster"}
 		}
 		return p
 	})
+}
+
+// homeOf returns a member of the cluster that a blank host is returning to, if it is.
+func homeOf(self *model.Report, peers []model.Peer) *model.Report {
+	if self.HoldsData() || !self.CalledAsEtcd() {
+		return nil
+	}
+	home, _ := first(peers, func(p model.Peer) bool {
+		return p.Report != nil && expects(p.Report, self.Address) && !otherToken(self, p.Report)
+	})
+	return home.Report
+}
+
+// expects reports whether a host's cluster has a member at an address, or is replacing one there.
+func expects(r *model.Report, address string) bool {
+	return r.HasMemberAt(address) || hasOpenRemoval(r.Removals, address, true)
 }
 
 // unrelated reports whether nothing but a stale --initial-cluster brings two hosts together (rule 15).
@@ -37,9 +54,9 @@ func countsOn(r, other *model.Report) bool {
 	}
 	// A disk that does not tell its members knows no more than a blank one.
 	if len(r.Members) == 0 {
-		return r.JoinOnly || named(other.Address) || slices.ContainsFunc(other.Members, func(m model.Member) bool { return named(m.Address) })
+		return named(other.Address) || slices.ContainsFunc(other.Members, func(m model.Member) bool { return named(m.Address) })
 	}
-	return r.HasMemberAt(other.Address) || hasOpenRemoval(r.Removals, other.Address, true) || !r.RosterIsInitial && named(other.Address)
+	return expects(r, other.Address) || !r.RosterIsInitial && named(other.Address)
 }
 
 func (o Observation) hearsOtherToken() bool {

@@ -71,7 +71,7 @@ func TestHelmUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	t.Logf("%d puts were acknowledged", len(strings.Fields(acked)))
 	for i := range 3 {
 		pod := fmt.Sprint("etcd-autoetcd-", i)
-		stored := strings.Fields(m.kubectl(t, "exec", pod, "--", "etcdctl", "get", "--prefix", "/load/", "--print-value-only"))
+		stored := strings.Fields(m.kubectl(t, "exec", pod, "--", "autoetcd", "etcdctl", "get", "--prefix", "/load/", "--print-value-only"))
 		for _, value := range strings.Fields(acked) {
 			if !slices.Contains(stored, value) {
 				t.Fatalf("/load/%s was acknowledged, but %s lacks it", value, pod)

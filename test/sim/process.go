@@ -120,7 +120,8 @@ func (h *host) follow(o plan.Observation, decision plan.Decision) {
 	if decision.State == "" || decision.Reason == "" {
 		violated("12", "%s decided without a state or a reason: %+v", h.name, decision)
 	}
-	if h.decidedAt = w.version; decision.LockHolder != h.decision.LockHolder || decision.Replacing != h.decision.Replacing || !o.CalledAll && !h.stale() {
+	reported := func(d plan.Decision) [3]model.ID { return [...]model.ID{d.LockHolder, d.Replacing.Member, d.Joins} }
+	if h.decidedAt = w.version; reported(decision) != reported(h.decision) || !o.CalledAll && !h.stale() {
 		h.hasNews = true
 		w.changed()
 	}

@@ -147,7 +147,8 @@ func (k *kubeadm) startAPIServer(h *harness.Host) {
 		_, err := k.api.call(http.MethodGet, "/readyz", "")
 		return err
 	})
-	k.initPhase(h, "upload-config", "kubeadm")
+	k.initPhase(h, "upload-config", "all")
+	k.initPhase(h, "bootstrap-token")
 }
 
 func (k *kubeadm) post(path, object string) {

@@ -39,7 +39,7 @@ func TestConformanceReplacingAMember(t *testing.T) {
 		if keys := c.Get("/kept/", clientv3.WithPrefix()).Count; keys > 0 {
 			s.t.Fatalf("it was given %d keys", keys)
 		}
-		s.expectHealing(a, d)
+		s.expectHealing(a, b) // its list names that address
 	})
 }
 

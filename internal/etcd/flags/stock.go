@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/pkg/v3/flags"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
+	"go.etcd.io/etcd/server/v3/features"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
@@ -126,6 +127,11 @@ func Check(cfg *Config) error {
 	quiet.LogOutputs, quiet.EnableLogRotation = nil, false
 	quiet.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	return quiet.Validate()
+}
+
+// ChecksForCorruption reports whether a running cluster is to raise the CORRUPT alarm.
+func ChecksForCorruption(cfg *Config) bool {
+	return cfg.CorruptCheckTime > 0 || cfg.ServerFeatureGate.Enabled(features.CompactHashCheck)
 }
 
 func isRetention(text string) bool {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -16,6 +17,9 @@ import (
 	"go.etcd.io/etcd/server/v3/verify"
 	"go.uber.org/zap"
 )
+
+// ErrInitialCheck is wrapped by the error of a start that the gate InitialCorruptCheck has refused.
+var ErrInitialCheck = errors.New("the initial corruption check failed")
 
 // Etcd is one run of etcd behind the ports.
 type Etcd struct {
@@ -115,7 +119,7 @@ func (e *Etcd) create(config *embed.Config) error {
 	if hasData && settings.ServerFeatureGate.Enabled(features.InitialCorruptCheck) {
 		if err := e.Server.CorruptionChecker().InitialCheck(); err != nil {
 			e.Server.Cleanup()
-			return err
+			return fmt.Errorf("%w: %w; if the other members are sound, empty this data directory", ErrInitialCheck, err)
 		}
 	}
 	return nil
