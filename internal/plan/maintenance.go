@@ -116,7 +116,7 @@ func Transferee(o Observation) (model.Member, bool) {
 // transferee picks a ready voter to lead next, if possible one that is staying.
 func (c cluster) transferee() (model.Member, bool) {
 	ready := filter(c.view.Voters(), func(m model.Member) bool { return m.ID != c.view.Leader && c.ready(m) })
-	if transferee, ok := first(ready, func(m model.Member) bool { return !c.scaledAway(m) && !c.view.HasRetired(m.ID) }); ok {
+	if transferee, ok := first(ready, func(m model.Member) bool { return !c.scaledAway(m) && !c.retired(m) && !c.vanished(m) }); ok {
 		return transferee, true
 	}
 	return first(ready, func(model.Member) bool { return true })

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -62,8 +63,13 @@ func (c cluster) remove(m model.Member, format string, args ...any) *Decision {
 	return &step
 }
 
+// retired takes the others' word for a view on deleted files, which can record nothing.
+func (c cluster) retired(m model.Member) bool {
+	return c.view.HasRetired(m.ID) || c.view.Vanished && slices.ContainsFunc(c.related(c.view, sameCluster), func(r *model.Report) bool { return r.HasRetired(m.ID) })
+}
+
 func (c cluster) removeRetired() *Decision {
-	m, ok := first(c.view.Members, func(m model.Member) bool { return c.view.HasRetired(m.ID) })
+	m, ok := first(c.view.Members, c.retired)
 	if !ok {
 		return nil
 	}

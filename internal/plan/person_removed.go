@@ -61,7 +61,7 @@ func (o Observation) keptOut(view, host *model.Report) bool {
 
 // awaitRecordOfRemoval holds an agent's removal back until every member that could lead next knows whose it is.
 func (c cluster) awaitRecordOfRemoval(m model.Member) *Decision {
-	if !c.tracksRemovals() || c.view.HasRetired(m.ID) {
+	if !c.tracksRemovals() || c.retired(m) {
 		return nil
 	}
 	unaware := filter(append(c.related(c.view, sameCluster), c.view), func(r *model.Report) bool {

@@ -110,7 +110,7 @@ func (o Observation) refuseEmpty(command model.Command, hosts []*model.Report) e
 		unknown = append(unknown, fmt.Sprintf("%s (%s)", w.Name, w.Problem))
 	}
 	for _, r := range filter(hosts, (*model.Report).HoldsData) {
-		unknown = append(unknown, "the damaged disk of "+r.Address)
+		unknown = append(unknown, fmt.Sprintf("the %s disk of %s", r.Disk, r.Address))
 	}
 	if len(unknown) == 0 || command.AllowEmpty {
 		return nil

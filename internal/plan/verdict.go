@@ -80,6 +80,9 @@ func (c cluster) withoutQuorum() Verdict {
 
 	v := Verdict{State: NoQuorum, Reason: fmt.Sprintf("a quorum is %d of %d voters, but %s", needed, len(voters), c.describe(absent))}
 	switch {
+	case awaitsData(c.view):
+		v.Reason = fmt.Sprintf("the only member in sight, on %s, has not been sent the data yet", c.view.Address)
+		v.Advice = "bring the other members back; if they are gone for good, run `autoetcd recover`"
 	case len(voters) == 0:
 		v.Reason = fmt.Sprintf("the only data in sight, on %s, is damaged", c.view.Address)
 		v.Advice = "bring the other members back"

@@ -19,6 +19,7 @@ const (
 	excuseFewVoters   = "excuse: maintenance below three voters"
 	excuseOutdatedCAs = "excuse: restart for CAs"
 	excuseRequest     = "excuse: pause for a request"
+	excuseUnpublished = "excuse: wiped before it published itself"
 	excuseLateMount   = "excuse: recovery beside a fork"
 )
 
@@ -57,7 +58,7 @@ func (w *World) checkCommit(leader *host) {
 }
 
 func (w *World) checkNewID(h *host, id model.ID) {
-	if w.truth.usedIDs[id] {
+	if w.truth.usedIDs[id] && !w.excuse(w.truth.unstarted[id], excuseUnpublished) {
 		violated("2", "a new disk on %s took the old ID %s", h.name, id)
 	}
 	w.truth.usedIDs[id] = true
@@ -164,6 +165,7 @@ func (w *World) checkStart(h *host) {
 	for _, other := range w.hosts {
 		switch {
 		case other == h || !other.disk.holdsData() || other.token != h.token || !h.hears(other):
+		case other.stale() && !h.lists(other.address): // its calls are held up
 		case other.clusterID() == h.clusterID() || other.swapped:
 			ours++
 		case other.serves() && (!h.calledAsEtcd || h.disk.applied.hasMemberAt(other.address) || other.disk.applied.hasMemberAt(h.address)):

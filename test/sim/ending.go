@@ -36,7 +36,7 @@ func (w *World) end() {
 	}
 }
 
-// stopFaults runs every host that is wanted, with one roster.
+// stopFaults runs every host that is wanted, under `run` and with one roster.
 func (w *World) stopFaults() {
 	w.rosterProblem, w.badSeed = "", ""
 	if w.store != nil {
@@ -46,7 +46,8 @@ func (w *World) stopFaults() {
 	for _, h := range slices.Clone(w.hosts) {
 		h.wiring, h.frozen, h.full, h.slow = wiring{}, false, false, false
 		w.mount(h)
-		if h.vanished != nil || !h.up {
+		if h.vanished != nil || !h.up || h.calledAsEtcd {
+			h.calledAsEtcd = false
 			w.boot(h)
 		}
 		if !h.up {
@@ -89,6 +90,7 @@ func (w *World) heals() bool {
 	for idle := 0; idle < 3; idle++ {
 		before := w.actions()
 		w.settle()
+		w.removeLearnersByHand()
 		for _, h := range w.hosts {
 			if h.up && h.disk.left {
 				h.halt()
@@ -179,7 +181,7 @@ func (w *World) awaitsTheGone() bool {
 		}
 		for _, m := range h.disk.applied.members {
 			if holder := w.find(func(other *host) bool { return other.up && other.disk.id == m.ID && other.disk.state == model.Intact }); holder == nil {
-				if occupant := w.at(m.Address); occupant == nil || occupant.disk.state == model.Intact && !w.hasLeader(h.clusterID()) || occupant.clusterID() == h.clusterID() && occupant.disk.state == model.Intact {
+				if occupant := w.at(m.Address); occupant == nil || (occupant.disk.state == model.Intact || m.Unstarted) && !w.hasLeader(h.clusterID()) || occupant.clusterID() == h.clusterID() && occupant.disk.state == model.Intact {
 					return true
 				}
 			}
@@ -266,7 +268,7 @@ func (w *World) hasSource() bool {
 		replaced := w.any(func(later *host) bool {
 			return later.up && slices.ContainsFunc(later.disk.generation.Forks, func(f model.Fork) bool { return f.ClusterID == h.clusterID() })
 		})
-		return h.up && h.disk.state == model.Intact && !replaced && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
+		return h.up && h.disk.state == model.Intact && h.disk.last != noEntry && !replaced && !slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
 	})
 	backup := w.any(func(h *host) bool { return h.up && len(h.store().visibleHeads()) > 0 })
 	past := w.any(func(h *host) bool {

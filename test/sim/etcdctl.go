@@ -22,7 +22,7 @@ func (w *World) addByHand(h *host, learner bool) {
 		return !slices.ContainsFunc(leader.disk.last.members, func(m model.Member) bool { return m.Address == h.address || learner && m.Learner })
 	}, func(leader *host) {
 		id := clock{h}.NewID()
-		w.truth.followedAt[membership{leader.clusterID(), id}] = w.now
+		w.truth.followedAt[membership{leader.clusterID(), id}], w.truth.unstarted[id] = w.now, true
 		_ = leader.put(model.Member{ID: id, Address: h.address, PeerURLs: urlsOf(h.address), Learner: learner, Unstarted: true})
 	})
 }
@@ -47,12 +47,23 @@ func (w *World) removeByHand(h *host) {
 	w.byHand(func(leader *host) bool { return leader != h && leader.disk.applied.lists(h.disk.id) }, func(leader *host) { leader.remove(h.disk.id) })
 }
 
+// removeLearnersByHand takes out a person's learners, which no agent will.
+func (w *World) removeLearnersByHand() {
+	for _, h := range w.hosts {
+		if i := slices.IndexFunc(h.disk.applied.members, model.Member.IsPersonsLearner); i >= 0 && h.leads {
+			h.remove(h.disk.applied.members[i].ID)
+			w.changed()
+			w.settle()
+		}
+	}
+}
+
 // publish has a member that a person added say its name, as etcd does once it has a leader.
 func (h *host) publish() bool {
 	m, _ := h.disk.applied.member(h.disk.id)
 	if !m.Unstarted || h.leader == nil {
 		return false
 	}
-	m.Name, m.Unstarted = h.name, false
+	m.Name, m.Unstarted, h.world.truth.unstarted[m.ID] = h.name, false, false
 	return h.leader.put(m) == nil
 }

@@ -112,6 +112,9 @@ func (s *schedule) setUp(hashChecks bool) {
 		s.do("kubernetes", string(kind), strings.Join(first, " "))
 	} else {
 		s.do("hosts", strings.Join(first, " "))
+		if s.oneIn(3) {
+			s.do("as-etcd", everyone)
+		}
 	}
 	s.do("start", strings.Join(first, " "))
 	if s.oneIn(5) {
@@ -232,6 +235,7 @@ var faultKinds = []faultKind{
 	{strike: (*schedule).breakStore},
 	{strike: func(s *schedule) { s.do("retire", s.one(), s.one()) }},
 	{strike: func(s *schedule) { s.do("etcdctl-remove", s.one()) }},
+	{strike: (*schedule).replaceByHand},
 	{strike: func(s *schedule) {
 		s.do(pick(s, "recover", "ask-recover"), s.one(), pick(s, "", "--allow-empty", s.one()))
 	}},
@@ -282,6 +286,19 @@ func (s *schedule) changeRoster() {
 		if added := s.where(func(h *host) bool { return !h.up && slices.Contains(wanted, h.name) }); len(added) > 0 {
 			s.do("start", strings.Join(added, " "))
 		}
+	}
+}
+
+// replaceByHand follows etcd's own manual, as far as the next fault lets it.
+func (s *schedule) replaceByHand() {
+	name := s.one()
+	s.do("etcdctl-remove", name)
+	s.do("stop", name)
+	s.do(pick(s, "etcdctl-add", "etcdctl-add-learner"), name)
+	s.do("wipe", name)
+	if s.oneIn(2) {
+		s.do("settle")
+		s.do("etcdctl-promote", name)
 	}
 }
 

@@ -16,7 +16,9 @@ type truth struct {
 	// usedIDs are the Raft identities that some disk has had.
 	usedIDs  map[model.ID]bool
 	askedOut map[model.ID]bool
-	requests map[model.ID]*terms
+	// unstarted are the members that a person added, until they publish themselves.
+	unstarted map[model.ID]bool
+	requests  map[model.ID]*terms
 	// followedAt is when a member was added, or last ended a wait with a leader.
 	followedAt map[membership]time.Time
 
@@ -53,7 +55,7 @@ func newTruth() truth {
 	return truth{
 		generations: map[model.ID]*generation{}, families: map[string]*family{},
 		usedIDs: map[model.ID]bool{}, askedOut: map[model.ID]bool{}, followedAt: map[membership]time.Time{},
-		requests: map[model.ID]*terms{},
+		requests: map[model.ID]*terms{}, unstarted: map[model.ID]bool{},
 	}
 }
 

@@ -59,7 +59,7 @@ func TestConformanceKubeadm(t *testing.T) {
 
 		for _, h := range []*harness.Host{b, c} {
 			k.prepare(h)
-			join := k.start(h, "join", "phase", "control-plane-join", "etcd", "--config=/join.yaml")
+			join := k.start(h, "join", "phase", "etcd-join", "--config=/join.yaml")
 			k.startEtcd(h)
 			join.Wait().Expect(0)
 			k.register(h)
