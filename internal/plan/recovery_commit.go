@@ -54,7 +54,7 @@ func completeRecovery(o Observation, bootstrap model.Bootstrap) Decision {
 		"promised to %s; waiting for %s", bootstrap, list(o.undecided(bootstrap)))
 }
 
-// abandoned says why nobody can have committed a bootstrap whose decider is not seen to stand by it.
+// abandoned says why to leave a bootstrap whose decider is not seen to stand by it.
 func (o Observation) abandoned(bootstrap model.Bootstrap) string {
 	// Had it committed the bootstrap, that would be the data that it holds.
 	if decider := o.host(bootstrap.Decider()); decider.Answers() && decider.Report.Disk == model.Intact && !bootstrap.Binds(decider.Report) {
@@ -66,6 +66,10 @@ func (o Observation) abandoned(bootstrap model.Bootstrap) string {
 	// A host that serves has not promised.
 	if r, ok := first(o.participants(), (*model.Report).Serves); ok && bootstrap.Recovery.SourceHost == "" {
 		return fmt.Sprintf("%s still serves, and %s no longer proposes it", r.Address, bootstrap.Proposer())
+	}
+	// Whatever the source host did before it went, this host's vote could now only make a second cluster.
+	if r, ok := first(o.related(o.Self, sameCluster), (*model.Report).Serves); ok && !o.host(bootstrap.Decider()).Answers() {
+		return fmt.Sprintf("%s serves this host's generation again, and %s does not answer", r.Address, bootstrap.Decider())
 	}
 	return ""
 }
