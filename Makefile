@@ -20,8 +20,8 @@ RUNS ?= 5
 # in Go's fuzzer can report "context deadline exceeded" as a failure.
 FUZZTIME ?= 50000x
 # The size of a soak, and its first seed.
-SCHEDULES ?= 1000000
-FAULTS ?= 504
+SCHEDULES ?= 100000
+FAULTS ?= 1200
 ENDURE ?= 1h
 SEED ?= 1
 
