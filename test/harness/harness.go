@@ -15,6 +15,7 @@
 package harness
 
 import (
+	"errors"
 	"flag"
 	"io"
 	"os"
@@ -49,11 +50,19 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Eventually polls until check returns nil.
+// A stepError says which step of a longer job is under way.
+type stepError string
+
+func (s stepError) Error() string { return string(s) }
+
+// Eventually polls until check returns nil. Patience is for one step, so it begins anew with each.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline, seen := time.Now().Add(Patience), map[stepError]bool{}
 	for err := check(); err != nil; err = check() {
+		if step, ok := errors.AsType[stepError](err); ok && !seen[step] {
+			deadline, seen[step] = time.Now().Add(Patience), true
+		}
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s for %s: %v", Patience, what, err)
 		}

@@ -140,14 +140,25 @@ func (c *Cluster) AwaitVoters(voters int, hosts ...*Host) Identity {
 	return agreed
 }
 
+// CheckHealthy is for Eventually. Each member's turn in a rolling restart is a step.
+func CheckHealthy(s status.Status) error {
+	switch {
+	case s.State == status.Healthy:
+		return nil
+	case strings.HasSuffix(s.Reason, "is pausing for planned work"):
+		return stepError(s.Reason)
+	}
+	return fmt.Errorf("%s: %s; next: %s", s.State, s.Reason, s.Next)
+}
+
 func (h *Host) healthyAmong(hosts []*Host) (Identity, error) {
 	h.t.Helper()
 	s, err := h.TryStatus()
 	if err != nil {
 		return Identity{}, err
 	}
-	if s.State != status.Healthy {
-		return Identity{}, fmt.Errorf("%s: %s", s.State, s.Reason)
+	if err := CheckHealthy(s); err != nil {
+		return Identity{}, err
 	}
 	if s.Lineage == "" {
 		return Identity{}, errors.New("it knows no lineage yet")

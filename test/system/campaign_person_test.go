@@ -75,8 +75,8 @@ func (c *campaign) awaitHealthOrAdvice(allowed doubts) (asked *harness.Host, com
 			return nil
 		}
 		for _, h := range c.Hosts {
-			if s := statuses[h]; s.State != status.Healthy {
-				return fmt.Errorf("%s is %q: %s; next: %s", h, s.State, s.Reason, s.Next)
+			if err := harness.CheckHealthy(statuses[h]); err != nil {
+				return fmt.Errorf("%s: %w", h, err)
 			}
 		}
 		return nil
