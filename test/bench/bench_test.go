@@ -66,11 +66,31 @@ var rows = []row{
 	{"cut-10s", "write gap, leader cut off", "ms", besideStock, atMost(1), cut.of(patientGap)},
 	{"cut-worst", "write gap, leader cut off, 10 s deadline", "ms", besideStock, noStall, cut.of(patientGap)},
 
-	{"v2-set-1", "v2 sets, 1 in flight", "sets/s", beside34, atLeast(0.7), v2Load(http.MethodPut, 1).of(throughput)},
-	{"v2-set-64", "v2 sets, 64 in flight", "sets/s", beside34, atLeast(0.7), v2Load(http.MethodPut, inFlight).of(throughput)},
+	{"tls-put-64", "put throughput, TLS, 64 in flight", "puts/s", besideStock, atLeast(1.4), securePut64.of(throughput)},
+	{"tls-put-64-p99", "put latency, TLS, 64 in flight", "µs", besideStock, atMost(1.1), securePut64.of(p99)},
+	{"tls-put-64-cpu", "CPU for a put, TLS, 64 in flight", "µs", besideStock, atMost(0.65), securePut64.of(cpuEach)},
+	{"tls-get-64", "linearizable get throughput, TLS, 64 in flight", "gets/s", besideStock, atLeast(1.7), secureGet64.of(throughput)},
+	{"tls-get-64-p99", "linearizable get latency, TLS, 64 in flight", "µs", besideStock, atMost(1.1), secureGet64.of(p99)},
+	{"tls-get-64-cpu", "CPU for a get, TLS, 64 in flight", "µs", besideStock, atMost(0.65), secureGet64.of(cpuEach)},
+	{"tls-put-1", "put throughput, TLS, 1 in flight", "puts/s", besideStock, atLeast(0.9), securePut1.of(throughput)},
+	{"tls-put-1-p99", "put latency, TLS, 1 in flight", "µs", besideStock, atMost(1.1), securePut1.of(p99)},
+	{"tls-get-1", "linearizable get throughput, TLS, 1 in flight", "gets/s", besideStock, atLeast(0.9), secureGet1.of(throughput)},
+	{"tls-get-1-p99", "linearizable get latency, TLS, 1 in flight", "µs", besideStock, atMost(1.1), secureGet1.of(p99)},
+	{"tls-watch-p99", "a put to its event at 1,000 watchers, TLS", "µs", besideStock, atMost(1.1), fanOut.of(p99)},
+	{"tls-watch-cpu", "CPU for those 1,000 events", "µs", besideStock, atMost(0.65), fanOut.of(cpuEach)},
+	{"tuned-put-64", "put throughput, TLS, 64 in flight", "puts/s", besideTuned, atLeast(1.05), tunedPut64.of(throughput)},
+	{"tuned-get-64", "linearizable get throughput, TLS, 64 in flight", "gets/s", besideTuned, atLeast(1.05), tunedGet64.of(throughput)},
+	{"idle-memory", "anonymous memory of an idle host", "KiB", besideStock, atMost(1.5), idle.of(idleMemory)},
+	{"idle-cpu", "CPU of an idle host", "ms/min", besideStock, atMost(1.5), idle.of(idleCPU)},
+
+	{"v2-set-1", "v2 sets, 1 in flight", "sets/s", beside34, atLeast(0.9), v2Load(http.MethodPut, 1).of(throughput)},
+	{"v2-set-64", "v2 sets, 64 in flight", "sets/s", beside34, atLeast(0.9), v2Load(http.MethodPut, inFlight).of(throughput)},
 	{"v2-quorum-1", "v2 quorum gets, 1 in flight", "gets/s", beside34, atLeast(0.7), v2Load(http.MethodGet, 1).of(throughput)},
 	{"v2-quorum-64", "v2 quorum gets, 64 in flight", "gets/s", beside34, atLeast(0.7), v2Load(http.MethodGet, inFlight).of(throughput)},
 	{"v2-watchers", "v2 sets beside 5,000 idle watchers", "sets/s", byWatchers, atLeast(0.9), v2Load(http.MethodPut, inFlight).of(throughput)},
+	{"v2-expiry", "a lock's wait behind 50,000 expiring keys", "ms", beside34, below(3000), repeated(1, measureMassExpiry)},
+	{"v2-behind-cpu", "CPU for 400 watchers that are behind at a restart", "ms", beside34, below(2000), behind.of(cpuEach)},
+	{"v2-behind-failed", "those watchers that are not served", "watchers", beside34, none, behind.of(unserved)},
 
 	{"proxy-reads", "store reads for a filtered list", "reads", byLength, atMost(1).atWorst(), filteredList.of(storeReads)},
 	{"proxy-list", "a filtered list through the API proxy", "µs", byLength, atMost(12), filteredList.of(listTime)},
@@ -82,6 +102,7 @@ type side string
 const (
 	ours          side = "autoetcd"
 	stock         side = "stock"
+	tuned         side = "tuned"
 	withBackup    side = "backup"
 	withoutBackup side = "none"
 	large         side = "1GB"
@@ -90,6 +111,7 @@ const (
 
 var (
 	besideStock = [2]side{ours, stock}
+	besideTuned = [2]side{ours, tuned}
 	bySize      = [2]side{large, small}
 )
 

@@ -33,7 +33,7 @@ func (s side) startCluster(t *testing.T) *harness.Cluster {
 
 func (s side) awaitWhole(c *harness.Cluster) {
 	awaitVoters(c.Hosts...)
-	if s != stock {
+	if s != stock && s != tuned {
 		c.AwaitHealthy()
 	}
 }
@@ -76,7 +76,7 @@ func measureKill(t *testing.T, s side) figures {
 func measureRolling(t *testing.T, s side) figures {
 	c, found := s.startCluster(t), figures{}
 	for range *runs {
-		watcher := defaultClient(t, c.Hosts)
+		watcher := defaultClient(t, nil, c.Hosts...)
 		events := watcher.Watch(t.Context(), "/watched", clientv3.WithCreatedNotify())
 		created := <-events
 		harness.Must(t, created.Err())

@@ -22,8 +22,12 @@ const (
 )
 
 var (
-	put1, put64 = interleaved(put, 1), interleaved(put, inFlight)
-	get1, get64 = interleaved(get, 1), interleaved(get, inFlight)
+	put1, put64 = interleaved(put, 1, side.startCluster), interleaved(put, inFlight, side.startCluster)
+	get1, get64 = interleaved(get, 1, side.startCluster), interleaved(get, inFlight, side.startCluster)
+
+	securePut1, securePut64 = interleaved(put, 1, side.startSecureCluster), interleaved(put, inFlight, side.startSecureCluster)
+	secureGet1, secureGet64 = interleaved(get, 1, side.startSecureCluster), interleaved(get, inFlight, side.startSecureCluster)
+	tunedPut64, tunedGet64  = interleaved(put, inFlight, side.startSecureCluster), interleaved(get, inFlight, side.startSecureCluster)
 
 	payload = strings.Repeat("v", smallValue)
 )
@@ -50,20 +54,24 @@ func get(ctx context.Context, client *clientv3.Client, key string) (uint64, erro
 // call is an operation that is bound to a cluster.
 type call func(ctx context.Context, key string) (member uint64, err error)
 
-func interleaved(op operation, workers int) *experiment {
-	return alternated(workers, func(t *testing.T, s side) call {
-		c := s.startCluster(t)
+func interleaved(op operation, workers int, start func(side, *testing.T) *harness.Cluster) *experiment {
+	return alternated(workers, func(t *testing.T, s side) (*harness.Cluster, call) {
+		c := start(s, t)
 		putRate(t, c, inFlight, smallValue)
-		client := defaultClient(t, c.Hosts)
-		return func(ctx context.Context, key string) (uint64, error) { return op(ctx, client, key) }
+		client := defaultClient(t, c.TLS, c.Hosts...)
+		return c, func(ctx context.Context, key string) (uint64, error) { return op(ctx, client, key) }
 	})
 }
 
 // alternated keeps both clusters up and loads them in short alternate slices,
 // since a machine's speed drifts by more than the difference that is sought.
-func alternated(workers int, prepare func(*testing.T, side) call) *experiment {
-	return &experiment{run: func(t *testing.T, sides [2]side) [2]figures {
-		calls := [2]call{prepare(t, sides[0]), prepare(t, sides[1])}
+func alternated(workers int, prepare func(*testing.T, side) (*harness.Cluster, call)) *experiment {
+	return &experiment{run: func(t *testing.T, sides [2]side) (results [2]figures) {
+		var clusters [2]*harness.Cluster
+		var calls [2]call
+		for i, s := range sides {
+			clusters[i], calls[i] = prepare(t, s)
+		}
 		rounds := func(count int) [2]*pool {
 			pools := [2]*pool{{answers: map[uint64]int{}}, {answers: map[uint64]int{}}}
 			for range count {
@@ -73,9 +81,12 @@ func alternated(workers int, prepare func(*testing.T, side) call) *experiment {
 			}
 			return pools
 		}
-		rounds(2) // To warm up.
-		pools := rounds(max(1, roundsPerRun**runs / *shrink))
-		return [2]figures{pools[0].figures(t), pools[1].figures(t)}
+		rounds(5) // To warm up.
+		before := [2]time.Duration{cpuTime(t, clusters[0].Hosts...), cpuTime(t, clusters[1].Hosts...)}
+		for i, p := range rounds(max(1, roundsPerRun**runs / *shrink)) {
+			results[i] = p.figures(t, cpuTime(t, clusters[i].Hosts...)-before[i])
+		}
+		return results
 	}}
 }
 
@@ -116,7 +127,7 @@ func (p *pool) addSlice(t *testing.T, op call, workers int) {
 	}
 }
 
-func (p *pool) figures(t *testing.T) figures {
+func (p *pool) figures(t *testing.T, cpu time.Duration) figures {
 	total := len(p.latencies)
 	// A leader answers sooner than a follower, so an uneven spread would skew the ratio.
 	for _, count := range p.answers {
@@ -127,6 +138,7 @@ func (p *pool) figures(t *testing.T) figures {
 	slices.Sort(p.latencies)
 	return figures{
 		throughput: {float64(total) / p.elapsed.Seconds()},
+		cpuEach:    {float64(cpu.Microseconds()) / float64(total)},
 		p99:        {float64(p.latencies[total*99/100].Microseconds())},
 	}
 }

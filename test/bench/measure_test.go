@@ -38,6 +38,10 @@ const (
 	patientFailures
 	throughput
 	p99
+	cpuEach
+	idleCPU
+	idleMemory
+	unserved
 	replaceTime
 	storeReads
 	listTime
@@ -106,8 +110,12 @@ type target struct {
 
 var (
 	none    = target{"none in any run", samples.worst, func(first, _ float64) bool { return first == 0 }}
-	noStall = target{"worst < 7000 ms", samples.worst, func(first, _ float64) bool { return first < 7000 }}
+	noStall = below(7000)
 )
+
+func below(ms float64) target {
+	return target{fmt.Sprint("worst < ", ms, " ms"), samples.worst, func(first, _ float64) bool { return first < ms }}
+}
 
 func atMost(ratio float64) target {
 	return target{fmt.Sprint("≤ ", ratio), samples.median, func(first, second float64) bool { return first <= ratio*second }}

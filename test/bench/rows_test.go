@@ -4,10 +4,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -97,30 +93,4 @@ func replaceByScript(t *testing.T, client *clientv3.Client, h *harness.Host, old
 		_, err := client.MemberPromote(ctx, added.Member.GetID())
 		return err
 	})
-}
-
-// measureMemory runs one host only: several on one machine would share the
-// binary's pages, which real hosts cannot.
-func measureMemory(t *testing.T, s side) float64 {
-	process := settledCluster(t, s, 1).Hosts[0].Process
-	var total float64
-	for _, pid := range append(process.Descendants(), process.PID()) {
-		total += mebibytes(t, pid, "smaps_rollup", "Pss")
-	}
-	return total
-}
-
-// mebibytes reads one of the kernel's figures for a process's memory.
-func mebibytes(t *testing.T, pid int, file, field string) float64 {
-	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux reports", field)
-	}
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
-	harness.Must(t, err)
-	_, after, _ := strings.Cut(string(text), "\n"+field+":")
-	var kibibytes float64
-	_, err = fmt.Sscan(after, &kibibytes)
-	harness.Must(t, err)
-	return kibibytes / 1024
 }

@@ -32,7 +32,7 @@ var (
 
 // v2Load measures one method on /v2/keys, spread evenly over three members.
 func v2Load(method string, workers int) *experiment {
-	return alternated(workers, func(t *testing.T, s side) call {
+	return alternated(workers, func(t *testing.T, s side) (*harness.Cluster, call) {
 		c := s.startV2Cluster(t)
 		client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: workers}}
 		t.Cleanup(client.CloseIdleConnections)
@@ -54,7 +54,7 @@ func v2Load(method string, workers int) *experiment {
 		if s == watched {
 			openIdleWatchers(t, c)
 		}
-		return func(ctx context.Context, key string) (uint64, error) { return send(ctx, method, key) }
+		return c, func(ctx context.Context, key string) (uint64, error) { return send(ctx, method, key) }
 	})
 }
 

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -21,9 +22,9 @@ const writePause = 2 * time.Millisecond
 
 // defaultClient keeps clientv3's own balancing, retries and backoff. It returns
 // once every host has answered it, so that its requests go round them evenly.
-func defaultClient(t *testing.T, hosts []*harness.Host) *clientv3.Client {
+func defaultClient(t *testing.T, secure *tls.Config, hosts ...*harness.Host) *clientv3.Client {
 	t.Helper()
-	config := clientv3.Config{Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithNoProxy()}}
+	config := clientv3.Config{TLS: secure, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithNoProxy()}}
 	for _, h := range hosts {
 		config.Endpoints = append(config.Endpoints, h.ClientURL())
 	}
@@ -64,7 +65,7 @@ type writer struct {
 
 func (p persona) start(t *testing.T, hosts []*harness.Host) *writer {
 	t.Helper()
-	client := defaultClient(t, hosts)
+	client := defaultClient(t, nil, hosts...)
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
 	w := &writer{persona: p, t: t, stop: func() {
