@@ -1,6 +1,7 @@
 package v2api
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -63,19 +64,31 @@ func (e *Event) concerns(path string, recursive bool) bool {
 	return !e.Refresh && (key == path || recursive && isBelow(key, path) || isRemoval(e.Action) && e.Node.Dir && isBelow(path, key))
 }
 
+// byRevision yields the changes of each revision.
+func byRevision(changes []*clientv3.Event) iter.Seq2[int64, []*clientv3.Event] {
+	return func(yield func(int64, []*clientv3.Event) bool) {
+		for rest := changes; len(rest) > 0; {
+			revision := rest[0].Kv.ModRevision
+			n := slices.IndexFunc(rest, func(c *clientv3.Event) bool { return c.Kv.ModRevision != revision })
+			if n < 0 {
+				n = len(rest)
+			}
+			if !yield(revision, rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
+}
+
 // advance applies what v3 reports, and passes on the event of each revision that has one.
 func (t *tree) advance(changes []*clientv3.Event, now time.Time, announce func(*Event)) error {
-	for len(changes) > 0 {
-		revision := changes[0].Kv.ModRevision
-		n := slices.IndexFunc(changes, func(c *clientv3.Event) bool { return c.Kv.ModRevision != revision })
-		if n < 0 {
-			n = len(changes)
-		}
-		event, err := t.applyRevision(changes[:n], now)
+	for revision, changes := range byRevision(changes) {
+		event, err := t.applyRevision(changes, now)
 		if err != nil {
 			return err
 		}
-		if t.revision, changes = revision, changes[n:]; event != nil {
+		if t.revision = revision; event != nil {
 			announce(event)
 		}
 	}

@@ -18,25 +18,34 @@ const (
 	// expiryBacklog is the most keys that expire strictly in order. More, as after
 	// a restore, are removed this many at a time, because requests wait for them.
 	expiryBacklog = 64
+	// expiryRound is how many keys are removed before the others are looked at again.
+	expiryRound = 2048
 )
 
 // expire removes keys whose time has come, each as an event of its own. The
 // guard makes it harmless if two members should both think that they lead.
 func (s *Server) expire(ctx context.Context) {
 	for pause(ctx, expiryInterval) {
-		if !s.cluster.Leads() {
-			continue
-		}
-		removals, atOnce := s.dueRemovals(time.Now()), 1
-		if len(removals) > expiryBacklog {
-			atOnce = expiryBacklog
-		}
-		for batch := range slices.Chunk(removals, atOnce) {
-			if !s.commitAll(ctx, batch) {
-				break // the next round tries again
-			}
+		for s.cluster.Leads() && s.expireRound(ctx) {
 		}
 	}
+}
+
+// expireRound reports whether it went well and has left more to do.
+func (s *Server) expireRound(ctx context.Context) bool {
+	s.mu.RLock()
+	removals := s.tree.dueRemovals(time.Now())
+	s.mu.RUnlock()
+	atOnce := 1
+	if len(removals) > expiryBacklog {
+		atOnce = expiryBacklog
+	}
+	for batch := range slices.Chunk(removals, atOnce) {
+		if !s.commitAll(ctx, batch) {
+			return false
+		}
+	}
+	return len(removals) == expiryRound
 }
 
 // commitAll reports whether the cluster answered each write.
@@ -56,16 +65,32 @@ func (s *Server) commitAll(ctx context.Context, writes []*write) bool {
 	return !failed.Load()
 }
 
-func (s *Server) dueRemovals(now time.Time) []*write {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	due := slices.DeleteFunc(slices.Collect(maps.Keys(s.tree.timed)), func(e *entry) bool { return !e.overdue(now) })
+func (t *tree) dueRemovals(now time.Time) (removals []*write) {
+	due := slices.DeleteFunc(slices.Collect(maps.Keys(t.timed)), func(e *entry) bool { return !e.overdue(now) })
 	slices.SortFunc(due, func(a, b *entry) int { return a.Expires.Compare(b.Expires) })
-	var removals []*write
+	if len(due) > expiryRound {
+		due = inTurns(due)[:expiryRound]
+	}
 	for _, e := range due {
-		removals = append(removals, s.tree.removal(e, actionExpire, e.unchanged()))
+		removals = append(removals, t.removal(e, actionExpire, e.unchanged()))
 	}
 	return removals
+}
+
+// inTurns takes entries from each directory in turn, and from the end. So a lock
+// waits neither for a crowd in another directory, nor for one that expired before it.
+func inTurns(entries []*entry) []*entry {
+	var turns [][]*entry
+	taken := map[string]int{}
+	for _, e := range slices.Backward(entries) {
+		dir, _ := split(e.path)
+		turn := taken[dir]
+		if taken[dir]++; turn == len(turns) {
+			turns = append(turns, nil)
+		}
+		turns[turn] = append(turns[turn], e)
+	}
+	return slices.Concat(turns...)
 }
 
 // lockUnexpired takes the read lock once nothing at path, above it or within depth

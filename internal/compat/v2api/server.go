@@ -27,8 +27,6 @@ const (
 	requestTimeout = 7 * time.Second
 	// transferTimeout bounds the reading of a body, and the writing of a reply.
 	transferTimeout = 30 * time.Second
-	// maxSearches is how many watchers may be reading v3's history at once.
-	maxSearches = 4
 )
 
 // Client is the part of a v3 client that is used.
@@ -53,6 +51,7 @@ type Server struct {
 	log      *slog.Logger
 	running  context.Context
 	searches chan struct{}
+	oldTree  sharedTree
 
 	mu   sync.RWMutex
 	tree *tree
