@@ -75,7 +75,7 @@ func (c *clients) refuse() {
 // serve returns when the last client has gone.
 func (c *clients) serve(etcd *etcdserver.EtcdServer) {
 	log := etcd.Logger()
-	native := newGRPCServer(etcd, c.config)
+	native := newGRPCServer(etcd, c.config, transportOptions...)
 	context.AfterFunc(c.grace, native.Stop)
 	// GracefulStop panics on a server that net/http has called, so those calls get their own.
 	var viaHTTP *grpc.Server

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"reflect"
+	"slices"
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
@@ -20,8 +21,18 @@ import (
 	"google.golang.org/grpc/metadata"
 )
 
-func newGRPCServer(etcd *etcdserver.EtcdServer, config *embed.Config) *grpc.Server {
-	options := []grpc.ServerOption{grpc.Creds(finishedHandshake{insecure.NewCredentials()})}
+// transportOptions are for the server that uses gRPC's own transport.
+var transportOptions = []grpc.ServerOption{
+	grpc.Creds(finishedHandshake{insecure.NewCredentials()}),
+	// A new goroutine would grow its stack several times in each request. A worker's has grown
+	// already. Streams and requests beyond this number get a goroutine each, as on stock etcd.
+	grpc.NumStreamWorkers(64),
+	// With fixed windows gRPC sends no pings to measure the link. These hold the largest usual request.
+	grpc.StaticStreamWindowSize(2 << 20), grpc.StaticConnWindowSize(16 << 20),
+}
+
+func newGRPCServer(etcd *etcdserver.EtcdServer, config *embed.Config, options ...grpc.ServerOption) *grpc.Server {
+	options = slices.Clone(options)
 	if config.GRPCKeepAliveMinTime > 0 {
 		options = append(options, grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: config.GRPCKeepAliveMinTime}))
 	}
