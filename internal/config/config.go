@@ -92,7 +92,8 @@ type Member struct {
 	MaxVoters                  int
 	ReplaceAfter, RecoverAfter time.Duration // 0 is never
 	CompactWhenFull            bool
-	KeepsAlarms                bool // called as etcd, with a corruption check of etcd's turned on
+	MemoryLimit                uint64 // in bytes; 0 is the cgroup's
+	KeepsAlarms                bool   // called as etcd, with a corruption check of etcd's turned on
 	EnableV2                   bool
 	LogJSON                    bool // --log-format=json was asked for
 
@@ -211,7 +212,7 @@ func (l *loader) fillDirs() error {
 }
 
 func (l *loader) fillSettings() error {
-	l.Cluster, l.MaxVoters = l.own.cluster, l.own.maxVoters
+	l.Cluster, l.MaxVoters, l.MemoryLimit = l.own.cluster, l.own.maxVoters, l.own.memoryLimit
 	l.ReplaceAfter, l.RecoverAfter, l.CompactWhenFull = l.own.replaceAfter, l.own.recoverAfter, l.own.compactWhenFull
 	// Whoever calls this as etcd chose an image, not its automation, so no default may lose anything.
 	if l.Mode == Stock && !l.own.isSet("recover-after") {

@@ -5,10 +5,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/flags"
 	"github.com/autoetcd/autoetcd/internal/kube"
@@ -29,6 +32,7 @@ type options struct {
 	clientPort, peerPort, maxVoters     int
 	insecure, enableV2, compactWhenFull bool
 	replaceAfter, recoverAfter          time.Duration
+	memoryLimit                         uint64
 
 	daemonSet, statefulSet, witness string
 	caDir, caSecret                 string
@@ -69,6 +73,8 @@ func newOptions() *options {
 		"the `time` to wait before rebuilding a lost quorum; 0 is never, and the default when called as etcd")
 	declare(o, &o.compactWhenFull, "compact-when-full", true, parseSwitch,
 		"near the quota, compact history that the retention would keep; off when called as etcd")
+	declare(o, &o.memoryLimit, "memory-limit", 0, parseMemory,
+		"the `size` of memory that the member may use, such as 512MiB; 0 is its cgroup's limit, if it has one")
 	declare(o, &o.backup, "backup", "", parseText, "back up continuously to this `URL`: file:///dir or s3://bucket/prefix")
 	declare(o, &o.backupKey, "backup-key", "", parseText, "encrypt the backup with the age identity in this `file`")
 	declare(o, &o.backupRetention, "backup-retention", span(7*day), parsePositiveSpan, "the `time` for which a revision stays restorable")
@@ -147,6 +153,17 @@ func parseCount(text string) (int, error) {
 		return 0, fmt.Errorf("%.60q is not a whole number of 1 or more", text)
 	}
 	return n, nil
+}
+
+// minMemory is about what an idle member needs. Less is most likely a number without its unit.
+const minMemory = 64 << 20
+
+func parseMemory(text string) (uint64, error) {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size != 0 && size < minMemory || size > math.MaxInt64 {
+		return 0, fmt.Errorf("%.60q is not 0 or a size of %s or more, such as 512MiB or 2GB", text, humanize.IBytes(minMemory))
+	}
+	return size, nil
 }
 
 func parseDelay(text string) (time.Duration, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
+	"github.com/autoetcd/autoetcd/internal/sys/heap"
 	"github.com/autoetcd/autoetcd/internal/sys/keeper"
 	"github.com/autoetcd/autoetcd/internal/sys/version"
 )
@@ -82,6 +83,7 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	go heap.Pace(ctx, cfg.MemoryLimit)
 	defer time.AfterFunc(readyTimeout, keeper.NotifyReady).Stop()
 	var resources held
 	defer resources.release()
