@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,7 +72,11 @@ func TestCreatingAClusterClearsThePromise(t *testing.T) {
 	}
 	must(t, d.Create(0xa, voters, record))
 	got := expect(t, d, model.Intact)
-	if got.ID != 0xa || got.Promise != nil || !reflect.DeepEqual(got.Members, voters) || !reflect.DeepEqual(got.Record, record) {
+	unstarted := slices.Clone(voters)
+	for i := range unstarted {
+		unstarted[i].Unstarted = true
+	}
+	if got.ID != 0xa || got.Promise != nil || !reflect.DeepEqual(got.Members, unstarted) || !reflect.DeepEqual(got.Record, record) {
 		t.Errorf("inspected %+v", got)
 	}
 	must(t, os.RemoveAll(d.member()))

@@ -104,7 +104,8 @@ func TestFlagsThatEtcdHasDropped(t *testing.T) {
 
 	h.Stop()
 	h.Flags = []string{"--discovery=" + h.ClientURL() + "/token"}
-	harness.ExpectRefusal(t, h, 2, "discovery")
+	h.Start().Put("a member with data", "needs no discovery")
+	harness.ExpectRefusal(t, h.Stop().Wipe(), 2, "discovery")
 }
 
 func TestTheEtcdctlLink(t *testing.T) {
