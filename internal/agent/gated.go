@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/plan"
@@ -65,7 +66,12 @@ func (x *executor) observeAfresh(ctx context.Context, action plan.Action) (plan.
 	if seed, ok := action.(plan.WriteSeed); ok && seed.Generation.Number > 1 && seed.Generation.RequestID == 0 {
 		x.AskWitnesses(ctx)
 	}
-	x.Refresh(ctx)
+	addresses := x.peers.reachable()
+	// A member may have come back while this process was frozen.
+	if remove, ok := action.(plan.Remove); ok && remove.Member.Address != x.host.Address && !slices.Contains(addresses, remove.Member.Address) {
+		addresses = append(addresses, remove.Member.Address)
+	}
+	x.Call(ctx, addresses...)
 	if err := ctx.Err(); err != nil {
 		return plan.Observation{}, err
 	}

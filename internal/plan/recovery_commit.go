@@ -68,8 +68,12 @@ func (o Observation) abandoned(bootstrap model.Bootstrap) string {
 		return fmt.Sprintf("%s still serves, and %s no longer proposes it", r.Address, bootstrap.Proposer())
 	}
 	// Whatever the source host did before it went, this host's vote could now only make a second cluster.
-	if r, ok := first(o.related(o.Self, sameCluster), (*model.Report).Serves); ok && !o.host(bootstrap.Decider()).Answers() {
-		return fmt.Sprintf("%s serves this host's generation again, and %s does not answer", r.Address, bootstrap.Decider())
+	replaced := o.related(o.Self, sameCluster)
+	if o.Self.Disk == model.Blank {
+		replaced = filter(o.others(), func(r *model.Report) bool { return r.Generation.Number < bootstrap.Generation.Number })
+	}
+	if r, ok := first(replaced, (*model.Report).Serves); ok && !o.host(bootstrap.Decider()).Answers() {
+		return fmt.Sprintf("%s serves the old generation again, and %s does not answer", r.Address, bootstrap.Decider())
 	}
 	return ""
 }

@@ -12,15 +12,16 @@ import (
 // The excuses. Each is counted when, and only when, it keeps a check from failing.
 // docs/testing.md says why each is needed.
 const (
-	excuseStale       = "excuse: stale answer"
-	excuseTwoClusters = "excuse: two clusters"
-	excuseBridge      = "excuse: leader was the only link"
-	excuseNewLink     = "excuse: election on a new link"
-	excuseFewVoters   = "excuse: maintenance below three voters"
-	excuseOutdatedCAs = "excuse: restart for CAs"
-	excuseRequest     = "excuse: pause for a request"
-	excuseUnpublished = "excuse: wiped before it published itself"
-	excuseLateMount   = "excuse: recovery beside a fork"
+	excuseStale        = "excuse: stale answer"
+	excuseTwoClusters  = "excuse: two clusters"
+	excuseBridge       = "excuse: leader was the only link"
+	excuseNewLink      = "excuse: election on a new link"
+	excuseFewVoters    = "excuse: maintenance below three voters"
+	excuseOutdatedCAs  = "excuse: restart for CAs"
+	excuseRequest      = "excuse: pause for a request"
+	excuseUnpublished  = "excuse: wiped before it published itself"
+	excuseCopiedDamage = "excuse: changed value copied"
+	excuseLateMount    = "excuse: recovery beside a fork"
 )
 
 func (w *World) excuse(applies bool, name string) bool {
@@ -139,6 +140,9 @@ func (w *World) faultOfRemoval(leader *host, m model.Member) string {
 	}
 	if holder != nil && w.excuse(holder.swapped, excuseStale) {
 		return "" // its own report is from before its volume mounted
+	}
+	if holder != nil && w.excuse(leader.disk.corrupt && holder.agent.Report().Disk == model.Damaged, excuseCopiedDamage) {
+		return ""
 	}
 	if holder != nil && (leader.hears(holder) || leader.linked(holder)) {
 		return "whose disk is in sight"
