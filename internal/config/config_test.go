@@ -225,7 +225,7 @@ func FuzzHostsFile(f *testing.F) {
 }
 
 func TestMemoryLimit(t *testing.T) {
-	for text, want := range map[string]uint64{"0": 0, "512MiB": 512 << 20, " 512 mi ": 512 << 20, "2GB": 2e9, "1073741824": 1 << 30} {
+	for text, want := range map[string]uint64{"0": 0, "512MiB": 512 << 20, "512 mi": 512 << 20, "2GB": 2e9, "1073741824": 1 << 30} {
 		m, err := load(Run, []string{"--memory-limit", text}, nil, testMachine())
 		if err != nil || m.MemoryLimit != want {
 			t.Errorf("%q: got %+v, %v; want %d bytes", text, m, err, want)

@@ -127,7 +127,8 @@ func TestConformanceTheLog(t *testing.T) {
 		s.found(s.Hosts)
 		h.Process.AwaitLog(ready)
 
-		h.Kill().Argv = append(h.Argv, "--log-outputs="+path)
+		h.Kill()
+		h.Argv = append(h.Argv, "--log-outputs="+path)
 		s.ExpectBatch("/kept/", h.Start())
 		log, err := os.ReadFile(path)
 		harness.Must(s.t, err)

@@ -63,7 +63,7 @@ type view struct {
 	host      string // the peer address that was asked
 	name      string // of the cluster; stock etcd has none
 	authority authority
-	unready    []string // peer addresses
+	unready   []string // peer addresses
 }
 
 // An outcome is what one round of asking amounts to.

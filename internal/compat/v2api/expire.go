@@ -25,9 +25,8 @@ const (
 // expire removes keys whose time has come, each as an event of its own. The
 // guard makes it harmless if two members should both think that they lead.
 func (s *Server) expire(ctx context.Context) {
-	for pause(ctx, expiryInterval) {
-		for s.cluster.Leads() && s.expireRound(ctx) {
-		}
+	for more := false; more || pause(ctx, expiryInterval); {
+		more = s.cluster.Leads() && s.expireRound(ctx)
 	}
 }
 

@@ -235,8 +235,9 @@ func TestWithAuthOnAClientCertificateCountsAsItsUser(t *testing.T) {
 			files := newOwnFiles(t, caDir, year, "127.0.0.1")
 			c.TLS = harness.IssueClient(t, caDir, "root")
 			for _, h := range c.Hosts {
-				h.Argv = slices.Concat([]string{harness.Link(t, "etcd"), "--bcrypt-cost=4", "--listen-metrics-urls=" + h.StatusURL()}, h.StockFlags(c.Hosts...))
+				h.Argv = slices.Concat([]string{harness.Link(t, "etcd"), "--bcrypt-cost=4"}, h.StockFlags(c.Hosts...))
 				secureSide(h, "--", "cert-file="+files.cert, "key-file="+files.key, "trusted-ca-file="+files.ca, "client-cert-auth")
+				h.Argv = append(h.Argv, "--listen-metrics-urls="+h.StatusURL())
 				if peerAutoTLS {
 					secureSide(h, "--peer-", "auto-tls")
 				}
