@@ -16,7 +16,7 @@ func (c cluster) serveWithoutFiles() Decision {
 	self := c.Self
 	successors := c.related(self, descendant)
 	if c.wasRemoved() {
-		return do(Joining, Stop{}, "member %s was removed from the cluster", self.ID)
+		return do(Joining, Stop{KeepCopy: !c.hearsItsRemover()}, "member %s was removed from the cluster", self.ID)
 	}
 	if successor, ok := first(successors, (*model.Report).Serves); ok && !self.Ready && !c.outlivedItsFork(self) {
 		return do(Joining, Stop{KeepCopy: true}, "%s serves a newer generation", successor.Address)
@@ -56,5 +56,5 @@ func (c cluster) removeVanished() *Decision {
 		"the files of %s have been deleted or hidden under a running etcd that the cluster cannot spare", memberAddresses(vanished)))
 }
 
-// NeedsCopyAtExit reports whether an exit would end data that no quorum has let go of.
-func NeedsCopyAtExit(o Observation) bool { return o.Self.Vanished && !o.wasRemoved() }
+// NeedsCopyAtExit reports whether an exit would end data that no other host is seen to hold.
+func NeedsCopyAtExit(o Observation) bool { return o.Self.Vanished && !o.hearsItsRemover() }

@@ -106,6 +106,11 @@ func (o Observation) knownRemoved(view *model.Report, id model.ID) bool {
 	return view.HasRemoved(id) || slices.ContainsFunc(o.everyone(), func(r *model.Report) bool { return r.HasRemoved(id) && relationOf(view, r) == sameCluster })
 }
 
+// hearsItsRemover reports whether a leader is in sight whose cluster has removed this member.
+func (o Observation) hearsItsRemover() bool {
+	return slices.ContainsFunc(o.related(o.Self, sameCluster), func(r *model.Report) bool { return r.Leads() && r.HasRemoved(o.Self.ID) })
+}
+
 // rejoin decides for a member that has been removed. Only the leader is sure to
 // know whether it was also retired, and its word proves that other copies exist.
 func rejoin(o Observation) Decision {
@@ -113,7 +118,7 @@ func rejoin(o Observation) Decision {
 	if slices.Contains(o.retirements(), self.ID) {
 		return do(StateRetired, Retire{}, "an operator removed this host")
 	}
-	if _, ok := first(o.related(self, sameCluster), func(r *model.Report) bool { return r.Leads() && r.HasRemoved(self.ID) }); ok {
+	if o.hearsItsRemover() {
 		return do(Joining, SetAside{}, "member %s was removed from the cluster", self.ID)
 	}
 	return wait(Joining, "bring the other members back, or name one of them in this host's roster",

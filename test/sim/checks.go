@@ -21,6 +21,7 @@ const (
 	excuseRequest      = "excuse: pause for a request"
 	excuseUnpublished  = "excuse: wiped before it published itself"
 	excuseCopiedDamage = "excuse: changed value copied"
+	excuseKeptSnapshot = "excuse: removed on deleted files"
 	excuseLateMount    = "excuse: recovery beside a fork"
 )
 
@@ -91,7 +92,7 @@ func (w *World) checkQuorumKept(h *host, action plan.Action, cluster model.ID, b
 	route, reroutes := action.(plan.Reroute)
 	switch {
 	case w.excuse(h.outcome.State == plan.Recovering && w.any((*host).knowsOfRequest), excuseRequest):
-	case w.excuse(h.agent.Report().HoldsLock && len(h.disk.applied.members) < 3, excuseFewVoters):
+	case w.excuse(h.agent.Report().HoldsLock && h.disk.applied.voters() < 3, excuseFewVoters):
 	case w.excuse(before.outdated, excuseOutdatedCAs):
 	case w.excuse(reroutes && !route.Member.Linked, excuseNewLink):
 	case w.excuse(before.misled, excuseStale):

@@ -70,7 +70,10 @@ func (fakeDisk) FinishInstall() error { return nil }
 
 func (d fakeDisk) Inspect() (model.Contents, error) {
 	disk := &d.disk
-	d.swapped = false
+	if d.swapped {
+		d.swapped, d.hasNews = false, true
+		d.world.changed()
+	}
 	contents := model.Contents{
 		Disk: disk.state, ID: disk.id, Promise: disk.promise, LogIsCut: disk.cutLog, Auth: disk.auth,
 		Record: model.Record{
@@ -232,6 +235,7 @@ func (d fakeDisk) KeepSnapshot(io.Reader, string) error {
 	if d.takeEffect(); d.full {
 		return errFull
 	}
+	d.step.keptSnapshot = true
 	return nil
 }
 
@@ -293,10 +297,11 @@ func (w *World) mount(h *host) {
 	w.swap(h, volume)
 }
 
-// powerCut also loses what etcd has applied but not synced. Its log, which it syncs, stays.
+// powerCut also loses what etcd has applied but not synced. Its log, which it syncs, stays,
+// and a later entry has taken the commit index with it.
 func (h *host) powerCut() {
 	wasRunning := h.running && h.vanished == nil
-	if h.halt(); wasRunning && h.disk.applied.index > h.disk.first.index {
+	if h.halt(); wasRunning && h.disk.applied == h.disk.last && h.disk.applied.index > h.disk.first.index {
 		h.disk.applied = h.disk.applied.previous
 	}
 }

@@ -168,7 +168,7 @@ func (w *World) needsPerson() bool {
 		return w.any(func(h *host) bool { return h.leads && w.truth.askedOut[h.disk.id] && len(h.disk.applied.members) == 1 })
 	}
 	forked := w.any(func(h *host) bool { return h.up && h.disk.state == model.Intact && w.familyOf(h.clusterID()).forced })
-	damaged := w.any(func(h *host) bool { return h.up && h.disk.state == model.Damaged })
+	damaged := w.any(func(h *host) bool { return h.up && h.agent.Report().Disk == model.Damaged })
 	return w.policy.RecoverAfter == 0 || forked || damaged || w.storeHasBranches() || w.voterHasMoved() || w.witnessesSeveral() || !w.hasSource()
 }
 

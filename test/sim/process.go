@@ -38,7 +38,8 @@ type process struct {
 
 // step is one agent.Step that is under way.
 type step struct {
-	begun bool
+	keptSnapshot bool
+	begun        bool
 	// decision is the one that it carries out, once it has been made.
 	decision *plan.Decision
 	// roster is the host's at that moment.

@@ -45,17 +45,23 @@ func (e *entry) votes(id model.ID) bool {
 	return ok && !m.Learner
 }
 
-func (e *entry) isQuorum(hosts []*host) bool {
-	voters, present := 0, 0
+func (e *entry) voters() (count int) {
 	for _, m := range e.members {
 		if !m.Learner {
-			voters++
-			if slices.ContainsFunc(hosts, func(h *host) bool { return h.disk.id == m.ID }) {
-				present++
-			}
+			count++
 		}
 	}
-	return present > voters/2
+	return count
+}
+
+func (e *entry) isQuorum(hosts []*host) bool {
+	present := 0
+	for _, m := range e.members {
+		if !m.Learner && slices.ContainsFunc(hosts, func(h *host) bool { return h.disk.id == m.ID }) {
+			present++
+		}
+	}
+	return present > e.voters()/2
 }
 
 func (e *entry) position() model.Position { return model.Position{Term: e.term, Index: e.index} }

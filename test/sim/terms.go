@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -92,5 +93,9 @@ func (w *World) checkStopWithoutFiles(h *host) {
 			w.truth.owed &^= h.disk.last.writes &^ w.heldBeside(h)
 		}
 	}
-	w.checkGivingUp(h, 0)
+	last := h.disk.last.writes&w.truth.owed&^w.heldBeside(h) != 0
+	removed := slices.Contains(w.truth.generations[h.clusterID()].committed.removed, h.disk.id)
+	if !w.excuse(last && removed && h.step.keptSnapshot, excuseKeptSnapshot) {
+		w.checkGivingUp(h, 0)
+	}
 }
