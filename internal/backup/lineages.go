@@ -57,9 +57,10 @@ func loadEach[In, Out any](items []In, load func(In) ([]Out, error)) ([]Out, err
 // lineage loads the generations of one that hold anything, the highest number first.
 func (r *Repository) lineage(ctx context.Context, name string) ([]held, error) {
 	archives, err := r.generations(ctx, name)
-	if err != nil {
+	if err != nil || len(archives) == 0 {
 		return nil, err
 	}
+	newest := archives[0].generation.Number
 	return loadEach(archives, func(a *archive) ([]held, error) {
 		if err := a.loadSnapshots(ctx); err != nil {
 			return nil, err
@@ -72,7 +73,7 @@ func (r *Repository) lineage(ctx context.Context, name string) ([]held, error) {
 		r.mu.Lock()
 		known := r.described[a.dir]
 		r.mu.Unlock()
-		if known.last == last && a.generation.Number < archives[0].generation.Number {
+		if known.last == last && a.generation.Number < newest {
 			a.generation, a.voters, a.recorded = known.generation, known.voters, true
 		} else if err = a.describe(ctx); a.recorded {
 			r.mu.Lock()

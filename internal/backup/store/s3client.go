@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -112,7 +111,7 @@ func newClient(at location, stall time.Duration) (*client, error) {
 		Creds:      keys,
 		Secure:     scheme == "https",
 		Region:     cmp.Or(at.region, setting("AWS_REGION", "AWS_DEFAULT_REGION")),
-		Transport:  noWebPages{transport},
+		Transport:  noWebPages{oneAttemptAtOnce{transport}},
 		MaxRetries: attempts,
 	})
 	if err != nil {
@@ -139,34 +138,4 @@ func trustedRoots() (*x509.CertPool, error) {
 		return nil, fmt.Errorf("AWS_CA_BUNDLE: %s holds no PEM certificate", path)
 	}
 	return roots, nil
-}
-
-// An impatientConn fails when nothing moves in either direction for limit.
-type impatientConn struct {
-	net.Conn
-	limit time.Duration
-}
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.limit)) // fails only if Read will
-	return c.Conn.Read(p)
-}
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.limit))
-	return c.Conn.Write(p)
-}
-
-var errWebPage = errors.New("the endpoint answers with a web page")
-
-// noWebPages keeps a console's or a portal's 200 from passing for an empty listing or a finished write.
-type noWebPages struct{ http.RoundTripper }
-
-func (t noWebPages) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.RoundTripper.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
-		_ = response.Body.Close()
-		return nil, errWebPage
-	}
-	return response, err
 }

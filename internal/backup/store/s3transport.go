@@ -1,0 +1,71 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// An impatientConn fails when nothing moves in either direction for limit.
+type impatientConn struct {
+	net.Conn
+	limit time.Duration
+}
+
+func (c impatientConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.limit)) // fails only if Read will
+	return c.Conn.Read(p)
+}
+
+func (c impatientConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.limit))
+	return c.Conn.Write(p)
+}
+
+var errWebPage = errors.New("the endpoint answers with a web page")
+
+// noWebPages keeps a console's or a portal's 200 from passing for an empty listing or a finished write.
+type noWebPages struct{ http.RoundTripper }
+
+func (t noWebPages) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
+		_ = response.Body.Close()
+		return nil, errWebPage
+	}
+	return response, err
+}
+
+// oneAttemptAtOnce ends a request only once net/http has let go of its body, which
+// may be after a refusal has come. minio-go rewinds that same body to try again.
+type oneAttemptAtOnce struct{ http.RoundTripper }
+
+func (t oneAttemptAtOnce) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Body == nil || request.Body == http.NoBody {
+		return t.RoundTripper.RoundTrip(request)
+	}
+	released := make(chan struct{})
+	request = request.Clone(request.Context())
+	request.Body = afterClose{request.Body, sync.OnceFunc(func() { close(released) })}
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err != nil {
+		<-released
+		return nil, err
+	}
+	response.Body = afterClose{response.Body, func() { <-released }}
+	return response, nil
+}
+
+type afterClose struct {
+	io.ReadCloser
+	then func()
+}
+
+func (c afterClose) Close() error {
+	defer c.then()
+	return c.ReadCloser.Close()
+}
