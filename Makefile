@@ -87,9 +87,10 @@ test:
 	go test -timeout 30m ./... $(TESTFLAGS)
 
 # The unit tests, and the process tests in RACE_SLICE with members that have the race detector too. Needs a C compiler.
+# The mutants run without the detector anyway.
 test-race: export CGO_ENABLED := 1
 test-race:
-	go test -race -timeout 20m ./internal/... ./cmd/... $(TESTFLAGS)
+	go test -race -timeout 20m -skip Mutant ./internal/... ./cmd/... $(TESTFLAGS)
 	go test -race -timeout 20m -run '$(RACE_SLICE)' ./test/e2e/... $(TESTFLAGS)
 
 # The last release, which the upgrade tests begin with. Needs the repository's history.
