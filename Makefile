@@ -8,9 +8,10 @@ TAGS := system,bench,kube,upstream
 # More flags for go test, such as TESTFLAGS='-v -run Wiped'.
 TESTFLAGS ?=
 # The process tests that test-race runs, as a regular expression: one for each part of a member.
+# The detector slows members tenfold, so none of these depends on how fast leadership moves.
 RACE_SLICE ?= $(subst $() ,|,$(strip \
-	TestAWipedMemberReturnsUnderANewID TestASpareForwards TestAKilledLeaderIsReplaced TestDefragTakesTurns \
-	TestARollingRestartFailsNoWriteWithTLSAndAuth TestTheCAIsRotatedUnderLoad TestOneSurvivorRebuildsQuorum \
+	TestAWipedMemberReturnsUnderANewID TestASpareForwards TestNoWriteIsAppliedTwice TestDefragWaitsForAMemberThatIsDown \
+	TestProbesStayRightWithTLSAndAuth TestAnOldClientHoldsUpARotation TestOneSurvivorRebuildsQuorum \
 	TestEveryDiskLostComesBack TestARollbackUndoesADelete TestV2ServesEtcdsOwnClient TestGatewayOutlivesItsSeed \
 	TestProxyStoresARightOnce))
 # The benchmark's rows, as a regular expression, and its runs of each.

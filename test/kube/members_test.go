@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -48,6 +49,12 @@ func (m members) status(pod string) (s status.Status, err error) {
 	err = cluster.get(fmt.Sprintf("%s/%s:%d/proxy/status", m.podsPath(), pod, m.statusPort), &s)
 	if err != nil { // called as etcd, a member has no status port
 		err = cluster.get(fmt.Sprintf("%s/%s:%d/proxy%s", m.podsPath(), pod, m.statusPort-1, status.PeerPortPath), &s)
+	}
+	if err != nil && strings.Contains(err.Error(), "HTTP request to an HTTPS server") { // only the pod has the certificate
+		var out string
+		if out, err = try("", "kubectl", "-n", m.namespace, "exec", pod, "--", "autoetcd", "status", "-o", "json"); err == nil {
+			err = json.Unmarshal([]byte(out), &s)
+		}
 	}
 	return s, err
 }
