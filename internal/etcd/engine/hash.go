@@ -12,8 +12,17 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 )
 
-// hashPage is how many keys are read at a time.
-const hashPage = 64
+const (
+	// hashPage is how many keys are read at a time.
+	hashPage = 64
+	// gentleTime is how long a hash rests so much that clients do not notice it. Then it
+	// hurries, to end before its revision is compacted, which Kubernetes does within 5 to 10 minutes.
+	gentleTime = 2 * time.Minute
+	// The rests are so many times as long as the work.
+	gentleRest, hurriedRest = 30, 3
+	// Shorter rests are added up. A longer one is for a page that the machine held up.
+	minRest, maxRest = 5 * time.Millisecond, 50 * time.Millisecond
+)
 
 // Hash sums the live keys at a revision. etcd's own hash blocks every write while
 // it reads the whole database; this reads a page at a time, and rests between.
@@ -24,6 +33,7 @@ func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
 	hash := crc32.New(crc32.MakeTable(crc32.Castagnoli))
 	var keys int
 	var owed time.Duration
+	hurryAt := time.Now().Add(gentleTime)
 	for from, more := []byte{0}, true; more; {
 		began := time.Now()
 		var page *mvcc.RangeResult
@@ -47,8 +57,12 @@ func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
 		if keys, more = keys+len(page.KVs), len(page.KVs) == hashPage; more {
 			from = slices.Concat(page.KVs[hashPage-1].Key, []byte{0})
 		}
-		if owed += 3 * time.Since(began); owed > 5*time.Millisecond {
-			e.pause(owed)
+		rest := gentleRest * time.Since(began)
+		if began.After(hurryAt) {
+			rest = hurriedRest * time.Since(began)
+		}
+		if owed += rest; owed > minRest {
+			e.pause(min(owed, maxRest))
 			owed = 0
 		}
 	}
