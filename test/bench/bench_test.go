@@ -80,6 +80,9 @@ var rows = []row{
 	{"tls-watch-cpu", "CPU for those 1,000 events", "µs", besideStock, atMost(0.65), fanOut.of(cpuEach)},
 	{"tuned-put-64", "put throughput, TLS, 64 in flight", "puts/s", besideTuned, atLeast(1.05), tunedPut64.of(throughput)},
 	{"tuned-get-64", "linearizable get throughput, TLS, 64 in flight", "gets/s", besideTuned, atLeast(1.05), tunedGet64.of(throughput)},
+	{"kubernetes", "etcd's CPU for 20,000 objects of kube-apiserver", "ms", besideStock, atMost(0.75), repeated(1, measureKubernetes)},
+	{"million-peak", "peak anonymous memory of a host with a million keys", "MiB", besideStock, atMost(1.15), repeated(1, measurePeak)},
+	{"million-hash", "p99 of puts while a million keys are hashed", "µs", byHashCheck, atMost(1.2), hashCheck.of(p99)},
 	{"idle-memory", "anonymous memory of an idle host", "KiB", besideStock, atMost(1.5), idle.of(idleMemory)},
 	{"idle-cpu", "CPU of an idle host", "ms/min", besideStock, atMost(1.5), idle.of(idleCPU)},
 

@@ -16,10 +16,17 @@ import (
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
-// startSecureCluster has mutual TLS on both ports. Every side gets the same flags and certificate.
 func (s side) startSecureCluster(t *testing.T) *harness.Cluster {
 	t.Helper()
 	c := harness.NewCluster(t, 3)
+	s.startSecurely(t, c)
+	return c
+}
+
+// startSecurely has mutual TLS on both ports, with the same flags for every side. It
+// returns the one certificate that all present and trust.
+func (s side) startSecurely(t *testing.T, c *harness.Cluster) transport.TLSInfo {
+	t.Helper()
 	names := append(strings.Split(harness.List(c.Hosts...), ","), "127.0.0.1:0") // connections come from the last
 	own, err := transport.SelfCert(zap.NewNop(), t.TempDir(), names, 1, x509.ExtKeyUsageClientAuth)
 	harness.Must(t, err)
@@ -42,7 +49,7 @@ func (s side) startSecureCluster(t *testing.T) *harness.Cluster {
 	}
 	c.Start()
 	s.awaitWhole(c)
-	return c
+	return own
 }
 
 const (
