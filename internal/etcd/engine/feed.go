@@ -39,7 +39,8 @@ func (f *Feed) State() (state dbfile.DBState, err error) {
 	server := f.engine.server
 	state.Term = server.Term()
 	state.Index = server.AppliedIndex()
-	if last := f.lastState(); last.LeasesAndAuth != nil && last.Index == state.Index {
+	// etcd answers a write before it raises the applied index, but after the commit index.
+	if last := f.lastState(); last.LeasesAndAuth != nil && last.Index == state.Index && state.Index >= server.CommittedIndex() {
 		return last, nil
 	}
 	err = f.read(func(tx backend.ReadTx, revision int64) error {
