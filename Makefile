@@ -42,7 +42,7 @@ fetched-busybox = $(if $(BUSYBOX),,$(1:%=dist/linux-%/busybox))
 stamp = -X github.com/autoetcd/autoetcd/internal/sys/version.stamp=$$VERSION
 pack = go run ./tools/image -binary 'dist/linux-{arch}/autoetcd'
 
-.PHONY: build release image image-compat push manifests reference test test-race released test-system test-release test-kube test-upstream vet lint bench fuzz fuzz-slice soak always
+.PHONY: build release image image-compat push manifests reference test test-race released test-system test-release test-kube test-upstream vet lint bench profile fuzz fuzz-slice soak always
 
 build:
 	go build -ldflags="$(stamp)" -o bin/autoetcd ./cmd/autoetcd
@@ -124,7 +124,11 @@ lint: vet
 	golangci-lint run
 
 bench:
-	cd test/bench && go test -tags bench -timeout 60m -run 'TestBench/($(ROWS))' -runs $(RUNS)
+	cd test/bench && go test -tags bench -timeout 90m -run 'TestBench/($(ROWS))' -runs $(RUNS) $(TESTFLAGS)
+
+# Records the profile by which the compiler optimises cmd/autoetcd. Run it after an upgrade of etcd, gRPC or Go.
+profile:
+	cd test/bench && GOFLAGS=-trimpath go test -tags bench -run TestProfile -profile ../../cmd/autoetcd/default.pgo
 
 # go test fuzzes one target at a time.
 each-fuzzer = set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \

@@ -52,13 +52,16 @@ func runMember(mode config.Mode, args []string) error {
 		printRunHelp(os.Stdout, true)
 		return nil
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	if mode == config.Stock {
-		log = slog.New(slog.NewJSONHandler(os.Stderr, nil)) // until etcd's own log is open
+	newLog := func(w io.Writer) *slog.Logger {
+		if mode == config.Stock {
+			return slog.New(slog.NewJSONHandler(w, nil)) // until etcd's own log is open
+		}
+		return slog.New(slog.NewTextHandler(w, nil))
 	}
 	if !keeper.IsMember() {
-		os.Exit(keeper.Keep(log))
+		os.Exit(keeper.Keep(newLog))
 	}
+	log := newLog(os.Stderr)
 	if mode == config.Stock {
 		if proxy, err := config.LoadProxy(args, os.Environ()); err != nil {
 			return err

@@ -64,12 +64,64 @@ groups:
           description: '{{ $labels.job }} has begun generation {{ $value }}, and may have lost its last writes.'
           runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcdrecovered
 
-      # Only hosts that see a quorum are believed. The wait outlasts --replace-after.
+      - alert: AutoetcdDiskStalled
+        expr: |
+          max by (cluster, namespace, job, address) (autoetcd_member_problem{cause="disk-stalled"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A member's disk has stalled.
+          description: '{{ $labels.address }} of {{ $labels.job }} waits for a sync that does not return.'
+          runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcddiskstalled
+
+      - alert: AutoetcdDiskFull
+        expr: |
+          max by (cluster, namespace, job, address) (autoetcd_member_problem{cause="disk-full"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A member's disk is full.
+          description: '{{ $labels.address }} of {{ $labels.job }} has no space left for its data.'
+          runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcddiskfull
+
+      - alert: AutoetcdCertificateExpired
+        expr: |
+          max by (cluster, namespace, job, address) (autoetcd_member_problem{cause="certificate-expired"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A member's certificate has expired.
+          description: '{{ $labels.address }} of {{ $labels.job }} is refused on each new connection.'
+          runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcdcertificateexpired
+
+      - alert: AutoetcdOneWayLink
+        expr: |
+          max by (cluster, namespace, job, address) (autoetcd_member_problem{cause="one-way-link"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A link works in one direction only.
+          description: '{{ $labels.address }} of {{ $labels.job }} calls another member, but cannot be called by it.'
+          runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcdonewaylink
+
+      # Only hosts that see a quorum are believed. The wait outlasts a reboot.
+      - alert: AutoetcdHostUnreachable
+        expr: |
+          max by (cluster, namespace, job, address) (autoetcd_member_problem{cause="unreachable"} and on (cluster, namespace, job, instance) autoetcd_healthy_voters > 0) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A member's host answers nothing.
+          description: '{{ $labels.address }} of {{ $labels.job }} is off, frozen or cut off, or autoetcd is stopped there.'
+          runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcdhostunreachable
+
+      # The wait outlasts --replace-after.
       - alert: AutoetcdMemberDown
         expr: |
           max by (cluster, namespace, job, address) (
             autoetcd_member_healthy and on (cluster, namespace, job, instance) autoetcd_healthy_voters > 0
           ) == 0
+          unless on (cluster, namespace, job, address) ALERTS{alertname=~"Autoetcd(Disk.+|CertificateExpired|HostUnreachable)", alertstate="firing"}
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -208,7 +260,7 @@ groups:
       - alert: AutoetcdUnhealthy
         expr: |
           max by (cluster, namespace, job) (autoetcd_state{state!~"healthy|retired"}) == 1
-          unless on (cluster, namespace, job) ALERTS{alertname=~"Autoetcd(NoQuorum|Conflict|MemberDown|QuotaFull|ActionFailing)", alertstate="firing"}
+          unless on (cluster, namespace, job) ALERTS{alertname=~"Autoetcd(NoQuorum|Conflict|MemberDown|Disk.+|CertificateExpired|HostUnreachable|QuotaFull|ActionFailing)", alertstate="firing"}
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -220,7 +272,7 @@ groups:
       - alert: AutoetcdWarnings
         expr: |
           max by (cluster, namespace, job) (autoetcd_warnings - (autoetcd_voters == bool 2)) > 0
-          unless on (cluster, namespace, job) ALERTS{alertname=~"Autoetcd(NoQuorum|MemberDown|Quota.+|Backup.+|Certificate.+)", alertstate="firing"}
+          unless on (cluster, namespace, job) ALERTS{alertname=~"Autoetcd(NoQuorum|MemberDown|Disk.+|HostUnreachable|OneWayLink|Quota.+|Backup.+|Certificate.+)", alertstate="firing"}
         for: 2h
         labels: {severity: warning}
         annotations:

@@ -108,6 +108,31 @@ tests:
               description: z of a is not a ready voter.
               runbook_url: https://github.com/autoetcd/autoetcd/blob/main/docs/monitoring.md#autoetcdmemberdown
 
+  - name: Each cause has its own alert, which takes the place of AutoetcdMemberDown
+    interval: 1m
+    input_series:
+      - {series: 'autoetcd_healthy_voters{job="a", instance="1"}', values: 4x40}
+      - {series: 'autoetcd_member_healthy{job="a", instance="1", address="s"}', values: 0x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="1", address="s", cause="disk-stalled"}', values: 1x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="1", address="s", cause="disk-full"}', values: 0x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="1", address="f", cause="disk-full"}', values: 1x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="1", address="e", cause="certificate-expired"}', values: 1x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="1", address="w", cause="one-way-link"}', values: 1x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="1", address="u", cause="unreachable"}', values: 1x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="1", address="rebooted", cause="unreachable"}', values: 1x3 0x36}
+      - {series: 'autoetcd_healthy_voters{job="a", instance="cut-off"}', values: 0x40}
+      - {series: 'autoetcd_member_problem{job="a", instance="cut-off", address="x", cause="unreachable"}', values: 1x40}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 0m, exp_samples: []}
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="AutoetcdDiskStalled", job="a", address="s"}', value: 1}
+          - {labels: '{alertname="AutoetcdDiskFull", job="a", address="f"}', value: 1}
+          - {labels: '{alertname="AutoetcdCertificateExpired", job="a", address="e"}', value: 1}
+          - {labels: '{alertname="AutoetcdOneWayLink", job="a", address="w"}', value: 1}
+          - {labels: '{alertname="AutoetcdHostUnreachable", job="a", address="u"}', value: 1}
+
   - name: AutoetcdNoRedundancy spares clusters that never had any, and those with some left
     interval: 1m
     input_series:

@@ -94,6 +94,11 @@ func (a *Agent) Decide() plan.Decision {
 	if a.host.note(o, decision, a.journal.failure(decision.Action)) {
 		a.Wake()
 	}
+	if etcd := a.host.runningEtcd(); etcd != nil && decision.StepAside != o.Self.SteppedAside {
+		a.journal.noteAside(decision.StepAside)
+		etcd.StepAside(decision.StepAside)
+	}
+	a.peers.rest(plan.AtRest(o, decision))
 	a.follow(o, decision)
 	return decision
 }

@@ -50,7 +50,10 @@ func (x *executor) execute(ctx context.Context, decision plan.Decision) error {
 	case plan.UpdateMember:
 		return etcd.UpdateMember(ctx, action.Member, action.PeerURLs)
 	case plan.TransferLeadership:
-		return x.transferLeadership(ctx, etcd, action.To)
+		if action.ForSpeed {
+			h.update(func() { h.handedOverAt = h.Clock.Now() })
+		}
+		return x.transferLeadership(ctx, etcd, action)
 	case plan.Disarm:
 		return etcd.Disarm(ctx, action.Alarm)
 	default:
@@ -70,7 +73,7 @@ func (x *executor) startEtcd(self model.Report) error {
 	}
 	h.update(func() {
 		h.run = etcdRun{etcd: etcd, id: h.Clock.NewID(), startedAt: h.Clock.Now(), loadedCAs: loaded, retrying: h.run.retrying}
-		h.versions = nil
+		h.versions, h.freeAtCrash = nil, nil
 	})
 	return nil
 }
@@ -95,14 +98,14 @@ func (x *executor) stopEtcd(ctx context.Context) {
 	etcd.Leave(ctx)
 	x.peers.announce()
 	if to, ok := plan.Transferee(x.Observe()); ok {
-		_ = x.transferLeadership(ctx, etcd, to) // failing that, the others hold an election
+		_ = x.transferLeadership(ctx, etcd, plan.TransferLeadership{To: to}) // failing that, the others hold an election
 	}
 	etcd.Stop()
 }
 
 // transferLeadership first has every member finish its writes and hold back new ones.
 // A member that does not answer in time has its writes failed instead.
-func (x *executor) transferLeadership(ctx context.Context, etcd Etcd, to model.Member) error {
+func (x *executor) transferLeadership(ctx context.Context, etcd Etcd, transfer plan.TransferLeadership) error {
 	o := x.Observe()
 	var running []string
 	for _, p := range o.Peers {
@@ -115,7 +118,7 @@ func (x *executor) transferLeadership(ctx context.Context, etcd Etcd, to model.M
 	wait := x.host.Transport.HoldRequests(holding, o.Self.Generation.ClusterID, running...)
 	etcd.HoldRequests(holding)
 	wait()
-	return etcd.TransferLeadership(ctx, to.ID)
+	return etcd.TransferLeadership(ctx, transfer.To.ID, transfer.KeepLeases)
 }
 
 // checkHash returns at once, so that a large database holds up no repair.

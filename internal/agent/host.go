@@ -25,6 +25,10 @@ type hostState struct {
 	diskSince time.Time
 	// corrupt is damage that does not show at rest. A new process judges it afresh.
 	corrupt string
+	// freeAtCrash is the free space that was left, if etcd has crashed for lack of it and has not run since.
+	freeAtCrash *int64
+	// handedOverAt is when this host last gave up leadership for being slow.
+	handedOverAt time.Time
 	// nextID is the member ID that this host's next data will have (rule 2).
 	nextID    model.ID
 	failure   *model.Failure
@@ -160,8 +164,18 @@ func (h *hostState) noteCrash(cause string) {
 	if cause == "" || h.report().Disk != model.Intact {
 		return
 	}
+	if free, err := h.leastFree(); err == nil && plan.RanOutOfSpace(cause, free) {
+		h.update(func() { h.freeAtCrash = &free })
+	}
 	damage := cmp.Or(plan.DamageIn(cause), h.Disk.Examine())
 	h.update(func() { h.corrupt = damage })
+}
+
+// leastFree is the space on the fuller of the database's disk and the WAL's.
+func (h *hostState) leastFree() (int64, error) {
+	room, err := h.Disk.Room()
+	free, freeErr := h.Disk.FreeRoom()
+	return min(room.WALFree, free), cmp.Or(err, freeErr)
 }
 
 // note keeps what the next decision needs, and reports whether the peers must hear of it at once.

@@ -95,6 +95,15 @@ func (j *journal) noteRefusal(action plan.Action, err error) {
 	}
 }
 
+// noteAside logs that the member sends its clients away, or has stopped doing so.
+func (j *journal) noteAside(aside bool) {
+	if aside {
+		j.log.Warn("send clients to the other members", "reason", "this member cannot commit")
+	} else {
+		j.log.Info("welcome clients back")
+	}
+}
+
 func (j *journal) publish() {
 	j.timeline.put(j.last)
 	j.shared = j.timeline.latestOf(j.address)

@@ -15,6 +15,8 @@ import (
 const (
 	// CallInterval is how often each pair of agents exchanges reports while nothing changes.
 	CallInterval = 300 * time.Millisecond
+	// restInterval takes its place between the members of a cluster that is at rest.
+	restInterval = 3 * time.Second
 	// forgetAfter is how long a host is still called once nobody lists it.
 	forgetAfter = 10 * CallInterval
 )
@@ -35,6 +37,7 @@ type peerTracker struct {
 	// steady is this host's report as the peers were last told, and changes counts how often that has been.
 	steady  model.Report
 	changes uint64
+	atRest  bool
 }
 
 type peer struct {
@@ -43,6 +46,8 @@ type peer struct {
 	latest            *model.Message
 	heardAt, listedAt time.Time
 	called            bool
+	// unanswered counts our calls in a row during which it was heard, but which nothing answered.
+	unanswered int
 
 	// callNow has a value when a call is due at once, and is closed when the host is forgotten.
 	callNow chan struct{}
@@ -90,6 +95,18 @@ func (t *peerTracker) forgetUnlisted(self *model.Report, now time.Time) (forgot 
 		return true
 	})
 	return forgot
+}
+
+// rest has every peer called when a rest ends, since their callers may be in a long wait.
+func (t *peerTracker) rest(atRest bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.atRest && !atRest {
+		for _, p := range t.peers {
+			p.hurry()
+		}
+	}
+	t.atRest = atRest
 }
 
 // announce tells every peer that this host's report has changed.
@@ -224,11 +241,11 @@ func (a *Agent) Call(ctx context.Context, addresses ...string) {
 				problem = "the host there goes by " + theirs
 			}
 		}
-		a.peers.noteCall(addresses[i], problem, answers[i].Off, began)
+		a.peers.noteCall(addresses[i], problem, &answers[i], began)
 	}
 }
 
-func (t *peerTracker) noteCall(address, problem string, off bool, began time.Time) {
+func (t *peerTracker) noteCall(address, problem string, answer *Answer, began time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i, known := t.search(address)
@@ -237,10 +254,15 @@ func (t *peerTracker) noteCall(address, problem string, off bool, began time.Tim
 	}
 	p := t.peers[i]
 	before := p.Peer
-	p.Reachable, p.Off, p.Problem = problem == "", off, steadyProblem(p.Problem, problem)
+	p.Reachable, p.Off, p.Problem = problem == "", answer.Off, steadyProblem(p.Problem, problem)
 	if !p.Reachable && p.heardAt.Before(began) {
 		p.Report = nil
 	}
+	// A host that starts or stops can leave one call like that.
+	if p.unanswered++; !p.Off || p.Report == nil {
+		p.unanswered = 0
+	}
+	p.OneWay, p.Expired = p.unanswered > 1, answer.Expired
 	if p.Peer != before || !p.called {
 		t.changed()
 	}

@@ -18,6 +18,10 @@ const (
 	defragRest = 10 * time.Minute
 	// defragRetry is the wait after a defrag that failed.
 	defragRetry = time.Minute
+	// handOverRest is how long a leader that was slow is not handed leadership again.
+	handOverRest = 10 * time.Minute
+	// someRoom is the least that counts as room made on a full disk.
+	someRoom = 1 << 20
 )
 
 var rosterKinds = [...]model.RosterKind{roster.Listed: model.Listed, roster.Ordinals: model.Ordinals, roster.Nodes: model.Nodes}
@@ -61,6 +65,10 @@ func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 	if room, err := h.Disk.Room(); err == nil {
 		r.Room = &room
 	}
+	if h.freeAtCrash != nil {
+		free, err := h.leastFree()
+		r.DiskFull = err == nil && free < *h.freeAtCrash+someRoom
+	}
 	if h.Backup != nil {
 		r.Shipping = h.Backup.Shipping()
 	}
@@ -77,6 +85,7 @@ func (h *hostState) describeEtcd(r *model.Report) map[model.ID][]string {
 	view, now := h.run.etcd.View(), h.Clock.Now()
 	r.Running, r.Run, r.Ready, r.Leader = true, h.run.id, view.Ready, view.Leader
 	r.Members, r.Removed, r.Alarms, r.Auth = view.Members, view.Removed, view.Alarms, view.Auth
+	r.Pace, r.SteppedAside, r.HandedOver = view.Pace, view.SteppedAside, now.Sub(h.handedOverAt) < handOverRest
 	r.Unpublished = view.Unpublished && !h.run.retrying
 	r.Vanished, r.JustStarted = h.Disk.Vanished(), now.Sub(h.run.startedAt) < redialDelay
 	if view.Ready || view.Position.Index > r.Position.Index {

@@ -15,6 +15,8 @@ import (
 const (
 	// maxSkips keeps it known whether a host that calls this one can be called too.
 	maxSkips = 9
+	// restStep is the time between steps at rest. It bounds how late a change to the disk or the roster is seen.
+	restStep = time.Second
 	// A witness is asked often only while a decision may hang on its answer.
 	witnessEager   = time.Second
 	witnessRelaxed = 30 * time.Second
@@ -52,19 +54,28 @@ func (a *Agent) Run(ctx context.Context) error {
 		go a.keepAsking(stepping, i)
 	}
 	go func() {
-		for a.AskStock(stepping); pause(stepping, CallInterval); {
-			a.AskStock(stepping)
+		for a.AskStock(stepping); pause(stepping, CallInterval); a.AskStock(stepping) {
+			if etcd := a.Etcd(); etcd != nil {
+				select {
+				case <-etcd.Stopped():
+				case <-stepping.Done():
+				}
+			}
 		}
 	}()
 
 	ticker := time.NewTicker(CallInterval)
 	defer ticker.Stop()
 	for stepping.Err() == nil {
+		ticker.Reset(CallInterval)
 		again, err := a.stepAndKeepDeciding(stepping, calling, ticker.C)
 		if errors.Is(err, errExit) {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if a.peers.isAtRest() {
+			ticker.Reset(restStep)
 		}
 		if a.startCallers(calling); !again {
 			select {
@@ -119,14 +130,19 @@ func (a *Agent) startCallers(ctx context.Context) {
 }
 
 func (a *Agent) keepCalling(ctx context.Context, p *peer) {
-	ticker := time.NewTicker(CallInterval)
+	interval := CallInterval
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		a.Call(ctx, p.Address)
 		for skipped, due := 0, false; !due; skipped++ {
+			if next := a.peers.intervalFor(p); next != interval {
+				interval = next
+				ticker.Reset(interval)
+			}
 			select {
 			case <-ticker.C:
-				due = skipped == maxSkips || !a.peers.callsUs(p)
+				due = skipped == maxSkips || !a.peers.callsUs(p, interval)
 			case _, due = <-p.callNow:
 				if !due {
 					return // it has been forgotten
@@ -138,12 +154,28 @@ func (a *Agent) keepCalling(ctx context.Context, p *peer) {
 	}
 }
 
-// callsUs reports whether a peer's own calls make ours needless for now. Of each
-// pair, the one with the lower address does most of the calling.
-func (t *peerTracker) callsUs(p *peer) bool {
+func (t *peerTracker) isAtRest() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return p.Address < t.host.Address && p.Reachable && t.host.Clock.Now().Sub(p.heardAt) < CallInterval+CallInterval/4
+	return t.atRest
+}
+
+// intervalFor is long only for a member. A blank host must be called while it listens for a cluster (rule 1).
+func (t *peerTracker) intervalFor(p *peer) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.atRest && p.Answers() && p.Report.Ready {
+		return restInterval
+	}
+	return CallInterval
+}
+
+// callsUs reports whether a peer's own calls make ours needless for now. Of each
+// pair, the one with the lower address does most of the calling.
+func (t *peerTracker) callsUs(p *peer, interval time.Duration) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return p.Address < t.host.Address && p.Reachable && t.host.Clock.Now().Sub(p.heardAt) < interval+interval/4
 }
 
 func (a *Agent) keepAsking(ctx context.Context, i int) {

@@ -52,6 +52,8 @@ type Answer struct {
 	Err     error
 	// Off means that nothing answered at the peer port: neither an agent, nor etcd, nor TLS.
 	Off bool
+	// Expired means that the host's certificate has run out.
+	Expired bool
 }
 
 // Disk is the data directory. Each change is durable when it returns, and a
@@ -106,6 +108,8 @@ type Etcd interface {
 	View() model.View
 	// Leave makes this member unready for good, and sends its clients elsewhere.
 	Leave(ctx context.Context)
+	// StepAside sends its clients elsewhere for the time being, or welcomes them back. It never waits.
+	StepAside(aside bool)
 	// Stop returns once etcd's files are free.
 	Stop()
 	// Stopped is closed once etcd has ended, which it also does by itself when its member is removed.
@@ -123,7 +127,8 @@ type Etcd interface {
 	// HoldRequests finishes the requests in flight, within SettleTimeout, and keeps new ones for the next leader.
 	HoldRequests(ctx context.Context)
 	SettleTimeout() time.Duration
-	TransferLeadership(ctx context.Context, to model.ID) error
+	// TransferLeadership with keepLeases has each lease end when it would have under this leader.
+	TransferLeadership(ctx context.Context, to model.ID, keepLeases bool) error
 
 	Compact(ctx context.Context, revision int64) error
 	Defragment(ctx context.Context, sendClientsAway bool) error

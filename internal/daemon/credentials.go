@@ -104,7 +104,6 @@ func (c *credentials) obtain(ctx context.Context, minVersion string, objectToNew
 	}
 	if cfg.IssueClient {
 		use(&cfg.Etcd.ClientTLSInfo, c.identity.Client)
-		cfg.Etcd.GRPCAdditionalServerOptions = append(cfg.Etcd.GRPCAdditionalServerOptions, c.identity.ServerOptions()...)
 	}
 	return c.identity.Refresh(authority, c.hosts(nil), minVersion, time.Now())
 }
@@ -166,12 +165,23 @@ func (c *credentials) Trusted() []string {
 
 // Trust says how far this host has come in a rotation.
 func (c *credentials) Trust(minVersion string, loaded []string) model.Trust {
+	trust := model.Trust{Expired: c.expired()}
 	if c.identity == nil {
-		return model.Trust{}
+		return trust
 	}
 	state := c.identity.State()
-	trust := model.Trust{Versions: state.Versions, Issuer: state.Issuer, MinVersion: minVersion, OldClients: state.OldClients}
+	trust.Versions, trust.Issuer, trust.MinVersion, trust.OldClients = state.Versions, state.Issuer, minVersion, state.OldClients
 	return trust.WithLoaded(loaded, state.Trusted)
+}
+
+// expired names a certificate that has run out; empty if none has.
+func (c *credentials) expired() string {
+	for _, certificate := range c.certificates() {
+		if !certificate.Renews && time.Now().After(certificate.Expires) {
+			return "the " + certificate.Name
+		}
+	}
+	return ""
 }
 
 func (c *credentials) warnings() []string {

@@ -56,6 +56,8 @@ type Daemon struct {
 
 	// obstacle is what keeps the agent from starting, until it has.
 	obstacle atomic.Pointer[string]
+	// hangs means that etcd does, although the agent runs.
+	hangs atomic.Bool
 }
 
 func newDaemon(cfg *config.Member, log *slog.Logger) (*Daemon, error) {
@@ -90,6 +92,8 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	if err := d.open(ctx, &resources); err != nil || ctx.Err() != nil {
 		return err
 	}
+	defer context.AfterFunc(ctx, d.ports.ExpectNoRestart)()
+	go keeper.ReportLife(ctx, func() bool { return d.Live() == nil })
 	// No recovery request outlives the process that took it.
 	if err := d.dir.DropUploads(); err != nil {
 		return err
@@ -112,6 +116,7 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 
 // follow is handed each of the agent's observations.
 func (d *Daemon) follow(o plan.Observation, decision plan.Decision) {
+	d.hangs.Store(plan.Hangs(o))
 	d.credentials.refresh(o)
 	d.backups.follow(o, d.runningEngine())
 	d.verdicts.note(decision, d.warnings(plan.Summarize(o)))

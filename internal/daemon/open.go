@@ -63,6 +63,10 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 		*resources = append(*resources, d.credentials.keepSecret(ctx, d.log))
 	}
 
+	if d.config.IssueClient {
+		d.ports.OnClient = d.credentials.identity.Connected
+	}
+
 	policy := func(info transport.TLSInfo) transport.TLSInfo { return server.WithPolicy(d.config.Etcd, info) }
 	agents := server.Agents{Handler: routes.Handler()}
 	if secure := rpc.TLSConfigOf(d.config); secure != nil {

@@ -25,7 +25,10 @@ func (d *Daemon) newAgent() (*agent.Agent, error) {
 		Cluster: cfg.Cluster, Address: cfg.Address, Name: cfg.Name, Version: version.String(), DataDir: cfg.DataDir,
 		PeerURLs: cfg.PeerURLs, ClientURLs: cfg.ClientURLs, Advertised: cfg.Advertised,
 		Roster: cfg.Roster, RosterIsInitial: cfg.RosterIsInitial, Proxy: cfg.PeerProxy(),
-		Policy:   plan.Policy{MaxVoters: cfg.MaxVoters, MaxLearners: cfg.Etcd.MaxLearners, ReplaceAfter: cfg.ReplaceAfter, RecoverAfter: cfg.RecoverAfter},
+		Policy: plan.Policy{
+			MaxVoters: cfg.MaxVoters, MaxLearners: cfg.Etcd.MaxLearners, ReplaceAfter: cfg.ReplaceAfter, RecoverAfter: cfg.RecoverAfter,
+			ElectionTimeout: time.Duration(cfg.Etcd.ElectionMs) * time.Millisecond,
+		},
 		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, KeepsAlarms: cfg.KeepsAlarms, PeerCerts: cfg.PeerCertsRequired(),
 		Token: cfg.Token, CalledAs: cfg.Mode.String(),
 	}

@@ -6,15 +6,10 @@ import (
 	"net"
 	"syscall"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/autoetcd/autoetcd/internal/config"
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/sys/neterr"
 )
-
-// maxStatusConnections bounds each address of the status port.
-const maxStatusConnections = 1024
 
 // advise adds the next step to the error of an address that cannot be bound.
 func advise(err error) error {
@@ -49,7 +44,7 @@ func (d *Daemon) listenForStatus(resources *held, retry func(func() error) error
 		switch {
 		case err == nil:
 			*resources = append(*resources, listener)
-			listeners = append(listeners, statusListener{netutil.LimitListener(listener, maxStatusConnections), config.AnyTLS(u)})
+			listeners = append(listeners, statusListener{listener, config.AnyTLS(u)})
 		case d.config.DefaultStatus:
 			d.portWarnings = append(d.portWarnings, config.NoStatusPort(address, neterr.Classify(err).Error()))
 		default:

@@ -41,7 +41,7 @@ func (f *forwarder) follow(ports *server.Ports, spare bool, observation plan.Obs
 	f.backends = nil
 	for _, host := range plan.Summarize(observation).Hosts {
 		if address, ok := clientAddress(host); ok && host.Votes() {
-			f.backends = append(f.backends, gateway.Backend{Address: address, Ready: host.Healthy})
+			f.backends = append(f.backends, gateway.Backend{Address: address, Ready: host.Healthy, Unreachable: host.Cause == plan.Unreachable})
 		}
 	}
 	f.gateway.SetBackends(f.backends)

@@ -21,6 +21,8 @@ const (
 	liveTimeout = time.Minute
 	// refreshTimeout is how long a status request waits for fresh reports.
 	refreshTimeout = 250 * time.Millisecond
+	// probeTimeout is how long a probe waits for a read of its own. Kubernetes waits a second for the probe.
+	probeTimeout = 500 * time.Millisecond
 	// crowd is the status requests a second beyond which none calls the peers.
 	crowd = 100
 )
@@ -80,7 +82,7 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 	for _, host := range summary.Hosts {
 		member := status.Member{Name: host.Name, Address: host.Address, Role: host.Role, Healthy: host.Healthy, Note: host.Note, ClientURLs: host.ClientURLs}
 		member.DBBytes, member.DBInUseBytes, member.QuotaBytes = host.Space.Size, host.Space.InUse, host.Space.Quota
-		member.Version, member.Revision, member.Lag = host.Version, host.Revision, host.Lag
+		member.Version, member.Revision, member.Lag, member.Cause = host.Version, host.Revision, host.Lag, string(host.Cause)
 		if host.ID != 0 {
 			member.ID = host.ID.String()
 		}
@@ -105,10 +107,13 @@ func (d *Daemon) warnings(summary plan.Summary) []string {
 	return warnings
 }
 
-// Live fails only if the loop has stopped turning (rule 11).
+// Live fails only if the loop has stopped turning, or etcd hangs (rule 11).
 func (d *Daemon) Live() error {
 	if d.obstacle.Load() != nil {
 		return nil
+	}
+	if d.hangs.Load() {
+		return errors.New("etcd has long answered nothing, although its disk and its links work; restart it")
 	}
 	if decided := d.agent.DecidedAt(); !decided.IsZero() && time.Since(decided) > liveTimeout {
 		return fmt.Errorf("the agent has been stuck for %s; restart it", time.Since(decided).Round(time.Second))
@@ -123,7 +128,14 @@ func (d *Daemon) Ready(ctx context.Context) error {
 	}
 	e := d.runningEngine()
 	if e != nil && new(d.agent.Report()).Serves() {
-		return e.Check(ctx)
+		// A read that is merely slow is no failure: when all members are slow, none may go unready (rule 18).
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		err := e.Check(ctx)
+		if errors.Is(err, context.DeadlineExceeded) && e.View().Ready {
+			return nil
+		}
+		return err
 	}
 	if d.spare.serves() {
 		return nil

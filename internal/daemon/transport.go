@@ -23,7 +23,10 @@ func (d peerTransport) Exchange(ctx context.Context, ours model.Message, address
 	for i, address := range addresses {
 		calls.Go(func() {
 			theirs, err := d.client.Exchange(ctx, address, ours)
-			answers[i] = agent.Answer{Message: theirs, Err: err, Off: err != nil && neterr.Classify(err).NoAnswer()}
+			if answers[i] = (agent.Answer{Message: theirs, Err: err}); err != nil {
+				cause := neterr.Classify(err)
+				answers[i].Off, answers[i].Expired = cause.NoAnswer(), cause.Kind == neterr.Expired
+			}
 		})
 	}
 	calls.Wait()

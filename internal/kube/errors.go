@@ -19,7 +19,7 @@ var errConflict = errors.New("others keep changing it; try again")
 
 func unreachable(err error) error {
 	switch cause := neterr.Classify(err); {
-	case cause.Kind == neterr.Untrusted:
+	case cause.Kind == neterr.Untrusted, cause.Kind == neterr.Expired:
 		return errors.New("the API server's certificate is not trusted; check the CA of the service account or of KUBECONFIG, the server's name, and the clock")
 	case errors.Is(err, context.Canceled):
 		return context.Canceled

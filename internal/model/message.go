@@ -33,6 +33,10 @@ type Peer struct {
 	Problem string
 	// Off means that nothing at all answered the last call to its peer port.
 	Off bool
+	// OneWay means that its calls have kept coming while nothing answered ours.
+	OneWay bool
+	// Expired means that the last call was refused because its certificate has run out.
+	Expired bool
 	// HeldData means that it had data when last heard, however long ago.
 	HeldData bool
 	// HadAuth means that auth was on in that data.

@@ -99,9 +99,16 @@ type Report struct {
 	Unpublished bool `json:"unpublished,omitempty"`
 	// JustStarted means that clients which lost this member may still be waiting to dial it again.
 	JustStarted bool `json:"just_started,omitempty"`
-	// Ready means that etcd has just answered a linearizable read here.
+	// Ready means that etcd answers linearizable reads here, and welcomes clients.
 	Ready  bool `json:"ready,omitempty"`
 	Leader ID   `json:"leader,omitempty"`
+	Pace   Pace `json:"pace,omitzero"`
+	// SteppedAside means that it cannot commit, or lately could not, and sends its clients away.
+	SteppedAside bool `json:"stepped_aside,omitempty"`
+	// HandedOver means that it has lately given up leadership for being slow.
+	HandedOver bool `json:"handed_over,omitempty"`
+	// DiskFull means that etcd crashed for lack of space, and that none has been freed since.
+	DiskFull bool `json:"disk_full,omitempty"`
 
 	Space     Space     `json:"space,omitzero"`
 	Alarms    []Alarm   `json:"alarms,omitempty"`

@@ -27,6 +27,8 @@ type Room struct {
 	Fits int64 `json:"fits"`
 	// WALFree is the free space where the WAL grows.
 	WALFree int64 `json:"wal_free"`
+	// Full means that the disk of the WAL, or that of the database, has no space left.
+	Full bool `json:"full,omitempty"`
 	// Aside is the size of all that has been set aside.
 	Aside int64 `json:"aside"`
 }
@@ -90,6 +92,8 @@ type Trust struct {
 	Outdated bool `json:"outdated,omitempty"`
 	// OldClients means that clients with older certificates are connected.
 	OldClients bool `json:"old_clients,omitempty"`
+	// Expired names a certificate or CA of this host that has run out, if one has.
+	Expired string `json:"expired,omitempty"`
 }
 
 // Ended is false while the hash is being computed.

@@ -6,6 +6,9 @@ type View struct {
 	Removed []ID
 	Leader  ID
 	Ready   bool
+	Pace    Pace
+	// SteppedAside means that it sends its clients to the other members.
+	SteppedAside bool
 	// Unpublished means that it has caught up, yet does not serve.
 	Unpublished bool
 	// Position is what has been applied; its revision may be a moment old.

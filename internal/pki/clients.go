@@ -2,159 +2,114 @@ package pki
 
 import (
 	"bytes"
-	"context"
-	"crypto"
 	"crypto/x509"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"google.golang.org/grpc"
-	grpccredentials "google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/peer"
 )
 
 const (
-	// A connection used for less than settledAfter is a one-off command, which
-	// should not hold up a rotation.
-	settledAfter = 3 * time.Second
-	// oldClientGrace bridges the gaps in which a client reconnects.
-	oldClientGrace = 10 * time.Second
-	forgetAfter    = 5 * time.Minute
-	maxConnections = 10_000
+	// A client that has gone is expected back for twice its longest absence so far, within these bounds.
+	leastPatience, mostPatience = 10 * time.Second, 2 * time.Hour
+	maxClients                  = 10_000
 )
 
-// ServerOptions finds State.OldClients. That is true while a client whose
-// certificate is from an older CA version has a stream open or has used one
-// connection for 3 s, and for 10 s after. It is also true for the first 10 s
-// with a new CA version, when nothing is known yet.
-func (id *Identity) ServerOptions() []grpc.ServerOption {
-	w := &id.clients
-	return []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			if w.newest.Load() != nil {
-				if from, chain := callerOf(ctx); w.isOld(chain) {
-					w.noteCall(from.Addr.String(), time.Now())
-				}
-			}
-			return next(ctx, request)
-		}),
-		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			// Every stream is tracked, since a watch outlives the CA version it began in.
-			if _, chain := callerOf(stream.Context()); len(chain) > 0 {
-				w.openStream(&chain)
-				defer func() { w.closeStream(&chain, time.Now()) }()
-			}
-			return next(server, stream)
-		}),
-	}
-}
-
-type chain = []*x509.Certificate
-
-func callerOf(ctx context.Context) (*peer.Peer, chain) {
-	from, ok := peer.FromContext(ctx)
-	if !ok {
-		return nil, nil
-	}
-	info, _ := from.AuthInfo.(grpccredentials.TLSInfo)
-	return from, info.State.PeerCertificates
+// Connected notes a client's connection, of any protocol, until closed is called. State.OldClients is true while
+// a client with a certificate from an older CA version is connected or expected back, and for the first 10 s with a new version.
+func (id *Identity) Connected(chain []*x509.Certificate) (closed func()) {
+	c := id.clients.arrive(chain, time.Now())
+	return func() { id.clients.depart(c, time.Now()) }
 }
 
 // clientWatch notices the clients that would be shut out if only the newest
 // CA version were trusted.
 type clientWatch struct {
-	own    crypto.PublicKey                 // this member's, with which etcd's JSON gateway calls it
-	newest atomic.Pointer[x509.Certificate] // the client CA; nil while there is one CA version
-
-	mu          sync.Mutex
-	streams     map[*chain]struct{}
-	connections map[string]usage // of old clients, by remote address
-	oldUntil    time.Time
+	mu sync.Mutex
+	// newest is the client CA; nil while there is one CA version.
+	newest *x509.Certificate
+	// clients are by their certificate's signature. All are kept, since one may outlive the CA version that it began in.
+	clients map[string]*client
+	// unknownUntil covers the clients that are not in there.
+	unknownUntil time.Time
 }
 
-type usage struct{ first, last time.Time }
+type client struct {
+	issuers        [][]byte
+	connections    int
+	left           time.Time
+	longestAbsence time.Duration
+}
 
 func (w *clientWatch) follow(a *Authority, now time.Time) {
 	newest := a.versions[0][clientSide].cert
 	if len(a.versions) == 1 {
 		newest = nil
 	}
-	if newest.Equal(w.newest.Load()) {
-		return
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.connections, w.oldUntil = nil, now.Add(oldClientGrace)
-	w.newest.Store(newest)
+	if !newest.Equal(w.newest) {
+		w.newest, w.unknownUntil = newest, now.Add(leastPatience)
+	}
 }
 
-// isOld need not check signatures, as the handshake has. A certificate from an
+func (w *clientWatch) arrive(chain []*x509.Certificate, now time.Time) *client {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := w.clients[string(chain[0].Signature)]
+	if c == nil {
+		c = &client{left: now}
+		for _, cert := range chain {
+			c.issuers = append(c.issuers, slices.Clone(cert.RawIssuer))
+		}
+		w.remember(string(chain[0].Signature), c, now)
+	}
+	if c.connections++; c.connections == 1 {
+		c.longestAbsence = max(c.longestAbsence, now.Sub(c.left))
+	}
+	return c
+}
+
+func (w *clientWatch) remember(signature string, c *client, now time.Time) {
+	if w.clients == nil {
+		w.clients = map[string]*client{}
+	}
+	if len(w.clients) >= maxClients {
+		maps.DeleteFunc(w.clients, func(_ string, other *client) bool { return !other.isExpected(now) })
+	}
+	if len(w.clients) < maxClients {
+		w.clients[signature] = c
+	} else if w.isOld(c) {
+		w.unknownUntil = now.Add(mostPatience)
+	}
+}
+
+func (w *clientWatch) depart(c *client, now time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c.connections, c.left = c.connections-1, now
+}
+
+func (c *client) isExpected(now time.Time) bool {
+	return c.connections > 0 || now.Sub(c.left) < min(max(2*c.longestAbsence, leastPatience), mostPatience)
+}
+
+// isOld need not check signatures, as the handshake has. A certificate from a
 // CA version that this member has yet to get counts as new, by its cross certificate.
-func (w *clientWatch) isOld(c chain) bool {
-	newest := w.newest.Load()
-	if newest == nil || len(c) == 0 {
-		return false
-	}
-	byNewest := func(cert *x509.Certificate) bool { return bytes.Equal(cert.RawIssuer, newest.RawSubject) }
-	return !slices.ContainsFunc(c, byNewest) && !sameKey(w.own, c[0].PublicKey)
-}
-
-func (w *clientWatch) noteCall(address string, now time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	used, known := w.connections[address]
-	if !known {
-		used.first = now
-	}
-	used.last = now
-	// With too many to follow, assume the worst.
-	full := !known && len(w.connections) >= maxConnections
-	if full || now.Sub(used.first) >= settledAfter {
-		w.oldUntil = now.Add(oldClientGrace)
-	}
-	if w.connections == nil {
-		w.connections = map[string]usage{}
-	}
-	if !full {
-		w.connections[address] = used
-	}
-}
-
-func (w *clientWatch) openStream(c *chain) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.streams == nil {
-		w.streams = map[*chain]struct{}{}
-	}
-	w.streams[c] = struct{}{}
-}
-
-func (w *clientWatch) closeStream(c *chain, now time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.streams, c)
-	if w.isOld(*c) {
-		w.oldUntil = now.Add(oldClientGrace)
-	}
+func (w *clientWatch) isOld(c *client) bool {
+	return w.newest != nil && !slices.ContainsFunc(c.issuers, func(issuer []byte) bool { return bytes.Equal(issuer, w.newest.RawSubject) })
 }
 
 func (w *clientWatch) anyOld(now time.Time) bool {
-	if w.newest.Load() == nil {
-		return false
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.connections, func(_ string, used usage) bool { return now.Sub(used.last) > forgetAfter })
-	if now.Before(w.oldUntil) {
-		return true
+	if w.newest == nil {
+		return false
 	}
-	for c := range w.streams {
-		if w.isOld(*c) {
+	for _, c := range w.clients {
+		if c.isExpected(now) && w.isOld(c) {
 			return true
 		}
 	}
-	return false
+	return now.Before(w.unknownUntil)
 }

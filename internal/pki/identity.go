@@ -45,7 +45,7 @@ type State struct {
 	Versions   []string // in the directory, newest first
 	Issuer     string   // of the present certificates
 	Trusted    []string // now in the CA files, newest first
-	OldClients bool     // see ServerOptions
+	OldClients bool     // see Connected
 
 	NotAfter, CANotAfter time.Time
 }
@@ -67,7 +67,6 @@ func (id *Identity) open(a *Authority, hosts []string) error {
 		}
 	}
 	id.Peer, id.Client = id.sides[peerSide].paths(), id.sides[clientSide].paths()
-	id.clients.own = id.sides[clientSide].key.Public()
 	return id.Refresh(a, hosts, "", time.Now())
 }
 

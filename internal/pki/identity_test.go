@@ -1,7 +1,6 @@
 package pki
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -129,48 +128,38 @@ func TestAdminTLSKnowsItsOwnCluster(t *testing.T) {
 func TestOldClients(t *testing.T) {
 	all := history(2)
 	first, second, third := must(Parse(all[0])), must(Parse(all[1])), must(Parse(all[2]))
-	id := identity(t, first, "127.0.0.1")
-	dial := serveHealth(t, id.Client.config(), id.ServerOptions()...)
-	watch := func(ctx context.Context, p Paths) {
-		must(must(dial(p.config()).Watch(ctx, &healthpb.HealthCheckRequest{})).Recv())
+	id, start := identity(t, first, "127.0.0.1"), time.Now()
+	chainFrom := func(a *Authority) []*x509.Certificate {
+		chain, _, err := readCerts(issueTo(t, a, day).Cert)
+		check(t, err)
+		return chain
 	}
-	expect := func(why string, after time.Duration, want bool) {
+	expect := func(why string, at time.Duration, want bool) {
 		t.Helper()
-		if got := id.clients.anyOld(time.Now().Add(after)); got != want {
+		if got := id.clients.anyOld(start.Add(at)); got != want {
 			t.Fatalf("%s: got %v", why, got)
 		}
 	}
+	old := chainFrom(first)
+	visit := func(at time.Duration) { id.clients.depart(id.clients.arrive(old, start.Add(at)), start.Add(at)) }
 
-	ctx, endOldWatch := context.WithCancel(t.Context())
-	defer endOldWatch()
-	old := issueTo(t, first, day)
-	watch(ctx, old)
-	for _, harmless := range []Paths{id.Client, issueTo(t, second, day), issueTo(t, third, day)} {
-		watch(t.Context(), harmless)
-	}
+	watcher := id.clients.arrive(chainFrom(first), start)
+	id.clients.arrive(chainFrom(second), start)
+	id.clients.arrive(chainFrom(third), start)
 	expect("one version", 0, false)
 
-	check(t, id.Refresh(second, nil, "", time.Now().Add(-time.Minute)))
-	expect("a new version", -time.Minute, true)
-	expect("a watch from before the rotation", time.Hour, true)
-	endOldWatch()
-	for deadline := time.Now().Add(time.Minute); id.clients.anyOld(time.Now().Add(time.Hour)) && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
-	expect("the watch has just ended", 0, true)
-	expect("only new clients and the gateway are left", oldClientGrace, false)
+	check(t, id.Refresh(second, nil, "", start))
+	expect("a connection from before the rotation", time.Hour, true)
+	id.clients.depart(watcher, start.Add(time.Hour))
+	expect("it has just closed", time.Hour, true)
+	expect("only new clients are left", time.Hour+leastPatience, false)
 
-	must(dial(old.config()).Check(t.Context(), nil))
-	if len(id.clients.connections) != 1 {
-		t.Fatalf("an old client's call left %v", id.clients.connections)
-	}
-	const later = time.Minute
-	id.clients.noteCall("a", time.Now().Add(later))
-	id.clients.noteCall("b", time.Now().Add(later+settledAfter))
-	expect("one-off commands", later+settledAfter, false)
-	id.clients.noteCall("a", time.Now().Add(later+settledAfter))
-	expect("a connection in lasting use", later+settledAfter, true)
-	expect("it has gone quiet", later+settledAfter+oldClientGrace, false)
+	visit(2 * time.Hour)
+	expect("a single command", 2*time.Hour+time.Second, true)
+	expect("it has not come back", 2*time.Hour+leastPatience, false)
+	visit(2*time.Hour + 5*time.Minute)
+	expect("a job that runs every five minutes", 2*time.Hour+14*time.Minute, true)
+	expect("it has missed two turns", 2*time.Hour+15*time.Minute, false)
 }
 
 func TestCheckFiles(t *testing.T) {

@@ -146,6 +146,10 @@ type (
 	TransferLeadership struct {
 		action
 		To model.Member
+		// KeepLeases has each lease end when it would have. Otherwise a new leader begins them all afresh.
+		KeepLeases bool
+		// ForSpeed means that this leader is the slow one.
+		ForSpeed bool
 	}
 )
 

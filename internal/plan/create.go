@@ -37,24 +37,24 @@ func (o Observation) objectionToCreating() (Decision, bool) {
 	for _, p := range o.Peers {
 		switch {
 		case p.Answers():
-		case slices.Contains(self.Roster, p.Address):
-			unreachable = append(unreachable, p.Describe())
 		case p.HeldData:
 			vanished = append(vanished, p.Describe())
+		case slices.Contains(self.Roster, p.Address):
+			unreachable = append(unreachable, p.Describe())
 		}
 	}
 
 	switch {
+	case len(vanished) > 0:
+		return wait(Waiting, "start autoetcd there, or mend the network; if that data is gone for good, restart autoetcd here to forget it",
+			"the cluster that this host knew is unreachable: there is no answer from %s", list(append(vanished, unreachable...))), true
 	case self.RosterProblem != "":
 		return wait(Waiting, "mend that; this host keeps asking", "a new cluster needs the roster, but %s", self.RosterProblem), true
 	case self.JoinOnly || !slices.Contains(self.Roster, self.Address):
-		return o.waitToBeJoined(append(unreachable, vanished...)), true
+		return o.waitToBeJoined(unreachable), true
 	case len(unreachable) > 0:
 		return wait(Waiting, "start autoetcd on them and let this host reach their peer port, or correct the roster",
 			"a new cluster needs an answer from every host, and there is none from %s", list(unreachable)), true
-	case len(vanished) > 0:
-		return wait(Waiting, "start autoetcd there; if that data is gone for good, restart autoetcd here to forget it",
-			"%s held a cluster when last heard, so this host creates no other", list(vanished)), true
 	}
 	if o.RaftCaller != 0 && !o.hearsOtherToken() {
 		return wait(Waiting, "name a member of that cluster in this host's roster, or remove this host from it with `etcdctl member remove`",

@@ -15,6 +15,8 @@ type Decision struct {
 	Why string
 	// Spare means that this host forwards its clients to the voters.
 	Spare bool
+	// StepAside means that its etcd sends clients to the other members. It is no action, since one may be stuck on the disk.
+	StepAside bool
 	// Timer names a wait. It runs for as long as every decision names it. The decision that
 	// ends the wait names it too, so that it is the same when the gate makes it again.
 	Timer string

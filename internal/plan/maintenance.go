@@ -93,7 +93,9 @@ func (c cluster) maintain() (Action, string) {
 		return ReleaseLock{}, "the cluster cannot spare this member now"
 	default:
 		if transferee, ok := c.transferee(); ok && self.Leads() {
-			return TransferLeadership{To: transferee}, "the leader is about to pause"
+			// Clients stay connected through a defrag. After a restart they need the time that a new leader gives them.
+			_, defrags := work.action.(Defragment)
+			return TransferLeadership{To: transferee, KeepLeases: defrags}, "the leader is about to pause"
 		}
 		return work.action, work.why
 	}
@@ -113,11 +115,10 @@ func Transferee(o Observation) (model.Member, bool) {
 	return transferee, ok && o.Self.Running && o.Self.Leader == o.Self.ID
 }
 
-// transferee picks a ready voter to lead next, if possible one that is staying.
+// transferee picks a ready voter to lead next, if possible one that is staying and is not slow.
 func (c cluster) transferee() (model.Member, bool) {
 	ready := filter(c.view.Voters(), func(m model.Member) bool { return m.ID != c.view.Leader && c.ready(m) })
-	if transferee, ok := first(ready, func(m model.Member) bool { return !c.scaledAway(m) && !c.retired(m) && !c.vanished(m) }); ok {
-		return transferee, true
-	}
-	return first(ready, func(model.Member) bool { return true })
+	staying := filter(ready, func(m model.Member) bool { return !c.scaledAway(m) && !c.retired(m) && !c.vanished(m) })
+	quick := filter(staying, func(m model.Member) bool { return c.cause(m) != DiskSlow })
+	return first(slices.Concat(quick, staying, ready), func(model.Member) bool { return true })
 }

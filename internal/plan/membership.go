@@ -113,11 +113,15 @@ func (c cluster) overdue(m model.Member) bool {
 func (c cluster) replaceUnreachable() *Decision {
 	spares := c.candidates()
 	for _, m := range filter(c.view.Voters(), c.overdue) {
+		lapse := "it has been unreachable"
+		if c.hasStalled(m) {
+			lapse = "its disk has been stalled"
+		}
 		switch {
 		case c.view.Excludes(model.Nodes, m.Address):
-			return c.remove(m, "it has been unreachable for %s, and its Node is gone", c.Policy.ReplaceAfter)
+			return c.remove(m, "%s for %s, and its Node is gone", lapse, c.Policy.ReplaceAfter)
 		case len(spares) > 0:
-			return c.remove(m, "it has been unreachable for %s, and %s can take its place", c.Policy.ReplaceAfter, spares[0].Address)
+			return c.remove(m, "%s for %s, and %s can take its place", lapse, c.Policy.ReplaceAfter, spares[0].Address)
 		}
 	}
 	return nil

@@ -72,6 +72,8 @@ type Policy struct {
 	ReplaceAfter time.Duration
 	// RecoverAfter is zero when quorum is never rebuilt automatically.
 	RecoverAfter time.Duration
+	// ElectionTimeout is how operators say how slow their disks and network may be.
+	ElectionTimeout time.Duration
 }
 
 // Fresh holds unused random identities.

@@ -70,5 +70,5 @@ func Next(o Observation) Decision {
 	if phase == retired || phase == promised {
 		return decision
 	}
-	return o.awaitRecovery(decision)
+	return o.blameOwnCertificate(o.awaitRecovery(decision))
 }

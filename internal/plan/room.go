@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 )
@@ -55,4 +56,9 @@ func (c cluster) roomWarnings() (warnings []string) {
 	}
 	slices.Sort(warnings)
 	return warnings
+}
+
+// RanOutOfSpace reports whether a crash was for a disk that is still too full for etcd.
+func RanOutOfSpace(cause string, free int64) bool {
+	return strings.Contains(cause, "no space left on device") && free < 2*walSegment
 }

@@ -6,7 +6,7 @@ import "cmp"
 func stepRunning(o Observation) Decision {
 	decision := serve(o)
 	c := o.cluster(o.Self)
-	decision.LockHolder = c.lockHolder()
+	decision.LockHolder, decision.StepAside = c.lockHolder(), c.stepsAside()
 	if o.Self.Leads() && o.tracksRemovals() {
 		decision.Replacing = cmp.Or(c.nextChange(), &Decision{}).Replacing
 	}
@@ -56,6 +56,9 @@ func serve(o Observation) Decision {
 	}
 	if w, ok := first(o.Witnesses, Witness.empty); ok && self.Serves() && self.Generation.Known() {
 		return c.meanwhile(WriteWitness{Witness: w.Name, Generation: self.Generation}, "it is empty")
+	}
+	if step, slow := c.handOver(); slow && timer == "" {
+		return step
 	}
 	return Decision{Verdict: c.verdict(), Timer: timer}
 }

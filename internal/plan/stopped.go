@@ -2,9 +2,13 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 )
+
+// diskFullPause is how long etcd stays stopped on a full disk before it is tried again.
+const diskFullPause, diskFullTimer = time.Minute, "disk full"
 
 // stepStopped decides for a host whose disk is intact and whose etcd is stopped.
 func stepStopped(o Observation) Decision {
@@ -36,7 +40,15 @@ func stepStopped(o Observation) Decision {
 	if step, ok := o.beforeAdopting(); ok {
 		return step
 	}
-	return do(Waiting, Start{}, "the disk holds member %s of %s", self.ID, self.Generation)
+	start := do(Waiting, Start{}, "the disk holds member %s of %s", self.ID, self.Generation)
+	if self.DiskFull {
+		// etcd would only crash again, and take with it the agent that can say why.
+		if o.waited(diskFullTimer) < diskFullPause {
+			start = wait(Waiting, "make room there; etcd then starts by itself", "etcd has crashed because the disk of %s is full", self.Address)
+		}
+		start.Timer = diskFullTimer
+	}
+	return start
 }
 
 // twin keeps two copies of one disk from running Raft under one ID. The one that runs

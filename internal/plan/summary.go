@@ -23,7 +23,9 @@ type MemberStatus struct {
 	Role    string
 	Healthy bool
 	// Note says why it is not healthy.
-	Note       string
+	Note string
+	// Cause is what has been seen to be wrong with it, if anything. A healthy one may have one too.
+	Cause      Cause
 	ClientURLs []string
 	Space      model.Space
 	Version    string
@@ -65,7 +67,7 @@ func (o Observation) visibleCluster() (cluster, bool) {
 }
 
 func (c cluster) statusOf(m model.Member) MemberStatus {
-	s := MemberStatus{Member: m, Role: "voter", Note: c.problem(m)}
+	s := MemberStatus{Member: m, Role: "voter", Note: c.problem(m), Cause: c.cause(m)}
 	s.Healthy = s.Note == ""
 	if host, ok := c.owner(m); ok {
 		s.Address, s.ClientURLs, s.Space, s.Version = host.Address, host.ClientURLs, host.Space, host.Version
@@ -91,7 +93,7 @@ func (c cluster) lag(host *model.Report) uint64 {
 }
 
 func (c cluster) warnings() []string {
-	warnings := slices.Concat(c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings(), c.learnerWarnings())
+	warnings := slices.Concat(c.causeWarnings(), c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings(), c.learnerWarnings())
 	if other := OtherWriter(c.Observation); other != "" {
 		warnings = append(warnings, other)
 	}

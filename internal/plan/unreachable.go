@@ -14,7 +14,7 @@ type UnreachableSince map[model.ID]time.Time
 // host is ready: when it is the one that is cut off, it means nothing (rule 5).
 func (s UnreachableSince) Update(o Observation) (now UnreachableSince) {
 	for _, m := range o.Self.Members {
-		if !o.Self.Ready || m.ID == o.Self.ID || o.linked(m) || o.hears(m.ID) {
+		if !o.Self.Ready || m.ID == o.Self.ID || (o.linked(m) || o.hears(m.ID)) && !o.hasStalled(m) {
 			continue
 		}
 		if now == nil {
@@ -27,6 +27,11 @@ func (s UnreachableSince) Update(o Observation) (now UnreachableSince) {
 		now[m.ID] = since
 	}
 	return now
+}
+
+// hasStalled reports whether a member says that its disk has. It answers, but is of no more use than one that does not.
+func (o Observation) hasStalled(m model.Member) bool {
+	return slices.ContainsFunc(o.Peers, func(p model.Peer) bool { return p.Report != nil && p.Report.ID == m.ID && stalled(p.Report) })
 }
 
 // linked doubts a Raft link to a port that does not answer. etcd keeps its link to a

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 )
@@ -22,10 +23,29 @@ func (c cluster) verdict() Verdict {
 		if awaitsData(c.view) {
 			return Verdict{State: Joining, Reason: c.view.Address + " waits for the leader to send it the data", Advice: c.adviseLinks("the members")}
 		}
+		if led && c.disabling(m) != "" {
+			return c.degraded(filter(c.managed(), func(m model.Member) bool { return !c.ready(m) }))
+		}
+		if led && c.view.SteppedAside {
+			return Verdict{
+				State:  Joining,
+				Reason: fmt.Sprintf("%s sends its clients away until it keeps up with the leader, %s", c.view.Address, leader.Address),
+				Advice: c.adviseLinks("the two"),
+			}
+		}
 		if led {
 			return Verdict{
 				State:  Joining,
 				Reason: fmt.Sprintf("%s is catching up with the leader, %s", c.view.Address, leader.Address),
+				Advice: c.adviseLinks("the two"),
+			}
+		}
+		// A member that serves has a leader, so there is a quorum.
+		if witness, ok := first(c.related(c.view, sameCluster), (*model.Report).Serves); ok && c.view.Lists(witness.Leader) {
+			leader, _ := c.view.Member(witness.Leader)
+			return Verdict{
+				State:  Joining,
+				Reason: fmt.Sprintf("%s does not hear the leader, %s, which %s follows", c.view.Address, leader.Address, witness.Address),
 				Advice: c.adviseLinks("the two"),
 			}
 		}
@@ -58,14 +78,18 @@ func (c cluster) adviseLinks(who string) string {
 }
 
 func (c cluster) degraded(unhealthy []model.Member) Verdict {
-	v := Verdict{State: Degraded, Reason: c.describe(unhealthy)}
-	if m, ok := first(unhealthy, func(m model.Member) bool { return !c.owned(m) }); ok {
-		v.Advice = fmt.Sprintf("start autoetcd on %s; if it is gone for good, run `autoetcd member remove %s`", m.Address, c.handle(m))
-		if c.Policy.ReplaceAfter > 0 && len(c.candidates()) > 0 {
-			v.Advice += fmt.Sprintf("; a spare takes its place once it has been unreachable for %s", c.Policy.ReplaceAfter)
-		}
+	advice, unexplained := c.adviseOnCauses(unhealthy)
+	absent := filter(unexplained, func(m model.Member) bool { return !c.owned(m) })
+	commands := each(absent, func(m model.Member) string { return "`autoetcd member remove " + c.handle(m) + "`" })
+	if len(absent) == 1 {
+		advice = append(advice, fmt.Sprintf("start autoetcd on %s; if it is gone for good, run %s", absent[0].Address, commands[0]))
+	} else if len(absent) > 1 {
+		advice = append(advice, fmt.Sprintf("start autoetcd on %s; if they are gone for good, run %s", memberAddresses(absent), list(commands)))
 	}
-	return v
+	if (len(absent) > 0 || slices.ContainsFunc(unhealthy, c.hasStalled)) && c.Policy.ReplaceAfter > 0 && len(c.candidates()) > 0 {
+		advice = append(advice, fmt.Sprintf("a spare takes its place once it has been unreachable for %s", c.Policy.ReplaceAfter))
+	}
+	return Verdict{State: Degraded, Reason: c.describe(unhealthy), Advice: joinAdvice(advice...)}
 }
 
 // withoutQuorum explains why no leader serves.
@@ -74,9 +98,10 @@ func (c cluster) withoutQuorum() Verdict {
 	needed := quorum(len(voters))
 	absent := filter(voters, func(m model.Member) bool {
 		host, ok := c.owner(m)
-		return !ok || !host.Running
+		return !ok || !host.Running || stalled(host)
 	})
 	lost := filter(absent, c.isLost)
+	remedies, unexplained := c.adviseOnCauses(absent)
 
 	v := Verdict{State: NoQuorum, Reason: fmt.Sprintf("a quorum is %d of %d voters, but %s", needed, len(voters), c.describe(absent))}
 	switch {
@@ -88,6 +113,8 @@ func (c cluster) withoutQuorum() Verdict {
 		v.Advice = "bring the other members back"
 	case len(voters)-len(lost) < needed:
 		v.Advice = "start the unreachable hosts, and quorum is rebuilt from the best data; if they are gone for good, run `autoetcd recover`"
+	case len(voters)-len(absent) < needed && len(voters)-len(unexplained) >= needed:
+		v.Advice = joinAdvice(append(remedies, "service then resumes")...)
 	case len(voters)-len(absent) < needed:
 		v.Advice = "start autoetcd on those hosts, and service resumes at quorum; if they are gone for good, run `autoetcd recover`"
 	default:
@@ -110,6 +137,8 @@ func (c cluster) problem(m model.Member) string {
 		switch {
 		case host.ID != m.ID && lacksRoom(host, c.view.DatabaseSize()) != "":
 			return lacksRoom(host, c.view.DatabaseSize())
+		case c.disabling(m) != "":
+			return causeTexts[c.disabling(m)].problem
 		case host.Trouble != "" && !host.Ready:
 			return host.Trouble
 		case host.Vanished:
@@ -122,6 +151,8 @@ func (c cluster) problem(m model.Member) string {
 			return "has not started etcd"
 		case m.Learner && (!host.Ready || !m.IsPersonsLearner()):
 			return "is catching up"
+		case host.SteppedAside && !host.Ready:
+			return "does not keep up with the leader, and sends its clients away"
 		case !host.Ready:
 			return "is not ready"
 		}
@@ -135,6 +166,8 @@ func (c cluster) problem(m model.Member) string {
 		return "has not started"
 	case host.Answers():
 		return "holds other data"
+	case host.Expired:
+		return causeTexts[CertificateExpired].problem
 	case c.agentless(m):
 		return "runs etcd, but no agent answers there"
 	case host.Problem != "":

@@ -15,12 +15,14 @@ import (
 	"strings"
 	"testing"
 	"text/tabwriter"
+	"time"
 
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
 var (
 	runs   = flag.Int("runs", 5, "how many times each side of each row is measured")
+	endure = flag.Duration("endure", 10*time.Minute, "how long each fault that strikes all members alike lasts")
 	shrink = flag.Int("shrink", 1, "divide the size of stores and loads by this, to try rows out")
 )
 
@@ -59,12 +61,27 @@ var rows = []row{
 	{"get-64", "linearizable get throughput, 64 in flight", "gets/s", besideStock, atLeast(0.97), get64.of(throughput)},
 	{"get-64-p99", "linearizable get latency, 64 in flight", "µs", besideStock, atMost(1.1), get64.of(p99)},
 	{"replace", "a wiped follower to a serving voter", "ms", bySize, atMost(12), replace.of(replaceTime)},
-	{"freeze-250ms", "write gap, leader frozen", "ms", besideStock, atMost(1), freeze.of(hastyGap)},
-	{"freeze-10s", "write gap, leader frozen", "ms", besideStock, atMost(1), freeze.of(patientGap)},
+	{"freeze-250ms", "write gap, leader frozen", "ms", besideStock, atMost(0.35), freeze.of(hastyGap)},
+	{"freeze-10s", "write gap, leader frozen", "ms", besideStock, atMost(0.35), freeze.of(patientGap)},
 	{"freeze-worst", "write gap, leader frozen, 10 s deadline", "ms", besideStock, noStall, freeze.of(patientGap)},
-	{"cut-250ms", "write gap, leader cut off", "ms", besideStock, atMost(1), cut.of(hastyGap)},
-	{"cut-10s", "write gap, leader cut off", "ms", besideStock, atMost(1), cut.of(patientGap)},
+	{"cut-250ms", "write gap, leader cut off", "ms", besideStock, atMost(0.35), cut.of(hastyGap)},
+	{"cut-10s", "write gap, leader cut off", "ms", besideStock, atMost(0.35), cut.of(patientGap)},
 	{"cut-worst", "write gap, leader cut off, 10 s deadline", "ms", besideStock, noStall, cut.of(patientGap)},
+
+	{"stalled-follower", "failed puts, a follower's disk stalled", "‰", besideStock, under(20), stalledFollower.of(failedShare)},
+	{"cut-follower", "failed puts, a follower cut off from its peers", "‰", besideStock, under(20), cut.of(failedShare)},
+	{"slow-leader", "share of the put rate, the leader's syncs take 50 ms", "%", besideStock, over(70), slowLeader.of(keptShare)},
+	{"slow-leader-spread", "the same, for one client that goes round all", "%", besideStock, over(70), slowLeader.of(keptShareSpread)},
+	{"large-read", "puts failed and restarts, as 1 GB is read under 512 MB", "faults", besideStock, none, repeated(1, measureLargeRead)},
+	{"slow-disks-elections", "elections, every sync takes 800 ms", "terms", besideStock, atMost(1), slowDisks.of(elections)},
+	{"slow-disks-writes", "failed puts, likewise", "puts", besideStock, atMost(1), slowDisks.of(patientFailures)},
+	{"slow-disks-probes", "failed probes, likewise", "probes", besideStock, atMost(1), slowDisks.of(failedProbes)},
+	{"delay-elections", "elections, 50 ms of delay with jitter", "terms", besideStock, atMost(1), delay.of(elections)},
+	{"delay-writes", "failed puts, likewise", "puts", besideStock, atMost(1), delay.of(patientFailures)},
+	{"delay-probes", "failed probes, likewise", "probes", besideStock, atMost(1), delay.of(failedProbes)},
+	{"busy-cpu-elections", "elections, CPU oversubscribed fourfold", "terms", besideStock, atMost(1), busyCPU.of(elections)},
+	{"busy-cpu-writes", "failed puts, likewise", "puts", besideStock, atMost(1), busyCPU.of(patientFailures)},
+	{"busy-cpu-probes", "failed probes, likewise", "probes", besideStock, atMost(1), busyCPU.of(failedProbes)},
 
 	{"tls-put-64", "put throughput, TLS, 64 in flight", "puts/s", besideStock, atLeast(1.4), securePut64.of(throughput)},
 	{"tls-put-64-p99", "put latency, TLS, 64 in flight", "µs", besideStock, atMost(1.1), securePut64.of(p99)},
@@ -80,6 +97,8 @@ var rows = []row{
 	{"tls-watch-cpu", "CPU for those 1,000 events", "µs", besideStock, atMost(0.65), fanOut.of(cpuEach)},
 	{"tuned-put-64", "put throughput, TLS, 64 in flight", "puts/s", besideTuned, atLeast(1.05), tunedPut64.of(throughput)},
 	{"tuned-get-64", "linearizable get throughput, TLS, 64 in flight", "gets/s", besideTuned, atLeast(1.05), tunedGet64.of(throughput)},
+	{"tuned-put-64-cpu", "CPU for a put, likewise", "µs", besideTuned, atMost(1), tunedPut64.of(cpuEach)},
+	{"tuned-get-64-cpu", "CPU for a get, likewise", "µs", besideTuned, atMost(1), tunedGet64.of(cpuEach)},
 	{"kubernetes", "etcd's CPU for 20,000 objects of kube-apiserver", "ms", besideStock, atMost(0.75), repeated(1, measureKubernetes)},
 	{"million-peak", "peak anonymous memory of a host with a million keys", "MiB", besideStock, atMost(1.15), repeated(1, measurePeak)},
 	{"million-hash", "p99 of puts while a million keys are hashed", "µs", byHashCheck, atMost(1.2), hashCheck.of(p99)},
@@ -136,7 +155,10 @@ func (s side) install(t *testing.T, c *harness.Cluster) {
 	}
 }
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	harness.Optimised = true
+	harness.Main(m)
+}
 
 // TestBench reports a missed target but does not fail, since timings depend on the machine.
 func TestBench(t *testing.T) {

@@ -5,10 +5,13 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/autoetcd/autoetcd/test/harness"
 )
@@ -81,8 +84,19 @@ func measureCut(t *testing.T, s side) figures {
 	s.install(t, c)
 	c.Start()
 	s.awaitWhole(c)
-	return measureSilence(t, s, c, func(h *harness.Host) func() {
+	time.Sleep(settleTime)
+	found := measureSilence(t, s, c, func(h *harness.Host) func() {
 		shell(t, "ip link set %s nomaster", link(h))
 		return func() { shell(t, "ip link set %s master %s", link(h), bridge) }
 	})
+	// Packets to a hardware address that nobody has are lost too. Clients still reach the host.
+	maps.Copy(found, failedAfter(t, c, func(h *harness.Host) func() {
+		const lose = "%s ip neighbour replace %s dev eth0 lladdr 02:00:00:00:00:02 nud permanent"
+		for _, other := range c.Others(h) {
+			shell(t, lose, strings.Join(h.Wrapper, " "), other.IP)
+			shell(t, lose, strings.Join(other.Wrapper, " "), h.IP)
+		}
+		return func() {}
+	}))
+	return found
 }

@@ -110,14 +110,15 @@ func measureFreeze(t *testing.T, s side) figures {
 	})
 }
 
-// measureSilence silences each leader in turn, with clients on the followers.
+// measureSilence silences each leader in turn. The hasty client has every endpoint. The patient
+// one has the followers', since it would wait out its deadline at the leader on either side.
 // It makes three times the runs, since election timeouts are random.
 func measureSilence(t *testing.T, s side, c *harness.Cluster, silence func(*harness.Host) (undo func())) figures {
 	found := figures{}
 	for run := range 3 * *runs {
 		leader := leaderOf(t, c)
 		followers := c.Others(leader)
-		quick, slow := hasty.start(t, followers), patient.start(t, followers)
+		quick, slow := hasty.start(t, c.Hosts), patient.start(t, followers)
 		undo := silence(leader)
 		found.record(quick)
 		if s == stock && run >= stockStalls {

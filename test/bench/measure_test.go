@@ -45,6 +45,11 @@ const (
 	replaceTime
 	storeReads
 	listTime
+	failedShare
+	keptShare
+	keptShareSpread
+	elections
+	failedProbes
 )
 
 type figures map[figure]samples
@@ -85,6 +90,23 @@ func together(measure func(*testing.T, side) figures) *experiment {
 	}}
 }
 
+// sideBySide runs two experiments at once, for whichever is selected first.
+func sideBySide(a, b *experiment) (_, _ *experiment) {
+	var once sync.Once
+	joined := func(e *experiment) *experiment {
+		return &experiment{run: func(t *testing.T, sides [2]side) [2]figures {
+			once.Do(func() {
+				var both sync.WaitGroup
+				both.Go(func() { a.results = a.run(t, sides) })
+				b.results = b.run(t, sides)
+				both.Wait()
+			})
+			return e.results
+		}}
+	}
+	return joined(a), joined(b)
+}
+
 type samples []float64
 
 func (s samples) median() float64 {
@@ -115,6 +137,15 @@ var (
 
 func below(ms float64) target {
 	return target{fmt.Sprint("worst < ", ms, " ms"), samples.worst, func(first, _ float64) bool { return first < ms }}
+}
+
+// under and over judge a figure by itself, in its row's unit.
+func under(limit float64) target {
+	return target{fmt.Sprint("under ", limit), samples.worst, func(first, _ float64) bool { return first < limit }}
+}
+
+func over(limit float64) target {
+	return target{fmt.Sprint("at least ", limit), samples.median, func(first, _ float64) bool { return first >= limit }}
 }
 
 func atMost(ratio float64) target {

@@ -86,8 +86,12 @@ func minority(c *check) {
 
 func transfer(c *check) {
 	leader, follower := c.pair()
-	c.must(leader.TransferLeadership(c.Context(), 2))
+	c.must(leader.TransferLeadership(c.Context(), 2, true))
 	c.await("the new leader", func() bool { return leader.View().Leader == 2 && follower.View().Leader == 2 })
+	leader.StepAside(true)
+	c.expect(leader.View().SteppedAside, "a member that has stepped aside", leader.View())
+	leader.StepAside(false)
+	c.expect(!leader.View().SteppedAside, "a member that is back", leader.View())
 	follower.Leave(c.Context())
 	c.expect(!follower.View().Ready, "a member that is unready once it leaves", follower.View())
 }

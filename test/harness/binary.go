@@ -18,6 +18,9 @@ var programs struct {
 	built map[string]error
 }
 
+// Optimised has autoetcd built with its profile, as a release is. That compiles every package anew, so only benchmarks ask for it.
+var Optimised bool
+
 // Binary returns the path of autoetcd, which is built once per run unless
 // AUTOETCD_TEST_BINARY names one. Any user may run it.
 // Under `go test -race` it has the race detector too, and a race in it fails the test.
@@ -103,8 +106,12 @@ func build(pkg, path string, race bool) error {
 	if race {
 		cgo = "CGO_ENABLED=1"
 	}
+	pgo := "-pgo=off"
+	if Optimised {
+		pgo = "-pgo=auto"
+	}
 	// Unlike `go build`, `go run` keeps what it links in the build cache, for the next package of tests.
-	cmd := exec.Command("go", "run", "-buildvcs=false", "-ldflags=-s -w", fmt.Sprint("-race=", race), "-exec", "cp", pkg, path)
+	cmd := exec.Command("go", "run", "-buildvcs=false", "-ldflags=-s -w", pgo, fmt.Sprint("-race=", race), "-exec", "cp", pkg, path)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", pkg, err, out)

@@ -33,6 +33,9 @@ type Host struct {
 	// Wrapper is put before the command line. It must exec the rest.
 	Wrapper []string
 
+	// Syncs is nil unless Cluster.ControlSyncs has been called.
+	Syncs *Syncs
+
 	// Process is the latest that was started.
 	Process *Process
 
@@ -104,7 +107,11 @@ func (h *Host) Start() *Host {
 	cmd.Env = append(cmd.Env, h.Env...)
 	h.noStatusPort = h.Argv != nil && filepath.Base(h.Argv[0]) == "etcd" &&
 		!strings.Contains(strings.Join(h.Argv, " "), "--listen-metrics-urls="+h.StatusURL())
-	h.Process, h.up = Spawn(h.t, h.Name, cmd), true
+	start := (*exec.Cmd).Start
+	if h.Syncs != nil {
+		start = h.Syncs.start
+	}
+	h.Process, h.up = spawn(h.t, h.Name, cmd, start), true
 	return h
 }
 

@@ -32,13 +32,18 @@ type Process struct {
 // Spawn starts cmd, and kills it when the test ends.
 func Spawn(t testing.TB, name string, cmd *exec.Cmd) *Process {
 	t.Helper()
+	return spawn(t, name, cmd, (*exec.Cmd).Start)
+}
+
+func spawn(t testing.TB, name string, cmd *exec.Cmd, start func(*exec.Cmd) error) *Process {
+	t.Helper()
 	p := &Process{Started: time.Now(), t: t, name: name, cmd: cmd, done: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&p.stdout, &p.log), &p.log
 	if cmd.Dir == "" {
 		cmd.Dir = t.TempDir()
 	}
 	dieWithTest(cmd)
-	Must(t, cmd.Start())
+	Must(t, start(cmd))
 	own(t, func(b *belongings) { b.processes = append(b.processes, p) })
 	go func() {
 		_ = cmd.Wait()

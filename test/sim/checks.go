@@ -123,6 +123,19 @@ func (w *World) checkLock(h *host, misled bool) {
 	}
 }
 
+func (w *World) checkStepAside(h *host, aside bool) {
+	if aside && (h.leader != nil || h.disk.applied.voters() == 1 && h.disk.applied.votes(h.disk.id)) {
+		violated("18", "%s sends its clients away, although it commits or no other can", h.name)
+	}
+}
+
+func (w *World) checkHandOver(leader *host, to model.ID) {
+	if transfer, _ := leader.step.action().(plan.TransferLeadership); transfer.ForSpeed &&
+		w.any(func(h *host) bool { return h.disk.id == to && h.syncTime >= leader.syncTime }) && !w.excuse(leader.step.misled, excuseStale) {
+		violated("18", "%s hands leadership to a member that is no faster", leader.name)
+	}
+}
+
 func (w *World) checkRemoval(leader *host, m model.Member) {
 	if fault := w.faultOfRemoval(leader, m); fault != "" && !w.excuse(leader.step.misled, excuseStale) {
 		violated("5", "%s removed %s, %s", leader.name, m.Name, fault)
@@ -143,6 +156,9 @@ func (w *World) faultOfRemoval(leader *host, m model.Member) string {
 		return "" // its own report is from before its volume mounted
 	}
 	if holder != nil && w.excuse(leader.disk.corrupt && holder.agent.Report().Disk == model.Damaged, excuseCopiedDamage) {
+		return ""
+	}
+	if holder != nil && holder.stuck() && !holder.hung && w.policy.ReplaceAfter > 0 && w.now.Sub(w.truth.followedAt[membership{leader.clusterID(), m.ID}]) >= w.policy.ReplaceAfter {
 		return ""
 	}
 	if holder != nil && (leader.hears(holder) || leader.linked(holder)) {

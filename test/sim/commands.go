@@ -81,6 +81,10 @@ var hostQueries = map[string]func(*World, *host){
 			w.say("%s", warning)
 		}
 	},
+	"clients": func(w *World, h *host) {
+		o := w.observe(h)
+		w.say("%s sends clients away: %t; needs a restart: %t", h.name, h.aside, plan.Hangs(o))
+	},
 	"may-exit": func(w *World, h *host) { w.say("%s may exit: %t", h.name, plan.MayExit(w.observe(h))) },
 }
 
@@ -122,6 +126,10 @@ var hostChanges = map[string]func(*World, *host){
 	"delete-files": func(w *World, h *host) { w.swap(h, blankDisk()) },
 	"unmount":      (*World).unmount,
 	"mount":        (*World).mount,
+	"stall-disk":   func(_ *World, h *host) { h.stall(false) },
+	"hang":         func(_ *World, h *host) { h.stall(true) },
+	"slow-disk":    func(_ *World, h *host) { h.syncTime = slowSync },
+	"mend-disk":    func(_ *World, h *host) { h.stalledAt, h.syncTime = time.Time{}, quickSync },
 	"corrupt":      func(_ *World, h *host) { h.disk.corrupt = h.disk.state == model.Intact },
 	"disk-full":    func(_ *World, h *host) { h.fill() },
 	"make-room":    func(_ *World, h *host) { h.full = false },

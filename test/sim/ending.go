@@ -45,6 +45,7 @@ func (w *World) stopFaults() {
 	}
 	for _, h := range slices.Clone(w.hosts) {
 		h.wiring, h.frozen, h.full, h.slow = wiring{}, false, false, false
+		h.stalledAt, h.syncTime = time.Time{}, quickSync
 		w.mount(h)
 		if h.vanished != nil || !h.up || h.calledAsEtcd {
 			h.calledAsEtcd = false

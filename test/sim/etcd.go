@@ -26,7 +26,13 @@ type engine struct {
 	leads    bool
 	// lagging members store entries at once, but learn late that they are committed.
 	lagging bool
-	leader  *host
+	// stalledAt is when its disk stopped answering, if it has. It then keeps its links, and does nothing else.
+	stalledAt time.Time
+	// A member that is hung does the same with a disk that works.
+	hung, aside bool
+	leader      *host
+	// lastLeader is the one that it last followed.
+	lastLeader model.ID
 	// links has a bit for each entry of its membership that Raft is connected to.
 	links  uint
 	routes map[model.ID][]string
@@ -87,8 +93,11 @@ func (e *fakeEtcd) View() model.View {
 		Members: e.members, Removed: d.applied.removed, Alarms: d.applied.alarms, Routes: e.routes,
 		Position: d.applied.position(), Space: d.space, Auth: d.auth, Ready: e.ready() && !e.leaving,
 	}
+	view.Pace, view.SteppedAside = e.pace(), e.aside
 	if e.leader != nil {
 		view.Leader = e.leader.disk.id
+	} else if e.stuck() {
+		view.Leader = e.lastLeader
 	}
 	if view.Space.Size > 0 {
 		view.Position.Revision = spaceRevision
@@ -99,6 +108,37 @@ func (e *fakeEtcd) View() model.View {
 func (e *fakeEtcd) Leave(context.Context) {
 	e.takeEffect()
 	e.leaving = true
+}
+
+func (e *fakeEtcd) StepAside(aside bool) {
+	e.aside, e.hasNews = aside, true
+}
+
+func (h *host) stuck() bool { return !h.stalledAt.IsZero() }
+
+// pace has a member without a leader wait long enough to count as late, since here time passes only when a script says so.
+func (h *host) pace() model.Pace {
+	const late = 10 * time.Second
+	pace := model.Pace{Sync: h.syncTime, SinceLate: time.Hour}
+	switch {
+	case h.stuck():
+		if pace.Waiting = late + h.world.now.Sub(h.stalledAt); !h.hung {
+			pace.Syncing = pace.Waiting
+		}
+	case h.leader == nil && h.lastLeader != 0:
+		pace.Waiting = late
+	}
+	if pace.Waiting > 0 {
+		pace.SinceLate = 0
+	}
+	return pace
+}
+
+// stall takes no effect in the middle of a step, whose next write would never return.
+func (h *host) stall(hung bool) {
+	if h.running && !h.stuck() && !h.step.begun {
+		h.stalledAt, h.hung = h.world.now, hung
+	}
 }
 
 func (e *fakeEtcd) Stop() {
@@ -182,10 +222,11 @@ func (*fakeEtcd) HoldRequests(context.Context) {}
 
 func (*fakeEtcd) SettleTimeout() time.Duration { return time.Hour }
 
-func (e *fakeEtcd) TransferLeadership(_ context.Context, to model.ID) error {
+func (e *fakeEtcd) TransferLeadership(_ context.Context, to model.ID, _ bool) error {
 	if err := e.lead("transfer leadership"); err != nil {
 		return err
 	}
+	e.world.checkHandOver(e.host, to)
 	e.world.elect(e.world.find(func(other *host) bool { return other.leader == e.host && other.disk.id == to }))
 	return nil
 }

@@ -52,6 +52,14 @@ type step struct {
 	kill   func()
 }
 
+// action is nil until the step has decided on one.
+func (s step) action() plan.Action {
+	if s.decision == nil {
+		return nil
+	}
+	return s.decision.Action
+}
+
 var (
 	background = context.Background()
 	discard    = slog.New(slog.DiscardHandler)
@@ -121,6 +129,7 @@ func (h *host) follow(o plan.Observation, decision plan.Decision) {
 	if decision.State == "" || decision.Reason == "" {
 		violated("12", "%s decided without a state or a reason: %+v", h.name, decision)
 	}
+	w.checkStepAside(h, decision.StepAside)
 	reported := func(d plan.Decision) [3]model.ID { return [...]model.ID{d.LockHolder, d.Replacing.Member, d.Joins} }
 	if h.decidedAt = w.version; reported(decision) != reported(h.decision) || !o.CalledAll && !h.stale() {
 		h.hasNews = true
@@ -180,6 +189,10 @@ func (h *host) takeEffect() {
 // act lets a host take or finish one step, and returns its action; nil if it had none, or it failed.
 func (w *World) act(h *host) (action plan.Action, misled bool) {
 	if w.catchUp(); !h.awake() || h.idleAt == w.version && !h.step.begun {
+		return nil, false
+	}
+	if h.stuck() {
+		w.decide(h)
 		return nil, false
 	}
 	if !h.step.begun && !h.slow {

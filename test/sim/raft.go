@@ -119,14 +119,16 @@ func (w *World) runRaft() {
 func (w *World) unled(h *host) []*host {
 	hosts := append(make([]*host, 0, len(w.hosts)), h)
 	for _, other := range w.hosts {
-		if other.leader == nil && h.linked(other) && h.disk.applied.lists(other.disk.id) {
+		if other.leader == nil && !other.stuck() && h.linked(other) && h.disk.applied.lists(other.disk.id) {
 			hosts = append(hosts, other)
 		}
 	}
 	return hosts
 }
 
-func (h *host) mayLead() bool { return h.running && h.awake() && h.disk.applied.votes(h.disk.id) }
+func (h *host) mayLead() bool {
+	return h.running && h.awake() && !h.stuck() && h.disk.applied.votes(h.disk.id)
+}
 
 func (w *World) campaign(h *host) bool {
 	if !h.mayLead() {
@@ -163,7 +165,7 @@ func (w *World) replicate(leader *host) {
 		}
 		if log.applied == log.last {
 			for _, h := range followers {
-				h.leader = leader
+				h.leader, h.lastLeader = leader, leader.disk.id
 			}
 			return
 		}

@@ -206,6 +206,7 @@ func (s *schedule) relent() {
 		{"thaw", func(h *host) bool { return h.frozen }},
 		{"mend", func(h *host) bool { return !h.sound() }},
 		{"make-room", func(h *host) bool { return h.full }},
+		{"mend-disk", func(h *host) bool { return h.stuck() || h.syncTime != quickSync }},
 		{"confirm", func(h *host) bool { return len(h.prompts) > 0 }},
 		{"mount", func(h *host) bool { return h.unmounted != nil }},
 	} {
@@ -239,7 +240,7 @@ var faultKinds = []faultKind{
 	{strike: func(s *schedule) {
 		s.do(pick(s, "recover", "ask-recover"), s.one(), pick(s, "", "--allow-empty", s.one()))
 	}},
-	toSome("confirm", "interrupt"), toSome("power-cut"), toSome("disk-full"),
+	toSome("confirm", "interrupt"), toSome("power-cut"), toSome("disk-full"), toSome("stall-disk", "slow-disk", "stall-disk", "hang"),
 	{strike: func(s *schedule) { s.do("skew", s.one(), pick(s, "-24h", "-7m", "7m", "24h")) }},
 	{strike: func(s *schedule) { s.do(pick(s, "recover", "restore", "ask-restore"), s.one()) }},
 	{strike: func(s *schedule) { s.do(pick(s, "space 600 100 100", "rotate "+strings.Join(s.names, " "))) }},

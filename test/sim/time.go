@@ -52,8 +52,9 @@ func (w *World) waitOut() {
 // advance moves the clocks on. What the hosts report may change with the time alone.
 func (w *World) advance(d time.Duration) {
 	w.now = w.now.Add(d)
+	anySlow := w.any(func(h *host) bool { return h.syncTime != quickSync })
 	for _, h := range w.hosts {
-		h.hasNews = h.hasNews || h.running && (w.now.Sub(h.startedAt) < d+time.Second || h.disk.space.Size > 0)
+		h.hasNews = h.hasNews || h.running && (w.now.Sub(h.startedAt) < d+time.Second || h.disk.space.Size > 0 || h.stuck() || anySlow)
 	}
 	w.changed()
 }

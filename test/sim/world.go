@@ -12,6 +12,8 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
+const quickSync, slowSync = time.Millisecond, 50 * time.Millisecond
+
 // World is everything that a script acts on.
 type World struct {
 	// hosts are sorted by address.
@@ -51,6 +53,8 @@ type host struct {
 	// skew is how far its clock is from the true time.
 	skew     time.Duration
 	ownStore *store
+	// syncTime is what a sync takes on its disk.
+	syncTime time.Duration
 	// caVersions are those in its CA directory, newest first.
 	caVersions []string
 	rotations  int
@@ -78,7 +82,7 @@ func (w *World) host(name string) *host {
 	if h := w.find(func(h *host) bool { return h.name == name }); h != nil {
 		return h
 	}
-	h := &host{world: w, name: name, roster: []string{name}, volume: volume{disk: blankDisk()}}
+	h := &host{world: w, name: name, roster: []string{name}, volume: volume{disk: blankDisk()}, syncTime: quickSync}
 	w.hosts = append(w.hosts, h)
 	w.readdress(h, name)
 	return h

@@ -114,6 +114,8 @@ var faults = []fault{
 	{"partition", false, func(c *campaign, h *harness.Host) func() { return c.cutOff(h) }},
 	{"cut between two hosts", false, func(c *campaign, h *harness.Host) func() { return c.cutBetween(h, pickOf(c, c.Others(h)...)) }},
 	{"full disk", false, func(c *campaign, h *harness.Host) func() { return fillDisk(c.t, filepath.Dir(h.Dir), 0) }},
+	{"stalled disk", false, func(_ *campaign, h *harness.Host) func() { return h.Syncs.Delay(harness.Stalled) }},
+	{"slow disk", false, func(_ *campaign, h *harness.Host) func() { return h.Syncs.Delay(50 * time.Millisecond) }},
 	{"store outage", false, func(c *campaign, _ *harness.Host) func() {
 		c.store.down.Store(true)
 		return func() { c.store.down.Store(false) }

@@ -99,7 +99,7 @@ func startCampaign(t *testing.T, seed uint64, s3 *harness.S3, totals *tally) *ca
 			"--enable-v2", "--recover-after=1s", harness.SmallQuota,
 		}
 	}
-	c.Start()
+	c.ControlSyncs().Start()
 	c.AwaitHealthy()
 	c.writer = c.StartWriter()
 	return c

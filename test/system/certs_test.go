@@ -11,6 +11,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -25,6 +26,8 @@ type certificates struct {
 	// serverOnly has the same key, and is no good for a client.
 	serverOnly string
 	client     *tls.Config
+	// renew writes cert again, with another end.
+	renew func(until time.Time)
 }
 
 // issue writes them under the names that Karmada uses.
@@ -58,6 +61,12 @@ func issue(t *testing.T, dir string, addresses ...string) certificates {
 	c.ca = write("etcd-ca.crt", "CERTIFICATE", caDER, err)
 	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
 	c.cert = write("etcd-server.crt", "CERTIFICATE", leafDER, err)
+	renewed := *leaf
+	c.renew = func(until time.Time) {
+		renewed.NotAfter = until
+		der, err := x509.CreateCertificate(rand.Reader, &renewed, ca, key.Public(), caKey)
+		harness.Must(t, os.Rename(write("renewed.crt", "CERTIFICATE", der, err), c.cert))
+	}
 	leaf.ExtKeyUsage = leaf.ExtKeyUsage[:1]
 	serverDER, err := x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)
 	c.serverOnly = write("server-only.crt", "CERTIFICATE", serverDER, err)

@@ -5,9 +5,11 @@ package system
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -48,6 +50,12 @@ func TestAFullDiskCostsNoData(t *testing.T) {
 	free := fillDisk(t, disk, 0)
 	putMegabytes(c.Hosts[0], 8)
 	h.Process.AwaitLog("no space left")
+	for _, asked := range []*harness.Host{h, c.Hosts[0]} {
+		awaitCause(t, asked, h, "disk-full")
+		asked.AwaitStatus("name the disk", func(s status.Status) bool {
+			return strings.Contains(s.Reason, h.Address()) && strings.Contains(s.Reason, "full") && strings.Contains(s.Next, "make room")
+		})
+	}
 	writer.AwaitProgress()
 	harness.Throughout(t, 5*time.Second, "the member to stay", func() error {
 		for _, m := range c.Hosts[0].Members().Members {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,7 +52,8 @@ func ask(ctx context.Context, h roster.Host) (v view, err error) {
 func viewOf(s status.Status) view {
 	v := view{name: s.Cluster}
 	v.identity = identity{ClusterID: s.ClusterID, Lineage: s.Lineage, Generation: s.Generation}
-	if s.State == status.Healthy || s.State == status.Degraded {
+	sick := slices.ContainsFunc(s.Members, func(m status.Member) bool { return m.Address == s.Address && !m.Healthy })
+	if (s.State == status.Healthy || s.State == status.Degraded) && !sick {
 		v.authority = inQuorum
 	}
 	for _, m := range s.Members {
@@ -60,6 +62,9 @@ func viewOf(s status.Status) view {
 		})
 		if !m.Healthy {
 			v.unready = append(v.unready, m.Address)
+		}
+		if m.Cause == status.Unreachable {
+			v.unreachable = append(v.unreachable, m.Address)
 		}
 		if v.authority == inQuorum && m.Role == status.Leader && m.Address == s.Address {
 			v.authority = leading

@@ -31,6 +31,8 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interv
 type Backend struct {
 	Address string
 	Ready   bool
+	// Unreachable means that its host is frozen or off, and so cannot send its clients away.
+	Unreachable bool
 }
 
 // A route is a backend and the lifetime of the connections to it.
@@ -101,8 +103,8 @@ func (g *Gateway) Addresses() []string {
 	return addresses
 }
 
-// SetBackends replaces the list. Connections to a backend that left it are
-// closed; those to one that is merely not ready stay.
+// SetBackends replaces the list. Connections to a backend that left it are closed, and so are those to one that
+// has become unreachable while another is ready. Those to one that is merely not ready stay.
 func (g *Gateway) SetBackends(backends []Backend) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -114,7 +116,12 @@ func (g *Gateway) SetBackends(backends []Backend) {
 		var r route
 		if i := indexOf(g.routes, backend.Address); i >= 0 {
 			r = g.routes[i]
-		} else {
+		}
+		backend.Unreachable = backend.Unreachable && slices.ContainsFunc(backends, func(b Backend) bool { return b.Ready })
+		if r.listed != nil && backend.Unreachable && !r.Unreachable {
+			r.delist()
+		}
+		if r.listed == nil || r.listed.Err() != nil {
 			r.listed, r.delist = context.WithCancel(g.open)
 		}
 		r.Backend = backend

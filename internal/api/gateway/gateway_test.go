@@ -93,12 +93,12 @@ func TestChoiceOfBackend(t *testing.T) {
 		backends []Backend
 		want     map[string]int
 	}{
-		"spreads over the ready": {[]Backend{{a, true}, {b, false}, {c, true}}, map[string]int{"a": 3, "c": 3}},
-		"none is ready":          {[]Backend{{a, false}, {b, false}}, map[string]int{"a": 3, "b": 3}},
-		"a dial fails":           {[]Backend{{undialable, true}, {a, true}, {b, false}}, map[string]int{"a": 6}},
-		"every ready one fails":  {[]Backend{{undialable, true}, {b, false}}, map[string]int{"b": 6}},
-		"one is listed twice":    {[]Backend{{a, true}, {a, true}, {b, true}}, map[string]int{"a": 3, "b": 3}},
-		"all fail":               {[]Backend{{undialable, true}}, map[string]int{"": 6}},
+		"spreads over the ready": {[]Backend{ready(a), unready(b), ready(c)}, map[string]int{"a": 3, "c": 3}},
+		"none is ready":          {[]Backend{unready(a), unready(b)}, map[string]int{"a": 3, "b": 3}},
+		"a dial fails":           {[]Backend{ready(undialable), ready(a), unready(b)}, map[string]int{"a": 6}},
+		"every ready one fails":  {[]Backend{ready(undialable), unready(b)}, map[string]int{"b": 6}},
+		"one is listed twice":    {[]Backend{ready(a), ready(a), ready(b)}, map[string]int{"a": 3, "b": 3}},
+		"all fail":               {[]Backend{ready(undialable)}, map[string]int{"": 6}},
 		"there are none":         {nil, map[string]int{"": 6}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -117,17 +117,17 @@ func TestChoiceOfBackend(t *testing.T) {
 
 func TestOnlyLeavingTheListEndsConnections(t *testing.T) {
 	a, b := backend(t, "a"), backend(t, "b")
-	g := open(t, maxConnections, Backend{a, true})
+	g := open(t, maxConnections, ready(a))
 	toA, _ := dial(t, g)
-	g.SetBackends([]Backend{{a, false}, {b, true}})
+	g.SetBackends([]Backend{unready(a), ready(b)})
 	toB, _ := dial(t, g)
-	g.SetBackends([]Backend{{a, false}})
+	g.SetBackends([]Backend{unready(a)})
 	wantClosed(t, toB)
 	wantEcho(t, toA)
 }
 
 func TestConnectionLimit(t *testing.T) {
-	g := open(t, 1, Backend{backend(t, "a"), true})
+	g := open(t, 1, ready(backend(t, "a")))
 	first, _ := dial(t, g)
 	if _, name := dial(t, g); name != "" {
 		t.Fatal("a connection beyond the limit was served")
@@ -145,7 +145,7 @@ func TestConnectionLimit(t *testing.T) {
 }
 
 func TestCloseEndsConnectionsAndFreesPorts(t *testing.T) {
-	g := open(t, maxConnections, Backend{backend(t, "a"), true})
+	g := open(t, maxConnections, ready(backend(t, "a")))
 	conn, _ := dial(t, g)
 	must(t, g.Close())
 	wantClosed(t, conn)
@@ -159,3 +159,6 @@ func TestCloseEndsConnectionsAndFreesPorts(t *testing.T) {
 	must(t, err)
 	must(t, again.Close())
 }
+
+func ready(address string) Backend   { return Backend{Address: address, Ready: true} }
+func unready(address string) Backend { return Backend{Address: address} }

@@ -63,7 +63,8 @@ type view struct {
 	host      string // the peer address that was asked
 	name      string // of the cluster; stock etcd has none
 	authority authority
-	unready   []string // peer addresses
+	// These are peer addresses.
+	unready, unreachable []string
 }
 
 // An outcome is what one round of asking amounts to.
@@ -102,7 +103,10 @@ func conclude(known membership, name string, views []view, asked int) outcome {
 		serves := slices.ContainsFunc(current, func(v view) bool {
 			return v.host == m.Peer && v.ClusterID == o.ClusterID && v.authority > cutOff
 		})
-		o.backends = append(o.backends, Backend{Address: m.Client, Ready: serves && !slices.Contains(best.unready, m.Peer)})
+		answers := slices.ContainsFunc(views, func(v view) bool { return v.host == m.Peer })
+		o.backends = append(o.backends, Backend{
+			Address: m.Client, Ready: serves && !slices.Contains(best.unready, m.Peer), Unreachable: !answers && slices.Contains(best.unreachable, m.Peer),
+		})
 	}
 	return o
 }

@@ -70,6 +70,7 @@ func (g gauges) addMembers(members []Member) {
 	var (
 		info     = g.define("member_info", "Always 1. The labels give the member's role and release.", slices.Concat(who, []string{"role", "version"})...)
 		healthy  = g.define("member_healthy", "1 if the member is a ready voter or a spare.", who...)
+		problem  = g.define("member_problem", "1 for the cause that has been seen to be wrong with the member, 0 for the others.", slices.Concat(who, []string{"cause"})...)
 		lag      = g.define("member_lag_entries", "Log entries that the member is behind the one that has most.", who...)
 		revision = g.define("member_revision", "The last revision that the member holds.", who...)
 		size     = g.define("member_db_bytes", "The size of the member's database file.", who...)
@@ -79,6 +80,9 @@ func (g gauges) addMembers(members []Member) {
 	for _, m := range members {
 		info(1, m.Name, m.Address, m.ID, m.Role, m.Version)
 		healthy(oneIf(m.Healthy), m.Name, m.Address, m.ID)
+		for _, cause := range Causes {
+			problem(oneIf(cause == m.Cause), m.Name, m.Address, m.ID, cause)
+		}
 		if m.Lag != nil {
 			lag(float64(*m.Lag), m.Name, m.Address, m.ID)
 		}

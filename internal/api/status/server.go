@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -23,7 +23,7 @@ const (
 )
 
 // NewServer returns the server of the status port. It answers GET and HEAD
-// without a body, on at most 1024 connections. A request has 5 s and 16 KiB to
+// without a body, on at most 1024 connections, of which a new one ends the idlest. A request has 5 s and 16 KiB to
 // arrive, the source 5 s to answer, and the whole reply 15 s. An idle connection
 // is closed after a minute.
 func NewServer(source Source, log *slog.Logger) *http.Server {
@@ -71,14 +71,29 @@ func secure(next http.Handler) http.Handler {
 	})
 }
 
-func limitConnections(limit int64) func(net.Conn, http.ConnState) {
-	var open atomic.Int64
+// limitConnections makes room for each new connection, so that idle ones cannot keep a probe out.
+func limitConnections(limit int) func(net.Conn, http.ConnState) {
+	var mu sync.Mutex
+	// Each has the connection whose state changed longest ago first.
+	var idle, active []net.Conn
 	return func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew && open.Add(1) > limit {
-			_ = conn.Close()
+		mu.Lock()
+		defer mu.Unlock()
+		is := func(other net.Conn) bool { return other == conn }
+		idle, active = slices.DeleteFunc(idle, is), slices.DeleteFunc(active, is)
+		if state == http.StateNew && len(idle)+len(active) >= limit {
+			from := &idle
+			if len(idle) == 0 {
+				from = &active
+			}
+			go (*from)[0].Close() // under TLS this writes
+			*from = (*from)[1:]
 		}
-		if state == http.StateClosed {
-			open.Add(-1)
+		switch state {
+		case http.StateNew, http.StateIdle:
+			idle = append(idle, conn)
+		case http.StateActive:
+			active = append(active, conn)
 		}
 	}
 }

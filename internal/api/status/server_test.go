@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 )
 
 type source struct {
@@ -107,19 +108,23 @@ func TestRequestLimits(t *testing.T) {
 	}
 }
 
-func TestConnectionLimit(t *testing.T) {
-	track := limitConnections(1)
-	admit := func() (net.Conn, bool) {
-		conn, _ := net.Pipe()
-		track(conn, http.StateNew)
-		return conn, conn.SetDeadline(outage.Decisions[0].Time) == nil
+func TestANewConnectionEndsTheIdlest(t *testing.T) {
+	track := limitConnections(3)
+	open := func() (near, far net.Conn) {
+		near, far = net.Pipe()
+		track(near, http.StateNew)
+		return near, far
 	}
-	first, firstOpen := admit()
-	second, secondOpen := admit()
-	track(first, http.StateClosed)
-	track(second, http.StateClosed)
-	if _, thirdOpen := admit(); !firstOpen || secondOpen || !thirdOpen {
-		t.Errorf("open: %t, %t, %t", firstOpen, secondOpen, thirdOpen)
+	busy, _ := open()
+	track(busy, http.StateActive)
+	_, idlest := open()
+	idle, _ := open()
+	open()
+	if _, err := idlest.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("the idlest gave %v", err)
+	}
+	if err := errors.Join(busy.SetDeadline(time.Time{}), idle.SetDeadline(time.Time{})); err != nil {
+		t.Errorf("another was closed: %v", err)
 	}
 }
 

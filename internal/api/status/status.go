@@ -36,6 +36,12 @@ const (
 	Spare   = "spare"
 )
 
+// Unreachable is the cause for a member whose host answers nothing.
+const Unreachable = "unreachable"
+
+// Causes are what can be seen to be wrong with a member.
+var Causes = []string{"disk-stalled", "disk-full", "disk-slow", "certificate-expired", "one-way-link", Unreachable}
+
 // Status is one member's view of its cluster. Anyone may read it, so it must
 // hold no key, value or secret.
 type Status struct {
@@ -86,6 +92,8 @@ type Member struct {
 	Revision int64 `json:"revision"`
 	// Lag is how many log entries it is behind the member that has most; nil if unknown.
 	Lag *uint64 `json:"lag"`
+	// Cause is one of Causes, if that has been seen to be wrong with it.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Certificate is one that the host presents or trusts.

@@ -75,7 +75,7 @@ func describeFault(err error) string {
 		return errWebPage.Error() + "; give the port of the S3 API, not that of a console"
 	}
 	switch cause := neterr.Classify(err); cause.Kind {
-	case neterr.Untrusted:
+	case neterr.Untrusted, neterr.Expired:
 		return cause.Error() + "; check the endpoint's name, and put its CA in AWS_CA_BUNDLE"
 	case neterr.Unresolved:
 		return cause.Error() + "; check the endpoint and this host's DNS"

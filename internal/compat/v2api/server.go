@@ -42,6 +42,8 @@ type Cluster interface {
 	Raft() (index, term uint64)
 	Leads() bool
 	AuthEnabled() bool
+	// SteppedAside reports whether the member sends its clients away. next is closed when it next begins to.
+	SteppedAside() (now bool, next <-chan struct{})
 }
 
 // Server is the handler of /v2/.
@@ -76,6 +78,9 @@ func Start(ctx context.Context, client Client, cluster Cluster, log *slog.Logger
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Etcd-Cluster-ID", s.cluster.ID())
+	if aside, _ := s.cluster.SteppedAside(); aside {
+		w.Header().Set("Connection", "close") // a gateway gives the next one to another member
+	}
 	switch path := r.URL.Path; {
 	case s.cluster.AuthEnabled():
 		// This server's own client is not its caller's, so it may not act for anyone.
@@ -159,6 +164,12 @@ func (s *Server) serveWatch(ctx context.Context, w http.ResponseWriter, from *ht
 		s.watchers.end(watcher)
 	}()
 	s.setHeaders(w, index)
+	// Some clients never ask again after a reply that was cut. Without chunks the end of
+	// the connection is the end of the reply, so that is whole even if this process is killed.
+	if len(watcher.events) == 0 && from.ProtoMajor == 1 {
+		w.Header().Set("Transfer-Encoding", "identity")
+	}
+	_, steppingAside := s.cluster.SteppedAside()
 	for http.NewResponseController(w).Flush() == nil {
 		select {
 		case event, more := <-watcher.events:
@@ -169,6 +180,8 @@ func (s *Server) serveWatch(ctx context.Context, w http.ResponseWriter, from *ht
 				return nil
 			}
 		case <-from.Context().Done():
+			return nil
+		case <-steppingAside:
 			return nil
 		case <-s.running.Done():
 			return nil

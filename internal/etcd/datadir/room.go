@@ -130,7 +130,7 @@ func (d *Dir) Room() (model.Room, error) {
 	if err != nil {
 		return model.Room{}, err
 	}
-	room := model.Room{WALFree: u.wal.free, Aside: d.asideBytes()}
+	room := model.Room{WALFree: u.wal.free, Full: min(u.wal.free, u.snap.free) < smallFiles, Aside: d.asideBytes()}
 	if atRest := d.lastSeen().content != ""; atRest {
 		u = u.freeing(u.wal.device, sizeIn(d.wal(), isSpare))
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
@@ -25,19 +26,28 @@ type Engine struct {
 	// changed is called when View may have something new. It must not block.
 	changed func()
 
-	gate     *gate
-	bounces  bounces
+	// peers reaches the other members' peer ports as Raft does.
+	peers *http.Transport
+
+	gate     gate
+	absence  absence
+	streams  streams
 	inFlight inFlight
+	memory   memoryGuard
+	pace     pace
 
 	probes                         *http.ServeMux
 	ready, unannounced, defragging atomic.Bool
-	measuring                      sync.Mutex
-	measured                       atomic.Pointer[measurement]
+	// readDue and measureDue have a value when there is reason to look before the usual time.
+	readDue, measureDue chan struct{}
+	measuring           sync.Mutex
+	measured            atomic.Pointer[measurement]
 
 	// leaving is set first, and closing once etcd's errors are expected.
 	leaving, closing atomic.Bool
 	stopOnce         sync.Once
-	stopping         chan struct{}
+	// started is closed once the fields that describe etcd are set.
+	started, stopping chan struct{}
 
 	mu       sync.Mutex
 	routes   map[model.ID]route
@@ -48,8 +58,8 @@ type Engine struct {
 // The config must have been through Validate.
 func Start(ports *server.Ports, config embed.Config, name string, changed func()) (*Engine, error) {
 	e := &Engine{
-		changed: changed, gate: newGate(),
-		stopping: make(chan struct{}), routes: map[model.ID]route{},
+		changed: changed, readDue: make(chan struct{}, 1), measureDue: make(chan struct{}, 1),
+		started: make(chan struct{}), stopping: make(chan struct{}), routes: map[model.ID]route{},
 	}
 	e.inFlight.newEpoch()
 	e.measured.Store(&measurement{})
@@ -60,6 +70,10 @@ func Start(ports *server.Ports, config embed.Config, name string, changed func()
 	config.InitialCluster = config.InitialClusterFromName(name)
 	config.GRPCAdditionalServerOptions = slices.Concat(config.GRPCAdditionalServerOptions, e.interceptors())
 
+	var err error
+	if e.peers, err = transport.NewTransport(server.WithPolicy(&config, config.PeerTLSInfo), sentinelLife); err != nil {
+		return nil, err
+	}
 	etcd, err := ports.Start(config)
 	if err != nil {
 		return nil, err
@@ -67,7 +81,10 @@ func Start(ports *server.Ports, config embed.Config, name string, changed func()
 	e.etcd, e.server, e.internals = etcd, etcd.Server, internalsOf(etcd.Server)
 	e.probes = http.NewServeMux()
 	etcdhttp.HandleHealth(e.server.Logger(), e.probes, e.server)
+	e.allowCheckpoints()
+	close(e.started)
 	go e.campaignOnceLinked()
+	go e.watchTraffic()
 	go e.trackReadiness()
 	go e.watchAnnouncement()
 	go e.trackSpace()
@@ -94,5 +111,13 @@ func (e *Engine) pause(d time.Duration) bool {
 		return false
 	default:
 		return true
+	}
+}
+
+// nudge wakes the goroutine that waits on due, without waiting for it.
+func nudge(due chan<- struct{}) {
+	select {
+	case due <- struct{}{}:
+	default:
 	}
 }

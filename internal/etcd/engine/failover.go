@@ -5,13 +5,11 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"net/url"
 	"slices"
 	"syscall"
 	"time"
 
-	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.etcd.io/raft/v3"
@@ -74,18 +72,8 @@ func (e *Engine) seesStop(ctx context.Context, peerURL *url.URL) bool {
 }
 
 func (e *Engine) saysStopped(ctx context.Context, peerURL *url.URL) bool {
-	peers, err := transport.NewTransport(e.server.Cfg.PeerTLSInfo, sentinelLife)
-	if err != nil {
-		return false
-	}
-	defer peers.CloseIdleConnections()
-	request := &http.Request{URL: peerURL.ResolveReference(&url.URL{Path: "/version"}), Header: http.Header{}}
-	response, err := peers.RoundTrip(request.WithContext(ctx))
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.Header.Get(server.StoppedHeader) != ""
+	header, err := e.askPeer(ctx, peerURL, "/version")
+	return err == nil && header.Get(server.StoppedHeader) != ""
 }
 
 func (e *Engine) urlOf(id types.ID) (*url.URL, bool) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -162,12 +163,101 @@ func TestClientv3TakesABouncedWriteElsewhereOnce(t *testing.T) {
 	}
 }
 
-func TestAClientWithOneEndpointIsServedThroughAPause(t *testing.T) {
+func TestAMemberThatHasSteppedAsideServesOnlyWhatNeedsNoLeader(t *testing.T) {
 	t.Parallel()
 	engines := startThree(t)
-	engines[1].sendClientsAway(t.Context())
-	_, err := clientOf(t, engines[1]).Put(t.Context(), "k", "v")
+	aside, ctx := engines[1], t.Context()
+	everywhere, pinned := clientOf(t, engines...), clientOf(t, aside)
+	aside.StepAside(true)
+	for range 9 {
+		response, err := everywhere.Put(ctx, "k", "v")
+		if harness.Must(t, err); response.Header.MemberId == uint64(aside.server.MemberID()) {
+			t.Fatal("it took a write")
+		}
+	}
+	_, err := pinned.Get(ctx, "k", clientv3.WithSerializable())
 	harness.Must(t, err)
+
+	// A client with no other endpoint is served once the member is back.
+	done := make(chan error)
+	go func() {
+		_, err := pinned.Put(ctx, "k", "v")
+		done <- err
+	}()
+	harness.Must(t, harness.Read(ctx, everywhere))
+	aside.StepAside(false)
+	harness.Must(t, <-done)
+}
+
+func TestOnlyAWatchThatCanResumeIsSentAway(t *testing.T) {
+	t.Parallel()
+	e, ctx := startThree(t)[1], t.Context()
+	client := clientOf(t, e)
+	watch := func(key string) etcdserverpb.Watch_WatchClient {
+		stream, err := etcdserverpb.NewWatchClient(client.ActiveConnection()).Watch(ctx, grpc.WaitForReady(true))
+		harness.Must(t, err)
+		create := &etcdserverpb.WatchRequest_CreateRequest{CreateRequest: &etcdserverpb.WatchCreateRequest{Key: []byte(key)}}
+		harness.Must(t, stream.Send(&etcdserverpb.WatchRequest{RequestUnion: create}))
+		_, err = stream.Recv()
+		harness.Must(t, err)
+		return stream
+	}
+	quiet, busy := watch("quiet"), watch("busy")
+	var revision int64
+	for range 3 {
+		response, err := client.Put(ctx, "busy", "v")
+		harness.Must(t, err)
+		_, err = busy.Recv()
+		harness.Must(t, err)
+		revision = response.Header.Revision
+	}
+	harness.Must(t, e.Compact(ctx, revision))
+
+	e.StepAside(true)
+	if _, err := busy.Recv(); !errors.Is(rpctypes.Error(err), rpctypes.ErrStopped) {
+		t.Fatalf("the busy watch gave %v", err)
+	}
+	e.StepAside(false)
+	_, err := client.Put(ctx, "quiet", "v")
+	harness.Must(t, err)
+	if response, err := quiet.Recv(); len(response.GetEvents()) != 1 {
+		t.Fatalf("the quiet watch gave %v, %v", response, err)
+	}
+}
+
+func TestALeaseIsRenewedWhileADefragLocksTheDatabase(t *testing.T) {
+	t.Parallel()
+	follower, ctx := startThree(t)[1], t.Context()
+	client := clientOf(t, follower)
+	granted, err := client.Grant(ctx, 1000)
+	harness.Must(t, err)
+	_, err = client.KeepAliveOnce(ctx, granted.ID)
+	harness.Must(t, err)
+
+	follower.defragging.Store(true)
+	database := follower.server.Backend().ReadTx().(sync.Locker)
+	database.Lock()
+	defer database.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+	defer cancel()
+	if renewed, err := client.KeepAliveOnce(ctx, granted.ID); err != nil || renewed.TTL != 1000 {
+		t.Fatalf("the renewal gave %v, %v", renewed, err)
+	}
+}
+
+func TestACheckpointThatIsLeftBehindShortensNoRenewedLease(t *testing.T) {
+	t.Parallel()
+	leader, ctx := startThree(t)[0], t.Context()
+	client := clientOf(t, leader)
+	granted, err := client.Grant(ctx, 1000)
+	harness.Must(t, err)
+	harness.Must(t, leader.commitCheckpoints(ctx, []*etcdserverpb.LeaseCheckpoint{{ID: int64(granted.ID), Remaining_TTL: 5}}))
+	_, err = client.KeepAliveOnce(ctx, granted.ID)
+	harness.Must(t, err)
+	left, err := client.TimeToLive(ctx, granted.ID)
+	if harness.Must(t, err); left.TTL < 900 {
+		t.Fatalf("the lease has %d s left", left.TTL)
+	}
 }
 
 func TestAWatchThatReachesALearnerLivesOn(t *testing.T) {

@@ -5,16 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"slices"
 	"time"
-
-	"go.etcd.io/etcd/pkg/v3/traceutil"
-	"go.etcd.io/etcd/server/v3/storage/mvcc"
 )
 
 const (
-	// hashPage is how many keys are read at a time.
-	hashPage = 64
 	// gentleTime is how long a hash rests so much that clients do not notice it. Then it
 	// hurries, to end before its revision is compacted, which Kubernetes does within 5 to 10 minutes.
 	gentleTime = 2 * time.Minute
@@ -34,19 +28,13 @@ func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
 	var keys int
 	var owed time.Duration
 	hurryAt := time.Now().Add(gentleTime)
-	for from, more := []byte{0}, true; more; {
+	for pages := (pager{engine: e, from: allKeys, end: allKeys, revision: revision}); !pages.done; {
 		began := time.Now()
-		var page *mvcc.RangeResult
-		err := errStopping
-		e.whileOpen(func() {
-			read := e.server.KV().Read(mvcc.SharedBufReadTxMode, traceutil.TODO())
-			defer read.End()
-			page, err = read.Range(ctx, from, []byte{}, mvcc.RangeOptions{Rev: revision, Limit: hashPage})
-		})
+		page, err := pages.next(ctx, pageKeys)
 		if err != nil {
 			return "", err
 		}
-		for _, kv := range page.KVs {
+		for _, kv := range page {
 			var header []byte
 			for _, n := range []int64{int64(len(kv.Key)), int64(len(kv.Value)), kv.CreateRevision, kv.ModRevision, kv.Version, kv.Lease} {
 				header = binary.AppendVarint(header, n)
@@ -54,9 +42,7 @@ func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
 			_, _ = hash.Write(append(header, kv.Key...))
 			_, _ = hash.Write(kv.Value)
 		}
-		if keys, more = keys+len(page.KVs), len(page.KVs) == hashPage; more {
-			from = slices.Concat(page.KVs[hashPage-1].Key, []byte{0})
-		}
+		keys += len(page)
 		rest := gentleRest * time.Since(began)
 		if began.After(hurryAt) {
 			rest = hurriedRest * time.Since(began)

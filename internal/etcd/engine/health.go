@@ -11,20 +11,22 @@ import (
 )
 
 const (
-	// readinessInterval is the pause between a member's checks of itself.
+	// readinessInterval is the pause between a member's checks of itself. While nothing is written
+	// and heartbeats flow, a read would prove little more, and restingInterval takes its place.
 	readinessInterval  = 250 * time.Millisecond
+	restingInterval    = 5 * time.Second
 	announcementChecks = 3
 )
 
 // Check makes a linearizable read barrier, and so proves that this member has a
 // quorum and has caught up. It needs no credentials and touches no key.
-func (e *Engine) Check(ctx context.Context) error {
-	select {
-	case <-e.server.ReadyNotify():
-	default:
+func (e *Engine) Check(ctx context.Context) error { return e.checkWithin(ctx, e.electionTimeout()) }
+
+func (e *Engine) checkWithin(ctx context.Context, timeout time.Duration) error {
+	if !e.published() {
 		return errors.New("etcd has not reached a leader since it started")
 	}
-	ctx, cancel := context.WithTimeout(ctx, e.electionTimeout())
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		err := e.server.LinearizableReadNotify(ctx)
@@ -37,10 +39,10 @@ func (e *Engine) Check(ctx context.Context) error {
 	}
 }
 
-// Probes returns stock's /health, /livez and /readyz. It is nil while clients are sent away:
+// Probes returns stock's /health, /livez and /readyz. It is nil during planned work:
 // a defrag that nobody asked for must not fail a liveness probe.
 func (e *Engine) Probes() http.Handler {
-	if e.gate.away.Load() || e.defragging.Load() {
+	if e.leaving.Load() || e.defragging.Load() {
 		return nil
 	}
 	return e.probes
@@ -55,21 +57,24 @@ func (e *Engine) trackReadiness() {
 	published := e.server.ReadyNotify()
 	for {
 		newLeader := e.server.LeaderChangedNotify()
-		leader, committed := e.server.Leader(), e.server.CommittedIndex()
-		err := e.Check(context.Background())
-		ready := err == nil
+		// A slow read is still a read, for as long as etcd lets a client's take.
+		e.pace.beginRead(time.Now())
+		ready := e.checkWithin(context.Background(), e.server.Cfg.ReqTimeout()) == nil
+		if ready {
+			e.pace.endRead(time.Now(), e.electionTimeout())
+		}
 		if e.ready.Swap(ready) != ready {
 			e.changed()
 		}
-		// A leader that has neither answered nor committed for a whole election timeout
-		// is due for replacing. Raft would wait up to as long again, at random.
-		if errors.Is(err, context.DeadlineExceeded) && e.server.AppliedIndex() == committed && e.server.CommittedIndex() == committed {
-			e.suspect(leader)
+		next, due := restingInterval, e.readDue
+		if !ready {
+			next, due = readinessInterval, nil
 		}
 		select {
 		case <-published:
 			published = nil
-		case <-time.After(readinessInterval):
+		case <-due:
+		case <-time.After(next):
 		case <-newLeader:
 			e.changed()
 		case <-e.server.StoppingNotify():

@@ -4,20 +4,13 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/status"
-
-	"github.com/autoetcd/autoetcd/internal/etcd/server"
 )
-
-// errGoElsewhere has the one wording that makes clientv3 send even a write again,
-// to its next endpoint. It is only for requests that etcd has not seen.
-var errGoElsewhere = status.Error(codes.Unavailable, "there is no connection available")
 
 func (e *Engine) interceptors() []grpc.ServerOption {
 	return []grpc.ServerOption{
@@ -44,13 +37,17 @@ func isShort(method string) bool {
 }
 
 func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	if !isShort(info.FullMethod) {
+	<-e.started
+	if ctx = e.withoutForeignToken(ctx); !isShort(info.FullMethod) {
 		return handle(ctx, request)
 	}
-	welcome := e.gate.enter(ctx)
+	e.gate.enter(ctx)
 	defer e.gate.leave()
-	if !welcome && e.bounce(ctx, request) {
+	if e.refuses(ctx, request) {
 		return nil, errGoElsewhere
+	}
+	if err := e.admitRead(ctx, request); err != nil {
+		return nil, err
 	}
 	// A read is not dropped: etcd retries it, or fails it by itself, when the leader changes.
 	if strings.HasSuffix(info.FullMethod, "/Range") {
@@ -70,48 +67,47 @@ func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.Una
 
 var errDropped = errors.New("dropped by a leader change")
 
-// bounce reports whether the client will take this request to another member.
-func (e *Engine) bounce(ctx context.Context, request any) bool {
-	caller, known := peer.FromContext(ctx)
-	if !known {
-		return false
-	}
-	// Through a gateway or a load balancer, only a new connection leads to another member.
-	server.AskToReconnect(ctx)
-	isClientv3 := len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataClientAPIVersionKey)) > 0
-	deadline, _ := ctx.Deadline()
-	return isClientv3 && (e.leaving.Load() || e.bounces.count(caller, request, deadline) <= maxBounces)
-}
-
 // interceptStream ends watches and keep-alives when clients are sent away, with
 // the error after which they resume on another member.
-func (e *Engine) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	stay := e.gate.currentStay()
-	resumable := info.IsClientStream
-	if stay.Err() != nil && (resumable || e.leaving.Load()) {
+func (e *Engine) interceptStream(service any, inner grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	<-e.started
+	ctx, cancel := context.WithCancelCause(e.withoutForeignToken(inner.Context()))
+	defer cancel(nil)
+	s := &stream{ServerStream: inner, ctx: ctx, cancel: cancel, resumeAt: map[int64]int64{}}
+	if resumable := info.IsClientStream; !resumable {
+		if e.leaving.Load() {
+			return rpctypes.ErrGRPCStopped
+		}
+		return handle(service, s)
+	}
+	defer e.streams.add(s)()
+	if e.refusesStream(ctx) {
 		return rpctypes.ErrGRPCStopped
 	}
-	if !resumable {
-		return handle(service, stream)
-	}
-	ctx, cancel := context.WithCancel(stream.Context())
-	defer cancel()
-	defer context.AfterFunc(stay, cancel)()
 	// clientv3 fetches a token from one member and at once shows it to the next. If
 	// that one has not applied it yet, the watch is refused and never resumes.
 	if len(metadata.ValueFromIncomingContext(ctx, rpctypes.TokenFieldNameGRPC)) > 0 {
 		_ = e.Check(ctx) // without a quorum, etcd judges the token as it would have
 	}
-	err := handle(service, endableStream{stream, ctx})
-	if stay.Err() != nil {
+	var served grpc.ServerStream = s
+	if info.FullMethod == pb.Lease_LeaseKeepAlive_FullMethodName {
+		served = &keepAliveStream{ServerStream: s, engine: e}
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- handle(service, served) }()
+	var err error
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		// To end a watch etcd needs locks that a stalled disk may be holding. The client does not wait for that.
+		select {
+		case err = <-ended:
+		case <-time.After(e.goodbyeTimeout() / 2):
+			err = ctx.Err()
+		}
+	}
+	if errors.Is(context.Cause(ctx), errSentAway) {
 		return rpctypes.ErrGRPCStopped
 	}
 	return err
 }
-
-type endableStream struct {
-	grpc.ServerStream
-	ctx context.Context
-}
-
-func (s endableStream) Context() context.Context { return s.ctx }

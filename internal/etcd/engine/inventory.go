@@ -2,13 +2,10 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/authpb"
-	"go.etcd.io/etcd/pkg/v3/traceutil"
 	"go.etcd.io/etcd/server/v3/storage/backend"
-	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
 
@@ -21,19 +18,15 @@ import (
 func (e *Engine) Inventory() (inventory.Inventory, error) {
 	holders := inventory.Holders{}
 	var owed time.Duration
-	for from := []byte{0}; ; {
+	for pages := (pager{engine: e, from: allKeys, end: allKeys}); !pages.done; {
 		began := time.Now()
-		page, err := e.latestKeys(from)
+		page, err := pages.next(context.Background(), pageKeys)
 		if err != nil {
 			return inventory.Inventory{}, err
 		}
-		for _, kv := range page.KVs {
+		for _, kv := range page {
 			holders.Note(kv)
 		}
-		if len(page.KVs) < hashPage {
-			break
-		}
-		from = slices.Concat(page.KVs[hashPage-1].Key, []byte{0})
 		if owed += time.Since(began); owed > 5*time.Millisecond {
 			e.pause(owed)
 			owed = 0
@@ -65,15 +58,4 @@ func readRoles(be backend.Backend) (roles []*authpb.Role, err error) {
 		return proto.Unmarshal(value, roles[len(roles)-1])
 	})
 	return roles, err
-}
-
-func (e *Engine) latestKeys(from []byte) (page *mvcc.RangeResult, err error) {
-	if !e.whileOpen(func() {
-		read := e.server.KV().Read(mvcc.SharedBufReadTxMode, traceutil.TODO())
-		defer read.End()
-		page, err = read.Range(context.Background(), from, []byte{}, mvcc.RangeOptions{Limit: hashPage})
-	}) {
-		return nil, errStopping
-	}
-	return page, err
 }

@@ -27,12 +27,13 @@ func (e *Engine) goodbyeTimeout() time.Duration { return e.stopBudget() / 10 }
 // Leave makes this member unready for good, and sends its clients elsewhere.
 func (e *Engine) Leave(ctx context.Context) {
 	e.leaving.Store(true)
-	e.sendClientsAway(ctx)
+	e.streams.endAll()
+	e.changed()
+	e.settle(ctx)
 }
 
-func (e *Engine) sendClientsAway(ctx context.Context) {
-	e.gate.sendAway()
-	e.changed()
+// settle waits for the requests in flight.
+func (e *Engine) settle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, e.SettleTimeout())
 	defer cancel()
 	e.gate.awaitEmpty(ctx)
@@ -52,14 +53,19 @@ func (e *Engine) HoldRequests(ctx context.Context) {
 			e.inFlight.dropWarning()
 		}
 	}()
-	ctx, cancel := context.WithTimeout(ctx, e.SettleTimeout())
-	defer cancel()
-	e.gate.awaitEmpty(ctx)
+	e.settle(ctx)
 	e.inFlight.forewarn(timeout)
 }
 
-// TransferLeadership passes leadership to another voter.
-func (e *Engine) TransferLeadership(ctx context.Context, to model.ID) error {
+// TransferLeadership passes leadership to another voter. With keepLeases, each ends when it would have.
+func (e *Engine) TransferLeadership(ctx context.Context, to model.ID, keepLeases bool) error {
+	if keepLeases {
+		undo, err := e.checkpointLeases(ctx)
+		defer undo()
+		if err != nil {
+			return fmt.Errorf("the time that leases have left was not recorded: %w", err)
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, e.transferTimeout())
 	defer cancel()
 	committed := e.server.FirstCommitInTermNotify()
@@ -78,10 +84,11 @@ func (e *Engine) TransferLeadership(ctx context.Context, to model.ID) error {
 func (e *Engine) Stop() {
 	e.stopOnce.Do(func() {
 		e.leaving.Store(true)
-		e.gate.sendAway()
+		e.streams.endAll()
 		e.closing.Store(true)
 		close(e.stopping)
 		e.etcd.Stop(e.goodbyeTimeout())
+		e.peers.CloseIdleConnections()
 	})
 }
 

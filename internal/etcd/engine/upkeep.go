@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// The database is measured more often as it nears the quota.
+	// The database is measured more often as it nears the quota, and seldom while nothing is written.
 	measureOften  = 25 * time.Millisecond
 	measureSeldom = 250 * time.Millisecond
+	measureAtRest = 2 * time.Second
 )
 
 // measurement is the part of a View that needs the database, which a defrag locks.
@@ -36,6 +37,11 @@ func (e *Engine) trackSpace() {
 		}
 		if !e.pause(pause) {
 			return
+		}
+		select {
+		case <-e.measureDue:
+		case <-time.After(measureAtRest):
+		case <-e.server.StoppingNotify():
 		}
 	}
 }
@@ -79,7 +85,8 @@ func (e *Engine) alarms() []model.Alarm {
 }
 
 // Defragment rewrites the database. The member goes on voting meanwhile, but
-// answers nothing, so it can send its clients elsewhere first.
+// answers nothing, so it can send its clients' next calls elsewhere first. Their
+// watches stay, since a quiet one could not resume after the compaction that came before.
 func (e *Engine) Defragment(ctx context.Context, sendClientsAway bool) error {
 	if old, err := os.OpenFile(e.server.Cfg.BackendPath(), os.O_WRONLY, 0); err == nil {
 		defer releaseSlowly(old, func() bool { return ctx.Err() == nil && e.pause(releasePause) })
@@ -87,11 +94,14 @@ func (e *Engine) Defragment(ctx context.Context, sendClientsAway bool) error {
 	e.defragging.Store(true)
 	defer e.defragging.Store(false)
 	if sendClientsAway {
-		e.sendClientsAway(ctx)
+		e.absence.pausing.Store(true)
+		e.changed()
 		defer e.changed()
-		defer e.bounces.forget()
-		defer e.gate.welcome()
+		defer e.absence.pausing.Store(false)
+		defer e.etcd.HoldConnections()()
+		e.pause(e.SettleTimeout() / 4) // for the calls that were on their way
 	}
+	e.settle(ctx)
 	err := errStopping
 	done := make(chan struct{})
 	go e.flushWhileDefragging(done)

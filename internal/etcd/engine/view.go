@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/storage/schema"
@@ -28,7 +29,8 @@ func (e *Engine) View() model.View {
 		Space:       measured.space, Alarms: e.alarms(), Auth: e.AuthEnabled(),
 		Routes: map[model.ID][]string{},
 	}
-	view.Ready = e.ready.Load() && e.inTouch() && !e.gate.away.Load()
+	view.Pace, view.SteppedAside = e.pace.at(time.Now()), e.absence.asideSince.Load() != nil
+	view.Ready = e.ready.Load() && e.inTouch() && !view.SteppedAside && !e.leaving.Load() && !e.absence.pausing.Load()
 
 	e.mu.Lock()
 	defer e.mu.Unlock()

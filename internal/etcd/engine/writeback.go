@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -17,9 +16,7 @@ func (e *Engine) flushWhileDefragging(done <-chan struct{}) {
 		}
 		copies, _ := filepath.Glob(filepath.Join(e.server.Cfg.SnapDir(), "db.tmp.*"))
 		for _, path := range copies {
-			if f, err := os.Open(path); err == nil {
-				_, _ = f.Sync(), f.Close() // etcd's own sync reports any error
-			}
+			syncFile(path)
 		}
 	}
 }

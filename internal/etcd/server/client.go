@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
@@ -28,6 +30,11 @@ type clients struct {
 
 	listeners      []net.Listener
 	toGRPC, toHTTP *queue
+	onClient       func([]*x509.Certificate) (closed func())
+	// native is nil until clients are served.
+	native atomic.Pointer[grpc.Server]
+	// held, if set, is closed when new gRPC connections may go on.
+	held atomic.Pointer[chan struct{}]
 
 	// A stop has two steps. First welcome ends, and then grace.
 	welcome, grace     context.Context
@@ -58,12 +65,28 @@ func (c *clients) start(etcd *etcdserver.EtcdServer, listeners []net.Listener) {
 	c.grace, c.cutOff = context.WithCancel(context.Background())
 	go func() {
 		defer close(c.drained)
-		select {
-		case <-etcd.ReadyNotify():
+		if c.awaitStart(etcd) {
 			c.serve(etcd)
-		case <-c.welcome.Done():
 		}
 	}()
+}
+
+// awaitStart reports false if a stop comes first. Stock etcd serves nobody until it has reached a leader. But
+// without a quorum a person wants to look at the data, and to save it, so a member that has served before then serves what it can.
+func (c *clients) awaitStart(etcd *etcdserver.EtcdServer) bool {
+	for {
+		select {
+		case <-etcd.ReadyNotify():
+			return true
+		case <-c.welcome.Done():
+			return false
+		case <-time.After(3 * etcd.Cfg.ElectionTimeout()):
+			if self := etcd.Cluster().Member(etcd.MemberID()); etcd.Lead() == 0 && self != nil && len(self.ClientURLs) > 0 {
+				etcd.Logger().Warn("there is no leader; until there is, only serializable reads and snapshots are served")
+				return true
+			}
+		}
+	}
 }
 
 // refuse takes no more connections, and asks the open ones to finish.
@@ -76,6 +99,7 @@ func (c *clients) refuse() {
 func (c *clients) serve(etcd *etcdserver.EtcdServer) {
 	log := etcd.Logger()
 	native := newGRPCServer(etcd, c.config, transportOptions...)
+	c.native.Store(native)
 	context.AfterFunc(c.grace, native.Stop)
 	// GracefulStop panics on a server that net/http has called, so those calls get their own.
 	var viaHTTP *grpc.Server
@@ -92,7 +116,6 @@ func (c *clients) serve(etcd *etcdserver.EtcdServer) {
 	}
 	web := newHTTPServer(etcd, c.config, gateway, viaHTTP)
 
-	log.Info("ready to serve client requests")
 	// Each ends only when stopped.
 	go func() { _ = native.Serve(c.toGRPC) }()
 	go func() { _ = web.Serve(c.toHTTP) }()
@@ -106,6 +129,11 @@ func (c *clients) serve(etcd *etcdserver.EtcdServer) {
 		}
 	}
 
+	select {
+	case <-etcd.ReadyNotify():
+		log.Info("ready to serve client requests")
+	case <-c.welcome.Done():
+	}
 	<-c.welcome.Done()
 	closeAll([]net.Listener{c.toGRPC, c.toHTTP})
 	var draining sync.WaitGroup
@@ -124,11 +152,26 @@ type clientConn struct {
 	peekedConn
 	// offersHTTP1 is from the TLS handshake. gRPC's libraries offer only HTTP/2.
 	offersHTTP1 bool
+	// closed is set before a server gets the connection.
+	closed func()
+}
+
+func (c *clientConn) Close() error {
+	c.closed()
+	return c.Conn.Close()
 }
 
 // admit finds out what a connection speaks, and passes it on.
 func (c *clients) admit(s *socket, raw net.Conn) bool {
-	conn := &clientConn{peekedConn: peekedConn{Conn: raw}}
+	conn := &clientConn{peekedConn: peekedConn{Conn: raw}, closed: func() {}}
+	if c.route(s, conn) {
+		return true
+	}
+	conn.closed()
+	return false
+}
+
+func (c *clients) route(s *socket, conn *clientConn) bool {
 	var isTLS, isHTTP2 bool
 	var err error
 	if s.plain {
@@ -146,6 +189,7 @@ func (c *clients) admit(s *socket, raw net.Conn) bool {
 	case s.httpOnly || !c.split && !isHTTP2:
 		return c.toHTTP.put(conn)
 	default:
+		c.awaitRelease()
 		return c.toGRPC.put(conn)
 	}
 }
@@ -159,12 +203,16 @@ func (c *clients) admitTLS(s *socket, raw *clientConn) bool {
 		return false
 	}
 	state := conn.ConnectionState()
-	decrypted := &decryptedConn{peekedConn: peekedConn{Conn: conn}, state: &state}
-	switch {
-	case c.split && !s.httpOnly:
-		return c.toGRPC.put(decrypted)
-	case c.split || raw.offersHTTP1 || state.NegotiatedProtocol != http2.NextProtoTLS:
+	if c.onClient != nil && len(state.PeerCertificates) > 0 {
+		raw.closed = sync.OnceFunc(c.onClient(state.PeerCertificates))
+	}
+	if s.httpOnly || !c.split && (raw.offersHTTP1 || state.NegotiatedProtocol != http2.NextProtoTLS) {
 		return c.toHTTP.put(conn)
+	}
+	c.awaitRelease()
+	decrypted := &decryptedConn{peekedConn: peekedConn{Conn: conn}, state: &state}
+	if c.split {
+		return c.toGRPC.put(decrypted)
 	}
 
 	// A gRPC client sends no request until it has the server's settings.

@@ -1,9 +1,7 @@
 package server
 
 import (
-	"context"
 	"net"
-	"reflect"
 	"slices"
 
 	"go.etcd.io/etcd/server/v3/embed"
@@ -18,7 +16,6 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
 )
 
 // transportOptions are for the server that uses gRPC's own transport.
@@ -65,24 +62,3 @@ func (finishedHandshake) ServerHandshake(conn net.Conn) (net.Conn, credentials.A
 }
 
 func (h finishedHandshake) Clone() credentials.TransportCredentials { return h }
-
-// AskToReconnect sends GOAWAY on the connection of the gRPC call that ctx belongs to.
-// The calls on it go on, and the client makes its next one on a new connection, which
-// a load balancer may give to another member.
-func AskToReconnect(ctx context.Context) {
-	if ctx.Value(viaHTTPKey{}) != nil {
-		_ = grpc.SetHeader(ctx, metadata.Pairs("connection", "close")) // net/http turns this into GOAWAY
-		return
-	}
-	// gRPC drains one connection only through a private field. A test fails if that moves.
-	stream := reflect.Indirect(reflect.ValueOf(grpc.ServerTransportStreamFromContext(ctx)))
-	if stream.Kind() != reflect.Struct {
-		return
-	}
-	if field := stream.FieldByName("st"); field.CanAddr() {
-		transport := reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Interface()
-		if transport, ok := transport.(interface{ Drain(reason string) }); ok {
-			transport.Drain("")
-		}
-	}
-}

@@ -23,6 +23,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/websocket"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 )
@@ -233,6 +234,7 @@ func TestAStopSaysGoodbyeAndEndsWatches(t *testing.T) {
 func TestTheClientPortWithoutEtcd(t *testing.T) {
 	t.Parallel()
 	m := newMember(t).listen(Agents{Handler: hello})
+	m.ports.ExpectNoRestart()
 	wantRefused := func() {
 		t.Helper()
 		conn, err := net.Dial("tcp", m.client)
@@ -280,6 +282,46 @@ func TestTheClientPortWithoutEtcd(t *testing.T) {
 		t.Errorf("a bad retention gave %v", err)
 	}
 	wantRefused()
+}
+
+func TestAConnectionWaitsThroughARestart(t *testing.T) {
+	t.Parallel()
+	m := newMember(t).start().ready()
+	m.etcd.Stop(0)
+	conn := must(net.Dial("tcp", m.client))
+	defer conn.Close()
+	must(io.WriteString(conn, "GET /version HTTP/1.0\r\n\r\n"))
+	m.start()
+	if answer := string(must(io.ReadAll(conn))); !strings.Contains(answer, "etcdserver") {
+		t.Fatalf("the next etcd answered %q", answer)
+	}
+
+	m.etcd.Stop(0)
+	await(t, "the port gives up on a restart", func() bool { return ask(web(t, nil, true, false), "http://"+m.client+"/version", "").err != nil })
+}
+
+func TestHeldConnectionsKeepTheirStreamsAndDelayNewCalls(t *testing.T) {
+	t.Parallel()
+	m, ca := newTLSMember(t)
+	m.describeCalls(func(context.Context) {})
+	m.start().ready()
+	ctx, client := bounded(t), connect(t, m.client, ca.caller("ann"))
+	conn := client.ActiveConnection()
+	first := describe(ctx, conn, "from")
+	watch := must(pb.NewWatchClient(conn).Watch(ctx))
+	check(t, watch.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{Key: []byte("k")}}}))
+	must(watch.Recv())
+
+	release := m.etcd.HoldConnections()
+	await(t, "the client reconnects", func() bool { return conn.GetState() == connectivity.Connecting })
+	ask(web(t, ca.caller(""), true, false), "https://"+m.client+"/v3/kv/put", putK).want(t, http.StatusOK, "revision")
+	if events := must(watch.Recv()).Events; len(events) != 1 {
+		t.Fatalf("the watch got %v", events)
+	}
+	release()
+	if describe(ctx, conn, "from") == first {
+		t.Fatal("a call used the old connection")
+	}
 }
 
 func TestReusePort(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -34,7 +35,7 @@ type Etcd struct {
 }
 
 // Start runs etcd. Peers reach it at once. Clients wait, as on stock etcd, until it has
-// joined its cluster. The config must have the URLs that Listen was given, and the
+// joined its cluster, or else until it is plain that there is no leader to join. The config must have the URLs that Listen was given, and the
 // certificates of --auto-tls must have been made. An etcd that was started must be
 // stopped with Stop, also after it has ended by itself.
 func (p *Ports) Start(config embed.Config) (*Etcd, error) {
@@ -57,6 +58,7 @@ func (p *Ports) Start(config embed.Config) (*Etcd, error) {
 	if err != nil {
 		return nil, err
 	}
+	clients.onClient = p.OnClient
 	listeners, err := openAll(p.clientSockets)
 	if err != nil {
 		return nil, err
@@ -88,6 +90,9 @@ func (e *Etcd) create(config *embed.Config) error {
 	settings, err := serverConfig(config)
 	if err != nil {
 		return err
+	}
+	if !settings.ServerFeatureGate.Enabled(features.LeaseCheckpoint) {
+		settings.LeaseCheckpointInterval = math.MaxInt64 // the caller may make checkpoints, but etcd makes none
 	}
 	hasData := wal.Exist(settings.WALDir())
 	if !hasData {

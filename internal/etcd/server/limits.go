@@ -52,6 +52,8 @@ const (
 	firstRequestTimeout = 10 * time.Second
 	// maxSniffed is how much of an HTTP/2 connection is read to find its first request.
 	maxSniffed = 2 * maxClientHeader
+	// restartTimeout is how long connections wait for a stopped etcd to start again.
+	restartTimeout = 3 * time.Second
 	// jsonOverhead is how many times larger than --max-request-bytes a request may be as JSON.
 	jsonOverhead = 16
 )

@@ -9,6 +9,7 @@
 package server
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -21,6 +22,9 @@ import (
 
 // Ports are the bound peer and client addresses of one member.
 type Ports struct {
+	// OnClient, if set before Start, is told of each client connection that has a certificate, and then of its end.
+	OnClient func(chain []*x509.Certificate) (closed func())
+
 	peerSockets, clientSockets []*socket
 	peers                      peerRouter
 
@@ -99,7 +103,7 @@ var errRunning = errors.New("etcd is already running on these ports")
 
 // LendClients returns a listener for each TCP address in --listen-client-urls, whose
 // connections are untouched *net.TCPConn. Closing it makes the address refuse clients
-// again. Start takes the addresses back, and closes these listeners.
+// again, after restartTimeout. Start takes the addresses back, and closes these listeners.
 func (p *Ports) LendClients() ([]net.Listener, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -107,6 +111,13 @@ func (p *Ports) LendClients() ([]net.Listener, error) {
 		return nil, errRunning
 	}
 	return openAll(slices.DeleteFunc(slices.Clone(p.clientSockets), func(s *socket) bool { return s.network != "tcp" || s.httpOnly }))
+}
+
+// ExpectNoRestart has the client port refuse connections as soon as etcd stops. Otherwise they wait a while for the next etcd.
+func (p *Ports) ExpectNoRestart() {
+	for _, s := range p.clientSockets {
+		s.last.Store(true)
+	}
 }
 
 func openAll(sockets []*socket) ([]net.Listener, error) {

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net"
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -41,6 +42,7 @@ func TestEtcdGetsTheSettingsThatEmbedWouldGiveIt(t *testing.T) {
 		stock.Close()
 		c.Dir, c.WalDir = t.TempDir(), t.TempDir()+"/wal"
 		want, got := stock.Server.Cfg, m.start().etcd.Server.Cfg
+		want.LeaseCheckpointInterval = math.MaxInt64 // without the gate, stock makes no checkpoints either
 		want.DataDir, want.DedicatedWALDir = c.Dir, c.WalDir
 		want.PeerTLSInfo.HandshakeFailure, got.PeerTLSInfo.HandshakeFailure = nil, nil // functions do not compare
 		for field, value := range reflect.ValueOf(want).Fields() {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 const keepAlivePeriod = 30 * time.Second
 
 // socket is one bound address. A client socket has at most one user at a time,
-// and refuses connections while it has none.
+// and refuses connections once it has had none for restartTimeout.
 type socket struct {
 	role, network, address string
 	// Both plain and secure are set for an address that is listed under both schemes.
@@ -27,9 +28,13 @@ type socket struct {
 	listener net.Listener
 	// changed wakes dispatch when the socket listens again, or is closed.
 	changed chan struct{}
+	// last means that no user will follow the present one.
+	last atomic.Bool
 
 	mu   sync.Mutex
 	user *queue
+	// expecting is set while connections wait for the next user.
+	expecting *time.Timer
 	// paused means that the kernel refuses connections for us.
 	paused bool
 }
@@ -67,8 +72,9 @@ func (s *socket) open() (net.Listener, error) {
 			return nil, s.explain(err)
 		}
 		s.paused = false
-		s.wake()
 	}
+	s.expecting = nil
+	s.wake()
 	if s.user != nil {
 		_ = s.user.Close()
 	}
@@ -88,9 +94,29 @@ func (l lease) Close() error {
 	defer s.mu.Unlock()
 	if s.user == l.queue {
 		s.user = nil
-		s.refuse()
+		s.expectUser()
 	}
 	return l.queue.Close()
+}
+
+// expectUser lets connections wait through a restart of etcd. A gRPC client
+// that is refused stays away for a second or more, and others fail outright.
+func (s *socket) expectUser() {
+	if s.last.Load() {
+		s.refuse()
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(restartTimeout, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.expecting == timer {
+			s.expecting = nil
+			s.refuse()
+			s.wake()
+		}
+	})
+	s.expecting = timer
 }
 
 // refuse has the kernel refuse connections, if it can. Load balancers and TCP health
@@ -108,7 +134,7 @@ func (s *socket) dispatch() {
 	for {
 		conn, err := s.listener.Accept()
 		s.mu.Lock()
-		user, paused := s.user, s.paused
+		paused := s.paused
 		s.mu.Unlock()
 		switch {
 		case errors.Is(err, net.ErrClosed):
@@ -120,8 +146,27 @@ func (s *socket) dispatch() {
 			case <-s.changed:
 			case <-time.After(acceptPause):
 			}
-		case user == nil || !user.put(conn):
+		case !s.deliver(conn):
 			_ = conn.Close()
+		}
+	}
+}
+
+// deliver reports false if there is no user, and none is expected.
+func (s *socket) deliver(conn net.Conn) bool {
+	for refusedBy := (*queue)(nil); ; {
+		s.mu.Lock()
+		user, expecting := s.user, s.expecting != nil
+		s.mu.Unlock()
+		switch {
+		case expecting:
+			<-s.changed
+		case user == nil || user == refusedBy:
+			return false
+		case user.put(conn):
+			return true
+		default:
+			refusedBy = user
 		}
 	}
 }
@@ -142,6 +187,7 @@ func (s *socket) close() error {
 	if s.user != nil {
 		_ = s.user.Close()
 	}
+	s.expecting = nil
 	defer s.wake()
 	if err := s.listener.Close(); !errors.Is(err, net.ErrClosed) {
 		return err

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,7 +29,13 @@ const (
 type child struct {
 	process *os.Process
 	ended   chan ending
+	// missed counts the keeper's ticks since the last report of life, once there has been one.
+	reportsLife atomic.Bool
+	missed      atomic.Int32
 }
+
+// missLife counts a tick, and reports whether the member hangs.
+func (c *child) missLife() bool { return c.reportsLife.Load() && c.missed.Add(1) > missedLives }
 
 type ending struct {
 	// deliberate means that the member called Exit.
@@ -38,7 +45,7 @@ type ending struct {
 	cause      string
 }
 
-func start(log *slog.Logger, last Crash) (*child, error) {
+func (k keeper) start(last Crash) (*child, error) {
 	path, err := executable()
 	if err != nil {
 		return nil, err
@@ -54,13 +61,13 @@ func start(log *slog.Logger, last Crash) (*child, error) {
 	defer func() { _ = theirs.Close() }()
 
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, notifyVariable+"=") })
-	stderr := &causeFinder{out: os.Stderr}
+	stderr := &causeFinder{out: k.stderr}
 	cmd := &exec.Cmd{
 		Path:        path,
 		Args:        os.Args,
 		Env:         append(env, handoverVariable+"="+string(note)),
 		Stdin:       os.Stdin,
-		Stdout:      os.Stdout,
+		Stdout:      k.stdout,
 		Stderr:      stderr,
 		ExtraFiles:  []*os.File{theirs},
 		SysProcAttr: childAttributes(),
@@ -73,7 +80,7 @@ func start(log *slog.Logger, last Crash) (*child, error) {
 
 	c := &child{process: cmd.Process, ended: make(chan ending, 1)}
 	go func() {
-		end := ending{deliberate: listen(log, ours), status: 1}
+		end := ending{deliberate: c.listen(k.log, ours), status: 1}
 		_ = cmd.Wait() // ProcessState says more than the error
 		_ = ours.Close()
 		if cmd.ProcessState != nil {
@@ -103,7 +110,7 @@ func (e ending) crash(count int) Crash {
 }
 
 // listen reads the member's messages until it ends, and reports whether it called Exit.
-func listen(log *slog.Logger, control io.Reader) (deliberate bool) {
+func (c *child) listen(log *slog.Logger, control io.Reader) (deliberate bool) {
 	// A full socket must not keep us from noticing a crash, so a backlog is dropped.
 	messages := make(chan string, 64)
 	defer close(messages)
@@ -118,6 +125,9 @@ func listen(log *slog.Logger, control io.Reader) (deliberate bool) {
 		switch line := lines.Text(); {
 		case line == string(sayExit):
 			deliberate = true
+		case line == string(sayAlive):
+			c.missed.Store(0)
+			c.reportsLife.Store(true)
 		case line == string(sayReady) && !ready:
 			ready = true
 			notify(daemon.SdNotifyReady)

@@ -1,5 +1,5 @@
 // Package keeper runs the member as a child process and restarts it when it
-// crashes. etcd panics or exits on a damaged disk, so something has to outlive
+// crashes or hangs. etcd panics or exits on a damaged disk, so something has to outlive
 // it and tell the next process what happened.
 //
 // Keeper and member share a process group. A member may therefore receive one
@@ -7,6 +7,7 @@
 package keeper
 
 import (
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -22,21 +23,29 @@ const (
 	// steadyLife is how long a member must live to end a run of crashes.
 	steadyLife = time.Minute
 
+	// A member hangs once it has missed so many reports of life. The keeper counts its own
+	// ticks and not the time, so a machine that was suspended as a whole restarts nothing.
+	lifeInterval = 5 * time.Second
+	missedLives  = 6
+
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 10 * time.Second
 )
 
 // Keep runs this binary again, with the same arguments, until that member ends
 // on purpose or a signal stops it. It returns the status to exit with.
-func Keep(log *slog.Logger) int { return keep(log, stopGrace) }
+// newLog makes the keeper's own log, on the writer that it is given.
+func Keep(newLog func(io.Writer) *slog.Logger) int { return keep(newLog, stopGrace) }
 
 type keeper struct {
 	log   *slog.Logger
 	grace time.Duration
 	stops chan os.Signal
+	// stdout and stderr stand between the member and whoever reads its log.
+	stdout, stderr *logBuffer
 }
 
-func keep(log *slog.Logger, grace time.Duration) int {
+func keep(newLog func(io.Writer) *slog.Logger, grace time.Duration) int {
 	// Linux sends the parent-death signal when the starting thread ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -46,7 +55,12 @@ func keep(log *slog.Logger, grace time.Duration) int {
 	// Neither a closed terminal nor a broken log pipe is a reason to stop a
 	// database. The member inherits the indifference to SIGHUP.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-	k := keeper{log: log, grace: grace, stops: make(chan os.Signal, 2)}
+	k := keeper{grace: grace, stops: make(chan os.Signal, 2)}
+	noteLoss := func(bytes int) { k.log.Warn("part of the log was dropped, since nothing read it", "bytes", bytes) }
+	k.stdout, k.stderr = newLogBuffer(os.Stdout, noteLoss), newLogBuffer(os.Stderr, noteLoss)
+	k.log = newLog(k.stderr)
+	defer k.stderr.flush()
+	defer k.stdout.flush()
 	signal.Notify(k.stops, syscall.SIGTERM, syscall.SIGINT)
 	defer signal.Stop(k.stops)
 	return k.run()
@@ -59,7 +73,7 @@ func (k keeper) run() int {
 	)
 	for {
 		started := time.Now()
-		member, err := start(k.log, crash)
+		member, err := k.start(crash)
 		if err != nil {
 			k.log.Error("cannot start the member process", "error", err)
 			return 1
@@ -100,10 +114,22 @@ func releaseGarbage() {
 // wait returns how the member ended, and whether it had been asked to stop.
 func (k keeper) wait(member *child) (end ending, stopping bool) {
 	var overdue <-chan time.Time
-	for {
+	ticker := time.NewTicker(lifeInterval)
+	defer ticker.Stop()
+	for hangs := false; ; {
 		select {
 		case end = <-member.ended:
+			if hangs {
+				end.cause = "it hung"
+			}
 			return end, stopping
+		case <-ticker.C:
+			// An etcd on deleted files may be the last copy of the data (rule 14).
+			if member.missLife() && !stopping && !hangs && !holdsDeletedDatabase(member.process.Pid) {
+				k.log.Error("killing the member, which hangs", "silent_for", missedLives*lifeInterval)
+				member.signal(syscall.SIGKILL)
+				hangs = true
+			}
 		case sig := <-k.stops:
 			if stopping {
 				k.log.Warn("killing the member on a second signal")

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	case IsMember():
 		obey()
 	default:
-		os.Exit(keep(slog.Default(), grace))
+		os.Exit(keep(func(w io.Writer) *slog.Logger { return slog.New(slog.NewTextHandler(w, nil)) }, grace))
 	}
 }
 

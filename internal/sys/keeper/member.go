@@ -1,12 +1,14 @@
 package keeper
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // handoverVariable carries a handover from keeper to member. It is outside
@@ -22,6 +24,7 @@ const (
 	sayExit   = 'x'
 	sayReady  = 'y'
 	sayStatus = 's'
+	sayAlive  = 'a'
 )
 
 // Crash describes how the previous member process ended.
@@ -83,6 +86,22 @@ func NotifyReady() { say(sayReady, "") }
 
 // NotifyStatus gives systemd the line that `systemctl status` shows.
 func NotifyStatus(status string) { say(sayStatus, strings.Join(strings.Fields(status), " ")) }
+
+// ReportLife tells the keeper at intervals that the member works, for as long as alive says so. If that
+// stops, the keeper restarts the member. It returns when ctx ends.
+func ReportLife(ctx context.Context, alive func() bool) {
+	ticker := time.NewTicker(lifeInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		if alive() {
+			say(sayAlive, "")
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
 
 func say(word byte, text string) {
 	if IsMember() {

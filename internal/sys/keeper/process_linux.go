@@ -1,7 +1,10 @@
 package keeper
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -23,4 +26,13 @@ func processName() string {
 // setProcessName keeps ps, top and the OOM killer from calling the member "exe".
 func setProcessName(name string) {
 	_ = os.WriteFile("/proc/self/comm", []byte(name), 0o600)
+}
+
+// holdsDeletedDatabase reports whether etcd's database exists only as long as a process does.
+func holdsDeletedDatabase(pid int) bool {
+	open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	return slices.ContainsFunc(open, func(link string) bool {
+		path, _ := os.Readlink(link)
+		return strings.HasSuffix(path, "/db (deleted)")
+	})
 }

@@ -15,3 +15,6 @@ func childAttributes() *syscall.SysProcAttr { return nil }
 func processName() string { return "" }
 
 func setProcessName(string) {}
+
+// holdsDeletedDatabase cannot tell here.
+func holdsDeletedDatabase(int) bool { return false }

@@ -3,11 +3,13 @@ package neterr
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"syscall"
+	"time"
 )
 
 // Kind is what went wrong, as far as it changes the advice.
@@ -25,6 +27,8 @@ const (
 	Refused
 	// Untrusted means that the server's certificate did not verify.
 	Untrusted
+	// Expired means that it did not verify because it, or its CA, has run out.
+	Expired
 	// NoTLS means that the server answered a TLS handshake in plain text.
 	NoTLS
 	// Failed is any other failure of a connection, such as "no route to host".
@@ -58,6 +62,10 @@ func Classify(err error) *Error {
 func classify(err error) (Kind, string) {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return Unresolved, "the name " + dns.Name + " does not resolve"
+	}
+	// x509 has one reason for a certificate that has ended and for one that has not begun.
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired && time.Now().After(invalid.Cert.NotAfter) {
+		return Expired, "its certificate expired on " + invalid.Cert.NotAfter.UTC().Format(time.DateOnly)
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return Untrusted, untrusted.Error()

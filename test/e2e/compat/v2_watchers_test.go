@@ -20,6 +20,8 @@ func (namelessCluster) Raft() (index, term uint64) { return 0, 0 }
 func (namelessCluster) Leads() bool                { return false }
 func (namelessCluster) AuthEnabled() bool          { return false }
 
+func (namelessCluster) SteppedAside() (bool, <-chan struct{}) { return false, nil }
+
 // flushSignal tells when a watch has sent its headers.
 type flushSignal struct {
 	http.ResponseWriter

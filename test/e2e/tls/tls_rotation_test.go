@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/test/harness"
 )
 
@@ -37,18 +41,21 @@ func admitted(client *tls.Config, hosts ...*harness.Host) func() error {
 	}
 }
 
-// awaitShutOut waits until each host serves the new client, and then refuses the old.
+// awaitShutOut waits until each host has restarted etcd for its CAs, and checks that it then serves
+// the new client and refuses the old. To call with the old one any sooner would hold the rotation up.
 func awaitShutOut(t *testing.T, old, current *tls.Config, hosts ...*harness.Host) {
 	t.Helper()
 	for _, h := range hosts {
+		h.AwaitStatus("restart etcd for its CAs", func(s status.Status) bool {
+			return slices.ContainsFunc(s.Decisions, func(d model.Decision) bool {
+				return d.Address == h.Address() && d.Action == "stop etcd" && strings.Contains(d.Reason, "CAs")
+			})
+		})
 		harness.Eventually(t, h.String()+" to drop the old CA", func() error {
-			if admitted(old, h)() == nil {
-				return errors.New("it admits the old client")
-			}
 			if err := admitted(current, h)(); err != nil {
 				return err
 			}
-			if admitted(old, h)() == nil { // the first failure was a restart
+			if admitted(old, h)() == nil {
 				return errors.New("it admits the old client")
 			}
 			return nil
@@ -76,7 +83,7 @@ func TestTheCAIsRotatedUnderLoadWithAMemberOff(t *testing.T) {
 	// A new client works at once, even with members that have only the old CA.
 	harness.Run(t, "pki", "rotate", "--ca-dir", source).Expect(0, "copy", "reissue")
 	c.TLS = harness.IssueClient(t, source, "app")
-	writer := c.StartWriter(c.Hosts...)
+	writer, tenant := c.StartWriter(c.Hosts...), c.StartTenant("tenant", c.ClientAddresses()...)
 	for _, h := range c.Running() {
 		copyCADir(t, source, dirs[h])
 		harness.Eventually(t, h.String()+" to reissue", func() error {
@@ -99,6 +106,7 @@ func TestTheCAIsRotatedUnderLoadWithAMemberOff(t *testing.T) {
 	harness.ExpectSameMembers(t, before, c.AwaitHealthy())
 	writer.AwaitProgress()
 	writer.Verify()
+	tenant.Verify()
 
 	// A restart does not bring the old CA back, though it is still in the files.
 	c.Kill()
@@ -116,15 +124,13 @@ func TestAnOldClientHoldsUpARotation(t *testing.T) {
 	c, caDir := harness.NewTLSCluster(t, 1)
 	c.Start()
 	c.AwaitHealthy()
-	h, old, watcher := c.Hosts[0], c.TLS, c.Client()
-	<-watcher.Watch(t.Context(), "key", clientv3.WithCreatedNotify())
+	h, old := c.Hosts[0], c.TLS
 
-	// A new CA version alone restarts nothing, so even a lone member serves throughout.
+	// A new CA version alone restarts nothing, so even a lone member serves throughout. Each call here has a connection of its own.
 	harness.Run(t, "pki", "rotate", "--ca-dir", caDir).Expect(0)
 	harness.Throughout(t, rotationPause, "the old CA to stay", admitted(old, h))
 	h.AwaitStatus("say what it waits for", harness.WarnsOf(h.Address(), "clients", "reissue"))
 
-	_ = watcher.Close()
 	awaitShutOut(t, old, harness.IssueClient(t, caDir, "app"), h)
 }
 
