@@ -96,12 +96,14 @@ func TestPatroniKeepsItsPrimary(t *testing.T) {
 		section string
 		auth    bool
 	}{{"etcd", false}, {"etcd3", false}, {"etcd3", true}} {
-		t.Run(fmt.Sprintf("%s auth=%t", way.section, way.auth), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%s auth %t", way.section, way.auth), func(t *testing.T) {
 			t.Parallel()
 			n, caDir := newNetwork(t, 3), harness.NewCADir(t)
+			// etcd's default tokens are lost when a member restarts, and this Patroni takes a refused keep-alive for a lost lease.
+			tokens := "--auth-token=jwt,sign-method=HS256,ttl=1h,priv-key=" + harness.WriteFile(t, t.TempDir()+"/key", "only the test knows")
 			for _, h := range n.Hosts {
 				h.Argv = append(slices.DeleteFunc(h.Argv, func(arg string) bool { return arg == "--insecure" }), "--ca-dir", caDir,
-					"--listen-client-urls", h.ClientURL(), "--advertise-client-urls", h.ClientURL(), harness.EnableV2, harness.SmallQuota, "--bcrypt-cost=4")
+					"--listen-client-urls", h.ClientURL(), "--advertise-client-urls", h.ClientURL(), harness.EnableV2, harness.SmallQuota, "--bcrypt-cost=4", tokens)
 			}
 			n.ControlSyncs().Start()
 			if n.AwaitHealthy(); way.auth {

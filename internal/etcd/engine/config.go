@@ -2,11 +2,13 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync/atomic"
 
 	"go.etcd.io/etcd/pkg/v3/featuregate"
+	"go.etcd.io/etcd/server/v3/auth"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/features"
 	"go.uber.org/zap"
@@ -21,6 +23,10 @@ func Validate(config *embed.Config) error {
 		if err := gates.SetFromMap(map[string]bool{string(features.CompactHashCheck): true}); err != nil {
 			return err
 		}
+	}
+	// etcd finds this out only after it has locked its files, and does not let go of them.
+	if _, err := auth.NewTokenProvider(zap.NewNop(), config.AuthToken, nil, 0); err != nil {
+		return fmt.Errorf("--auth-token cannot be used: %w; give simple, or jwt with sign-method= and priv-key=", err)
 	}
 	return config.Validate()
 }

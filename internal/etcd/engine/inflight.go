@@ -68,10 +68,9 @@ func (r *inFlight) failPast(grace time.Duration) {
 }
 
 // failDropped gives requests until a new leader has committed all that it
-// inherited. On a member that is cut off they get two election timeouts or so.
+// inherited. On a member that is cut off they wait as on stock etcd: some clients
+// try another member only after a timeout, and would ask this one again after an error.
 func (e *Engine) failDropped() {
-	check := time.NewTicker(e.electionTimeout())
-	defer check.Stop()
 	committed := e.server.FirstCommitInTermNotify()
 	for {
 		select {
@@ -82,11 +81,6 @@ func (e *Engine) failDropped() {
 				e.inFlight.newEpoch()
 			}
 			e.inFlight.failPast(dropGrace)
-		case <-check.C:
-			if e.server.Lead() == 0 {
-				e.inFlight.newEpoch()
-				e.inFlight.failPast(e.electionTimeout())
-			}
 		case <-e.server.StoppingNotify():
 			return
 		}

@@ -18,7 +18,10 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 )
 
-const gatewayBuffer = 64 << 10
+const (
+	gatewayBuffer = 64 << 10
+	keepAlivePath = "/v3/lease/keepalive"
+)
 
 // newGateway returns the JSON gateway, which works until ctx ends. It calls gRPC through
 // memory, so it has no certificate whose identity a request could borrow.
@@ -48,7 +51,7 @@ func newGateway(ctx context.Context, etcd *etcdserver.EtcdServer, server *grpc.S
 	bounded := http.MaxBytesHandler(mux, jsonOverhead*int64(etcd.Cfg.MaxRequestBytesWithOverhead()))
 	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The body of these two is a stream of requests, which has no end.
-		if r.URL.Path == "/v3/watch" || r.URL.Path == "/v3/lease/keepalive" {
+		if r.URL.Path == "/v3/watch" || r.URL.Path == keepAlivePath {
 			mux.ServeHTTP(w, r)
 		} else {
 			bounded.ServeHTTP(w, r)
@@ -59,6 +62,25 @@ func newGateway(ctx context.Context, etcd *etcdserver.EtcdServer, server *grpc.S
 		request.Method = http.MethodPost
 		return request
 	}
-	return wsproxy.WebsocketProxy(routes, wsproxy.WithRequestMutator(asPost),
-		wsproxy.WithMaxRespBodyBufferSize(math.MaxInt32), wsproxy.WithLogger(etcd.Logger().Sugar())), nil
+	all := wsproxy.WebsocketProxy(routes, wsproxy.WithRequestMutator(asPost),
+		wsproxy.WithMaxRespBodyBufferSize(math.MaxInt32), wsproxy.WithLogger(etcd.Logger().Sugar()))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == keepAlivePath && r.Method == http.MethodPost {
+			w = hangUpIfUnavailable{w}
+		}
+		all.ServeHTTP(w, r)
+	}), nil
 }
+
+// hangUpIfUnavailable is for a keep-alive that this member cannot serve. Every client takes a broken
+// connection to its next endpoint, but Patroni takes an error for the loss of its lease, and stops its database.
+type hangUpIfUnavailable struct{ http.ResponseWriter }
+
+func (w hangUpIfUnavailable) WriteHeader(code int) {
+	if code == http.StatusServiceUnavailable {
+		panic(http.ErrAbortHandler)
+	}
+	w.ResponseWriter.WriteHeader(code)
+}
+
+func (w hangUpIfUnavailable) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -114,14 +114,16 @@ func TestClientsKeepAllThatTheyHoldThroughUpkeep(t *testing.T) {
 
 func TestATokenFromBeforeARecoveryIsRefusedAtOnce(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, 1, "--bcrypt-cost=4")
+	c := harness.StartCluster(t, 2, "--bcrypt-cost=4")
 	h := c.Hosts[0]
 	h.PutBatch("/long/log/")
 	c.EnableAuth()
-	client := c.Client()
+	client := c.Client(h)
 	login, err := client.Authenticate(t.Context(), c.User, c.Password)
 	harness.Must(t, err)
-	h.Admin("recover", "--yes", "--user", c.User+":"+c.Password, "--keep", h.Address()).Expect(harness.Done)
+	c.Hosts[1].Kill()
+	h.AwaitState("no-quorum")
+	h.Admin("recover", "--yes", "--user", c.User+":"+c.Password).Expect(harness.Done)
 	c.AwaitHealthy()
 
 	request, err := http.NewRequest(http.MethodPost, h.ClientURL()+"/v3/kv/range", strings.NewReader(`{"key":"aw=="}`))
