@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/autoetcd/autoetcd/internal/pki"
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 const secretTimeout = 30 * time.Second
@@ -95,11 +95,11 @@ func newPKIIssueCommand() *cobra.Command {
 	return cmd
 }
 
-var notInObjectNames = regexp.MustCompile(`[^a-z0-9]+`)
+var notInObjectNames = lazy.Regexp(`[^a-z0-9]+`)
 
 // printSecret names no namespace, since the client's need not be the cluster's.
 func printSecret(out io.Writer, client string, files pki.Files) error {
-	name := strings.Trim(notInObjectNames.ReplaceAllString(strings.ToLower(client), "-"), "-")
+	name := strings.Trim(notInObjectNames().ReplaceAllString(strings.ToLower(client), "-"), "-")
 	manifest, err := yaml.Marshal(map[string]any{
 		"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls",
 		"metadata": map[string]string{"name": cmp.Or(name, "client") + "-etcd-tls"},

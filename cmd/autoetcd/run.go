@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"github.com/spf13/cobra"
 
 	"github.com/autoetcd/autoetcd/internal/config"
@@ -58,6 +59,7 @@ func runMember(mode config.Mode, args []string) error {
 		}
 		return slog.New(slog.NewTextHandler(w, nil))
 	}
+	twwidth.SetCacheCapacity(0) // etcdctl's tables start with over half a megabyte of it
 	if !keeper.IsMember() {
 		os.Exit(keeper.Keep(newLog))
 	}

@@ -2,11 +2,11 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 // A listing is the roster as it was given at start.
@@ -110,12 +110,12 @@ func (s *listing) readInitialCluster(text string, defaultPort int) error {
 	return nil
 }
 
-var wildcardURL = regexp.MustCompile(`://(0\.0\.0\.0|\[::\]):`)
+var wildcardURL = lazy.Regexp(`://(0\.0\.0\.0|\[::\]):`)
 
 // withoutWildcards spells out where stock etcd lands when it dials a wildcard. Its own release
 // notes start a container that advertises http://0.0.0.0:2380.
 func withoutWildcards(urls string) string {
-	return wildcardURL.ReplaceAllLiteralString(urls, "://"+loopback+":")
+	return wildcardURL().ReplaceAllLiteralString(urls, "://"+loopback+":")
 }
 
 func describe(entries []entry) string {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/flags"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 const (
@@ -120,10 +120,10 @@ func parseText(text string) (string, error) {
 	return text, nil
 }
 
-var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var clusterName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 func parseClusterName(text string) (string, error) {
-	if !clusterName.MatchString(text) {
+	if !clusterName().MatchString(text) {
 		return "", fmt.Errorf("%.80q is not 1 to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", text)
 	}
 	return text, nil

@@ -41,7 +41,7 @@ func (l *loader) findOwnPod(host string, port int) (err error) {
 	}
 	_, set, _ := strings.Cut(l.own.statefulSet, "/")
 	pod, _, _ := strings.Cut(host, ".")
-	if parts := podName.FindStringSubmatch(pod); parts == nil || parts[1] != set {
+	if parts := podName().FindStringSubmatch(pod); parts == nil || parts[1] != set {
 		return fmt.Errorf("%s %s: %s is not the name of one of its pods, which start with %s-0, %[4]s-1 and so on; correct that flag, or --address",
 			statefulSet, l.own.statefulSet, host, set)
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 const loopback = "127.0.0.1"
@@ -257,12 +257,12 @@ func (l *loader) ownIPs() string {
 	return strings.Join(ips, ", ")
 }
 
-var podName = regexp.MustCompile(`^([^.]+)-([0-9]+)(\.|$)`)
+var podName = lazy.Regexp(`^([^.]+)-([0-9]+)(\.|$)`)
 
 // isSiblingPod reports whether two names are different pods of one StatefulSet. Its pods share
 // one --name, and etcd-1 must not pass for etcd-0 just because etcd-0 is down.
 func isSiblingPod(a, b string) bool {
-	x, y := podName.FindStringSubmatch(a), podName.FindStringSubmatch(b)
+	x, y := podName().FindStringSubmatch(a), podName().FindStringSubmatch(b)
 	return x != nil && y != nil && x[1] == y[1] && x[2] != y[2]
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/datadir"
 	"github.com/autoetcd/autoetcd/internal/etcd/server"
 	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 	maxStockReply = 1 << 20
 )
 
-var versionPattern = regexp.MustCompile(`^\d{1,4}\.\d{1,4}\.\d{1,4}`)
+var versionPattern = lazy.Regexp(`^\d{1,4}\.\d{1,4}\.\d{1,4}`)
 
 // PeerVersions asks the other members' peer ports, as etcd itself would.
 func (d peerTransport) PeerVersions(ctx context.Context, members []model.Member) map[model.ID]string {
@@ -77,7 +77,7 @@ func (d peerTransport) askVersion(ctx context.Context, peerURL string) string {
 		Server string `json:"etcdserver"`
 	}
 	d.askEtcd(ctx, peerURL+"/version", &reply)
-	return versionPattern.FindString(reply.Server)
+	return versionPattern().FindString(reply.Server)
 }
 
 func (d peerTransport) askEtcd(ctx context.Context, url string, reply any) (_ http.Header, ok bool) {

@@ -7,12 +7,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/sys/files"
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 // The version is a line of text before the first block, since Go skips a
@@ -28,13 +28,13 @@ const (
 )
 
 var (
-	formatPattern = regexp.MustCompile(`(?mi)^#\s*autoetcd CA format\s+(\d+)`)
-	namePattern   = regexp.MustCompile(`^autoetcd (?:client|peer) CA ([0-9a-f]{16})$`)
+	formatPattern = lazy.Regexp(`(?mi)^#\s*autoetcd CA format\s+(\d+)`)
+	namePattern   = lazy.Regexp(`^autoetcd (?:client|peer) CA ([0-9a-f]{16})$`)
 )
 
 // tagOf returns what the two CAs of a CA version share. A user's own have none.
 func tagOf(cert *x509.Certificate) string {
-	if match := namePattern.FindStringSubmatch(cert.Subject.CommonName); match != nil {
+	if match := namePattern().FindStringSubmatch(cert.Subject.CommonName); match != nil {
 		return match[1]
 	}
 	return ""
@@ -108,7 +108,7 @@ func decode(data []byte) (c contents, err error) {
 		return c, errTooLarge
 	}
 	data = tidy(data)
-	if match := formatPattern.FindSubmatch(data); match != nil {
+	if match := formatPattern().FindSubmatch(data); match != nil {
 		if version, err := strconv.Atoi(string(match[1])); err != nil || version > formatVersion {
 			return c, fmt.Errorf("it has format %.20s, and this autoetcd reads up to %d; upgrade autoetcd", match[1], formatVersion)
 		}

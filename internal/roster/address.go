@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 // ErrWildcard reports 0.0.0.0 or :: where the address of one host is needed.
@@ -17,9 +18,9 @@ const maxHostName = 253
 
 var (
 	// Underscores are not legal in host names, but container runtimes hand them out.
-	hostName = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?)*$`)
+	hostName = lazy.Regexp(`^[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?)*$`)
 	// A name that ends in a number is a mistyped IPv4 address.
-	endsInNumber = regexp.MustCompile(`(^|\.)[0-9]+$`)
+	endsInNumber = lazy.Regexp(`(^|\.)[0-9]+$`)
 )
 
 // ParseAddress turns host or host:port into the one spelling by which addresses are compared:
@@ -84,9 +85,9 @@ func canonicalHost(host string) (string, error) {
 		return "", errors.New("the host is missing")
 	case strings.Contains(host, ":"):
 		return "", errors.New("not an IPv6 address; with a port, write [address]:port")
-	case endsInNumber.MatchString(host):
+	case endsInNumber().MatchString(host):
 		return "", errors.New("not an IPv4 address: expected four numbers from 0 to 255, without leading zeros")
-	case len(host) > maxHostName || !hostName.MatchString(host):
+	case len(host) > maxHostName || !hostName().MatchString(host):
 		return "", errors.New("not a host name or an IP address")
 	}
 	return host, nil

@@ -39,13 +39,7 @@ func v2Load(method string, workers int) *experiment {
 		var turn atomic.Uint64
 		send := func(ctx context.Context, method, key string) (uint64, error) {
 			member := turn.Add(1) % uint64(len(c.Hosts))
-			response, err := v2Request(ctx, client, method, c.Hosts[member].ClientURL()+"/v2/keys"+key)
-			if err != nil {
-				return 0, err
-			}
-			defer response.Body.Close()
-			_, err = io.Copy(io.Discard, response.Body)
-			return member, err
+			return member, v2Call(ctx, client, method, c.Hosts[member].ClientURL()+"/v2/keys"+key)
 		}
 		for worker := range workers {
 			_, err := send(t.Context(), http.MethodPut, key(worker+1))
@@ -73,6 +67,16 @@ func (s side) startV2Cluster(t *testing.T) *harness.Cluster {
 	c.Start()
 	awaitVoters(c.Hosts...)
 	return c
+}
+
+func v2Call(ctx context.Context, client *http.Client, method, url string) error {
+	response, err := v2Request(ctx, client, method, url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
 }
 
 func v2Request(ctx context.Context, client *http.Client, method, url string) (*http.Response, error) {

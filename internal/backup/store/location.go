@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 const maxURLBytes = 2048
@@ -21,9 +22,9 @@ type location struct {
 }
 
 var (
-	bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
-	regionName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
-	hostPort   = regexp.MustCompile(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$`)
+	bucketName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
+	regionName = lazy.Regexp(`^[A-Za-z0-9._-]{1,64}$`)
+	hostPort   = lazy.Regexp(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$`)
 )
 
 // parseLocation never quotes text in an error, since a mistaken URL may hold a secret.
@@ -64,7 +65,7 @@ func parseBucket(rest string) (location, error) {
 	}
 	path, query, _ := strings.Cut(rest, "?")
 	bucket, prefix, _ := strings.Cut(path, "/")
-	if !bucketName.MatchString(bucket) {
+	if !bucketName().MatchString(bucket) {
 		return location{}, errors.New("the backup URL must start with s3:// and a bucket's name of 3 to 63 letters, digits, " +
 			"dots and dashes; a server goes in ?endpoint=https://host:port")
 	}
@@ -87,7 +88,7 @@ func parseBucket(rest string) (location, error) {
 				return location{}, fmt.Errorf("the backup URL's endpoint %w", err)
 			}
 		case len(values) == 1 && name == "region" && at.region == "":
-			if at.region = value; !regionName.MatchString(value) {
+			if at.region = value; !regionName().MatchString(value) {
 				return location{}, errors.New("the backup URL's region must be a name such as eu-west-1")
 			}
 		default:
@@ -104,7 +105,7 @@ func parseEndpoint(text string) (string, error) {
 		scheme, host = "https", scheme
 	}
 	host = strings.TrimSuffix(host, "/")
-	if scheme != "http" && scheme != "https" || !hostPort.MatchString(host) {
+	if scheme != "http" && scheme != "https" || !hostPort().MatchString(host) {
 		return "", errors.New("must be https://host[:port] or http://host[:port], with no path or credentials")
 	}
 	return scheme + "://" + host, nil

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"regexp"
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 	"github.com/autoetcd/autoetcd/internal/sys/neterr"
 )
 
-var errorCode = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9.]{0,63}$`)
+var errorCode = lazy.Regexp(`^[A-Za-z][A-Za-z0-9.]{0,63}$`)
 
 // explain turns an error of the library into one that names the fix. It leaves out the server's
 // own text, request IDs and local ports, so that it holds no secret and a lasting fault reads the same each time.
@@ -51,7 +51,7 @@ func describeRefusal(refusal minio.ErrorResponse) string {
 	case "RequestTimeTooSkewed":
 		return "this host's clock is too far from the server's; set it"
 	case "PermanentRedirect", minio.AuthorizationHeaderMalformed, minio.InvalidRegion, "IllegalLocationConstraintException":
-		if regionName.MatchString(refusal.Region) {
+		if regionName().MatchString(refusal.Region) {
 			return "the bucket is in another region; give the URL the option region=" + refusal.Region
 		}
 		return "the bucket is in another region; name it in the URL's option region"
@@ -61,7 +61,7 @@ func describeRefusal(refusal minio.ErrorResponse) string {
 		return "another host is creating the same object; try again"
 	}
 	answer := fmt.Sprintf("the server answers %d", refusal.StatusCode)
-	if errorCode.MatchString(refusal.Code) {
+	if errorCode().MatchString(refusal.Code) {
 		answer += " " + refusal.Code
 	}
 	if refusal.StatusCode >= http.StatusInternalServerError {

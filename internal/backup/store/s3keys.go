@@ -73,7 +73,7 @@ func harmless(err error) string {
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return " (" + file.Error() + ")"
 	}
-	if refusal, ok := errors.AsType[credentials.ErrorResponse](err); ok && errorCode.MatchString(refusal.STSError.Code) {
+	if refusal, ok := errors.AsType[credentials.ErrorResponse](err); ok && errorCode().MatchString(refusal.STSError.Code) {
 		return " (" + refusal.STSError.Code + ")"
 	}
 	return ""

@@ -3,16 +3,17 @@ package flags
 import (
 	"flag"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"go.etcd.io/etcd/pkg/v3/flags"
+
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 var (
-	serviceLink = regexp.MustCompile(`^\w+_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=|PORT=(tcp|udp|sctp)://)`)
+	serviceLink = lazy.Regexp(`^\w+_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=|PORT=(tcp|udp|sctp)://)`)
 	// Variables that are no flag, yet mean something to etcd's libraries or to Contiv's init container.
-	notAFlag = regexp.MustCompile(`^ETCD_(UNSUPPORTED_ARCH|CLIENT_DEBUG|VERIFY|INIT_\w+)$`)
+	notAFlag = lazy.Regexp(`^ETCD_(UNSUPPORTED_ARCH|CLIENT_DEBUG|VERIFY|INIT_\w+)$`)
 )
 
 // A Variable is an environment variable that stands for a flag.
@@ -28,7 +29,7 @@ func Variables(prefix string, fs *flag.FlagSet, environ []string) (known []Varia
 		name, value, _ := strings.Cut(entry, "=")
 		value = strings.TrimSpace(value) // an environment file with CRLF line ends leaves the CR
 		switch {
-		case value == "" || !strings.HasPrefix(name, prefix+"_") || serviceLink.MatchString(entry):
+		case value == "" || !strings.HasPrefix(name, prefix+"_") || serviceLink().MatchString(entry):
 		case flagOf[name] != "":
 			known = append(known, Variable{name, flagOf[name], value})
 		default:
@@ -60,7 +61,7 @@ func (r *Result) readEnviron(stock *flag.FlagSet, environ []string) settings {
 		}
 	}
 	for _, name := range unknown {
-		if !notAFlag.MatchString(name) {
+		if !notAFlag().MatchString(name) {
 			r.warnf("%s is ignored: etcd has no such setting", name) // never the value: it may be a password
 		}
 	}

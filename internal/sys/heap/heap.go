@@ -22,7 +22,8 @@ const (
 	// A process is busy from when it has allocated busyBytes within busyWindow, until a window passes in which it has not.
 	busyBytes, busyWindow = 8 << 20, 5 * time.Second
 
-	goPercent = 100
+	// An idle process makes so little garbage that it can afford to collect sooner than Go's default.
+	idlePercent, goPercent = 25, 100
 	// goMinimum is the heap below which Go paces as if it had that size.
 	goMinimum = 4 << 20
 )
@@ -62,7 +63,7 @@ func pace(ctx context.Context, room uint64, window time.Duration) {
 		case <-ctx.Done():
 			return
 		}
-		next := goPercent
+		next := idlePercent
 		if busy {
 			next = percentFor(now.scanned, room)
 		}

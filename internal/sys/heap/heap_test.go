@@ -33,13 +33,14 @@ func TestTheRoomComesWithWorkAndGoesWithIt(t *testing.T) {
 	defer pacer.Wait()
 	defer cancel()
 
-	for setting("/gc/gogc:percent") == goPercent && ctx.Err() == nil {
+	for setting("/gc/gogc:percent") <= goPercent && ctx.Err() == nil {
 		garbage = make([]byte, 1<<20)
 	}
 	if ctx.Err() != nil {
 		t.Fatal("a busy process kept Go's pace")
 	}
-	for ticks := time.Tick(10 * time.Millisecond); setting("/gc/cycles/forced:gc-cycles") == 0 && ctx.Err() == nil; {
+	forced := setting("/gc/cycles/forced:gc-cycles")
+	for ticks := time.Tick(10 * time.Millisecond); (setting("/gc/gogc:percent") != idlePercent || setting("/gc/cycles/forced:gc-cycles") == forced) && ctx.Err() == nil; {
 		<-ticks
 	}
 	if ctx.Err() != nil {

@@ -3,10 +3,10 @@ package keeper
 import (
 	"bytes"
 	"io"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 const (
@@ -19,9 +19,7 @@ const (
 
 // fatalLog matches the level of a record in zap's JSON or console format, or in
 // one of slog's. It is anchored, so that text quoted in a message cannot match.
-var fatalLog = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(\{("(time|ts)":[^,]*,)?"level":"(fatal|panic)"|\S+\t(fatal|panic)\t|(time=\S+ )?level=(fatal|panic) )`)
-})
+var fatalLog = lazy.Regexp(`(?i)^(\{("(time|ts)":[^,]*,)?"level":"(fatal|panic)"|\S+\t(fatal|panic)\t|(time=\S+ )?level=(fatal|panic) )`)
 
 // A causeFinder passes a member's stderr on and remembers why it died.
 type causeFinder struct {

@@ -78,7 +78,7 @@ func (k keeper) run() int {
 			k.log.Error("cannot start the member process", "error", err)
 			return 1
 		}
-		releaseGarbage()
+		debug.FreeOSMemory() // what package initialisers left behind
 
 		end, stopping := k.wait(member)
 		switch {
@@ -98,16 +98,6 @@ func (k keeper) run() int {
 			return 0
 		case <-time.After(pause):
 		}
-	}
-}
-
-// releaseGarbage gives back what package initialisers left behind, but only if
-// they left enough to start the collector: its first run costs more memory, in
-// bookkeeping, than a small heap can return.
-func releaseGarbage() {
-	var stats runtime.MemStats
-	if runtime.ReadMemStats(&stats); stats.NumGC > 0 {
-		debug.FreeOSMemory()
 	}
 }
 

@@ -36,6 +36,11 @@ func TestBadUsageIsRefused(t *testing.T) {
 	}
 }
 
+func TestATokenOptionThatEtcdWouldRefuseIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	harness.ExpectRefusal(t, harness.NewCluster(t, 1, "--auth-token=jwt,sign-method=HS256").Hosts[0], 1, "--auth-token")
+}
+
 func TestAPortInUseIsRefused(t *testing.T) {
 	t.Parallel()
 	for offset, name := range []string{"client", "peer", "status"} {

@@ -7,10 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	v2 "go.etcd.io/etcd/client/v2"
+
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 // The built-in users.
@@ -48,11 +49,11 @@ type UserChange struct {
 	Disable   *bool  `json:"disable"`
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_.@-]{1,255}$`)
+var namePattern = lazy.Regexp(`^[A-Za-z0-9_.@-]{1,255}$`)
 
 // IsLocalName reports whether a local user could have this name. Only such a name goes into a key.
 func IsLocalName(name string) bool {
-	return namePattern.MatchString(name) && name != "." && name != ".."
+	return namePattern().MatchString(name) && name != "." && name != ".."
 }
 
 // Blank reports whether a field counts as empty.

@@ -7,17 +7,17 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/sys/lazy"
 )
 
 const prefix = "ETCD_INIT_"
 
 // The server's shell splits and expands the arguments, and nothing can quote them.
-var shellSafe = regexp.MustCompile(`^[\pL\pN_./:@%+=,~-]*$`)
+var shellSafe = lazy.Regexp(`^[\pL\pN_./:@%+=,~-]*$`)
 
 // Settings are the checked variables.
 type Settings struct {
@@ -72,7 +72,7 @@ func (r *reader) endpoint(schemeName, portName, scheme, port string) endpoint {
 }
 
 func (r *reader) checkShellSafe(name, value string) {
-	if !shellSafe.MatchString(value) {
+	if !shellSafe().MatchString(value) {
 		r.failf(name, "%s would not pass through the shell whole; use only letters, digits and _./:@%%+=,~-", roster.Quote(value))
 	}
 }
