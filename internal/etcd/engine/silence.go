@@ -47,8 +47,8 @@ func (s *silence) recentDelay(now time.Time) time.Duration {
 	return time.Duration(float64(s.delay) * math.Exp2(-now.Sub(s.delayAt).Seconds()/delayHalfLife.Seconds()))
 }
 
-// poll takes the time at which a message from the leader was last seen.
-func (s *silence) poll(leader types.ID, heardAt, now time.Time) {
+// poll takes the time at which a message from the leader was last seen, and reports whether the next is overdue.
+func (s *silence) poll(leader types.ID, heardAt, now time.Time) (overdue bool) {
 	if leader != s.leader {
 		s.leader, s.pingedAt, s.answer = leader, time.Time{}, nil
 	}
@@ -59,7 +59,7 @@ func (s *silence) poll(leader types.ID, heardAt, now time.Time) {
 	default:
 	}
 	silentFor := now.Sub(heardAt)
-	overdue := silentFor >= s.heartbeat()*3/4
+	overdue = silentFor >= s.heartbeat()*3/4
 	if s.answer == nil && (overdue && now.Sub(s.pingedAt) >= s.heartbeat()/2 || now.Sub(s.pingedAt) >= pingInterval) {
 		s.pingedAt, s.answer = now, make(chan time.Duration, 1)
 		go s.ping(leader, s.answer)
@@ -71,6 +71,7 @@ func (s *silence) poll(leader types.ID, heardAt, now time.Time) {
 		go s.suspect(leader)
 	}
 	s.suspected = lost
+	return overdue
 }
 
 // ping sends how long the leader's host took to react. Even a refusal is a reaction; watchLeader deals with those.

@@ -87,13 +87,12 @@ func (t *traffic) poll(now time.Time) time.Duration {
 	if leader == 0 || leader == t.server.MemberID() || !t.server.Cfg.PreVote {
 		return readinessInterval
 	}
-	next := t.heartbeat()
+	overdue := t.silence.poll(leader, t.linkTo(leader, now).received.at, now)
 	// Under load the next message is due at once, so its absence shows sooner.
-	if now.Sub(t.wroteAt) < 2*next {
-		next /= 4
+	if overdue || now.Sub(t.wroteAt) < 2*t.heartbeat() {
+		return t.heartbeat() / 4
 	}
-	t.silence.poll(leader, t.linkTo(leader, now).received.at, now)
-	return next
+	return 2 * t.heartbeat()
 }
 
 func (t *traffic) linkTo(id types.ID, now time.Time) *link {

@@ -23,7 +23,7 @@ const (
 	busyBytes, busyWindow = 8 << 20, 5 * time.Second
 
 	// An idle process makes so little garbage that it can afford to collect sooner than Go's default.
-	idlePercent, goPercent = 25, 100
+	idlePercent, goPercent = 15, 100
 	// goMinimum is the heap below which Go paces as if it had that size.
 	goMinimum = 4 << 20
 )
