@@ -11,8 +11,8 @@ import (
 // A member is sick only beside a healthier one, so when all are slow nothing here happens (rule 18).
 
 const (
-	// healthierBy is how many times quicker another member must be.
-	healthierBy = 4
+	// Another member must answer so many times sooner, or sync so many times faster. A read waits for several syncs, and varies more.
+	soonerBy, fasterBy = 10, 4
 	// stallTime is how long a sync must take for its disk to count as stalled.
 	stallTime = 5 * time.Second
 	// slowSync is the least at which a change of leader is worth its pause.
@@ -46,7 +46,7 @@ func (c cluster) stepsAside() bool {
 	case self.HoldsLock:
 		return false
 	case !self.SteppedAside:
-		return pace.Waiting >= late && (cutOff || c.hasVoterWithin(pace.Waiting/healthierBy))
+		return pace.Waiting >= late && (cutOff || c.hasVoterWithin(pace.Waiting/soonerBy))
 	default:
 		// It returns later than it left, and for a smaller difference, so that it cannot flap.
 		return cutOff || pace.SinceLate < 2*late && c.hasVoterWithin(max(pace.Waiting, late)/2)
@@ -59,7 +59,7 @@ func (c cluster) fasterVoters(slow *model.Report) []*model.Report {
 		return nil
 	}
 	faster := filter(c.related(slow, sameCluster), func(r *model.Report) bool {
-		return r.Serves() && r.Pace.Sync > 0 && max(r.Pace.Sync, r.Pace.Syncing)*healthierBy < slow.Pace.Sync
+		return r.Serves() && r.Pace.Sync > 0 && max(r.Pace.Sync, r.Pace.Syncing)*fasterBy < slow.Pace.Sync
 	})
 	if len(faster) < quorum(len(slow.Voters())) {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -64,7 +65,9 @@ var behind = inTurn(func(t *testing.T, s side) figures {
 	h := s.startV2Cluster(t).Hosts[0]
 	each(storedKeys / *shrink, 16, func(i int) { setV2(t, h, fmt.Sprint("/state/", i), "value=v") })
 	last := h.ExpectV2(0, http.MethodPut, "/state/0", "value=last").Node.ModifiedIndex
-	awaitVoters(h.Stop().Start())
+	h.Process.Signal(syscall.SIGTERM) // etcd 3.4 ends by the signal, so no exit status is expected
+	h.Wait()
+	awaitVoters(h.Start())
 	h.ExpectV2(0, http.MethodGet, "/state/0?quorum=true", "")
 
 	before := cpuTime(t, h)

@@ -69,7 +69,7 @@ var mutants = []struct {
 	{"13", "calls a request refused that may yet commit", "plan/request_outcome.go", "request_unknown_then_done", edits{"Result: model.Unknown, Why": "Result: model.Refused, Why"}},
 	{"14", "rebuilds automatically beside a damaged disk", "plan/recovery_loss.go", "43", edits{"return r.Disk == model.Damaged }); ok": "return false }); ok"}},
 	{"14", "sets data aside without evidence", "plan/stopped.go", "182", edits{"if o.outlivedItsFork(o.Self) {": "if false {"}},
-	{"18", "hands over to a member that is as slow", "plan/sick.go", "slow_leader", edits{"*healthierBy < slow.Pace.Sync": " > 0"}},
+	{"18", "hands over to a member that is as slow", "plan/sick.go", "slow_leader", edits{"*fasterBy < slow.Pace.Sync": " > 0"}},
 	{"7", "does not notice that its files are gone", "agent/report.go", "432", edits{"h.Disk.Vanished()": "false"}},
 }
 

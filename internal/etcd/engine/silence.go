@@ -37,9 +37,17 @@ type silence struct {
 	suspected bool
 }
 
+// noteDelay lets no single delay count for more than twice the last: one long pause is a fault, and says little of the next.
 func (s *silence) noteDelay(delay time.Duration, now time.Time) {
-	if delay >= s.recentDelay(now) {
-		s.delay, s.delayAt = delay, now
+	if recent := s.recentDelay(now); delay >= recent {
+		s.delay, s.delayAt = min(delay, 2*recent+s.heartbeat()/10), now
+	}
+}
+
+// noteLateness takes how long this process has just waited to be run. The leader's answer may have waited with it.
+func (s *silence) noteLateness(late time.Duration, now time.Time) {
+	if s.noteDelay(late, now); s.answer != nil {
+		s.pingedAt = s.pingedAt.Add(late)
 	}
 }
 
@@ -47,11 +55,16 @@ func (s *silence) recentDelay(now time.Time) time.Duration {
 	return time.Duration(float64(s.delay) * math.Exp2(-now.Sub(s.delayAt).Seconds()/delayHalfLife.Seconds()))
 }
 
-// poll takes the time at which a message from the leader was last seen, and reports whether the next is overdue.
-func (s *silence) poll(leader types.ID, heardAt, now time.Time) (overdue bool) {
-	if leader != s.leader {
-		s.leader, s.pingedAt, s.answer = leader, time.Time{}, nil
+// follow forgets the last leader's ping, and reports whether this is another.
+func (s *silence) follow(leader types.ID) (changed bool) {
+	if changed = leader != s.leader; changed {
+		s.leader, s.pingedAt, s.answer, s.suspected = leader, time.Time{}, nil, false
 	}
+	return changed
+}
+
+// poll takes the time at which a message from the leader was last seen, and reports whether the next may be overdue.
+func (s *silence) poll(heardAt, now time.Time) (overdue bool) {
 	select {
 	case took := <-s.answer:
 		s.answer = nil
@@ -59,16 +72,16 @@ func (s *silence) poll(leader types.ID, heardAt, now time.Time) (overdue bool) {
 	default:
 	}
 	silentFor := now.Sub(heardAt)
-	overdue = silentFor >= s.heartbeat()*3/4
+	overdue = silentFor >= s.heartbeat()/2
 	if s.answer == nil && (overdue && now.Sub(s.pingedAt) >= s.heartbeat()/2 || now.Sub(s.pingedAt) >= pingInterval) {
 		s.pingedAt, s.answer = now, make(chan time.Duration, 1)
-		go s.ping(leader, s.answer)
+		go s.ping(s.leader, s.answer)
 	}
 
 	patience := max(s.electionTimeout()/10, delayMargin*s.recentDelay(now))
-	lost := s.answer != nil && now.Sub(s.pingedAt) >= patience && silentFor >= s.heartbeat()*3/4+patience
+	lost := s.answer != nil && now.Sub(s.pingedAt) >= patience && silentFor >= s.heartbeat()/2+patience && silentFor >= s.heartbeat()*3/2
 	if lost && !s.suspected {
-		go s.suspect(leader)
+		go s.suspect(s.leader)
 	}
 	s.suspected = lost
 	return overdue

@@ -57,8 +57,7 @@ func (e *Engine) watchTraffic() {
 			return
 		}
 		now := time.Now()
-		t.silence.noteDelay(now.Sub(due), now)
-		next := t.poll(now)
+		next := t.poll(now, now.Sub(due))
 		due = time.Now().Add(next)
 		timer.Reset(next)
 	}
@@ -68,8 +67,8 @@ func (e *Engine) heartbeat() time.Duration {
 	return time.Duration(e.server.Cfg.TickMs) * time.Millisecond
 }
 
-// poll returns the time until the next.
-func (t *traffic) poll(now time.Time) time.Duration {
+// poll takes how late it was run, and returns the time until the next.
+func (t *traffic) poll(now time.Time, late time.Duration) time.Duration {
 	if committed := t.server.CommittedIndex(); committed != t.committed || t.server.AppliedIndex() < committed {
 		t.committed, t.wroteAt = committed, now
 	}
@@ -85,11 +84,17 @@ func (t *traffic) poll(now time.Time) time.Duration {
 		t.checkPace(leader, now)
 	}
 	if leader == 0 || leader == t.server.MemberID() || !t.server.Cfg.PreVote {
+		t.silence.follow(0)
 		return readinessInterval
 	}
-	overdue := t.silence.poll(leader, t.linkTo(leader, now).received.at, now)
-	// Under load the next message is due at once, so its absence shows sooner.
-	if overdue || now.Sub(t.wroteAt) < 2*t.heartbeat() {
+	if !t.silence.follow(leader) {
+		t.silence.noteLateness(late, now)
+	}
+	overdue := t.silence.poll(t.linkTo(leader, now).received.at, now)
+	switch {
+	case overdue:
+		return t.heartbeat() / 10
+	case now.Sub(t.wroteAt) < 2*t.heartbeat(): // under load the next message is due at once, so its absence shows sooner
 		return t.heartbeat() / 4
 	}
 	return 2 * t.heartbeat()
