@@ -149,7 +149,7 @@ func TestWhenEveryDiskIsSlowNobodyStepsAside(t *testing.T) {
 	harness.Throughout(t, 12*time.Second, "every probe to pass", func() error {
 		for _, h := range c.Hosts {
 			if code, body, err := harness.Fetch(h.StatusURL() + "/readyz"); code != http.StatusOK {
-				return fmt.Errorf("%s gives %d %s (%v)", h, code, body, err)
+				return errors.Join(err, fmt.Errorf("%s gives %d %s", h, code, body))
 			}
 		}
 		return nil

@@ -2,8 +2,8 @@ package server
 
 import (
 	"context"
-	"net"
 	"math"
+	"net"
 	"reflect"
 	"strings"
 	"testing"

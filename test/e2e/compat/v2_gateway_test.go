@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"testing"
@@ -13,19 +14,23 @@ func TestAV2LongPollEndsWholeWhenItsMemberIsKilled(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, 3, harness.EnableV2)
 	gateway, client := c.StartGateway(), &http.Client{Transport: &http.Transport{}, Timeout: harness.Patience}
-	replies := make(chan error)
 	const polls = 18
-	for range polls {
+	begun, replies := make(chan struct{}, polls), make(chan error, polls)
+	poll := func() error {
 		response, err := client.Get("http://" + gateway + "/v2/keys/leader?wait=true")
-		harness.Must(t, err)
+		if begun <- struct{}{}; err != nil {
+			return err
+		}
 		defer response.Body.Close()
-		go func() {
-			body, err := io.ReadAll(response.Body)
-			if len(body) > 0 {
-				t.Errorf("a poll got %s", body)
-			}
-			replies <- err
-		}()
+		body, err := io.ReadAll(response.Body)
+		if len(body) > 0 {
+			return fmt.Errorf("a poll got %s", body)
+		}
+		return err
+	}
+	for range polls {
+		go func() { replies <- poll() }()
+		<-begun
 	}
 	c.Kill()
 	for range polls {
