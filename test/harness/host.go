@@ -107,7 +107,7 @@ func (h *Host) Start() *Host {
 	cmd.Env = append(cmd.Env, h.Env...)
 	h.noStatusPort = h.Argv != nil && filepath.Base(h.Argv[0]) == "etcd" &&
 		!strings.Contains(strings.Join(h.Argv, " "), "--listen-metrics-urls="+h.StatusURL())
-	start := (*exec.Cmd).Start
+	start := startLasting
 	if h.Syncs != nil {
 		start = h.Syncs.start
 	}

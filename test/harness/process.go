@@ -32,7 +32,7 @@ type Process struct {
 // Spawn starts cmd, and kills it when the test ends.
 func Spawn(t testing.TB, name string, cmd *exec.Cmd) *Process {
 	t.Helper()
-	return spawn(t, name, cmd, (*exec.Cmd).Start)
+	return spawn(t, name, cmd, startLasting)
 }
 
 func spawn(t testing.TB, name string, cmd *exec.Cmd, start func(*exec.Cmd) error) *Process {

@@ -3,7 +3,6 @@ package harness
 import (
 	"errors"
 	"os/exec"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -18,7 +17,8 @@ const Stalled = time.Hour
 // Syncs delays each fsync and fdatasync of the processes that a host starts. It does so through a
 // seccomp filter, which unlike a tracer slows no other system call, and needs no root.
 type Syncs struct {
-	starts chan func()
+	// The filter is that of one thread, and of what it starts.
+	thread thread
 
 	mu    sync.Mutex
 	delay time.Duration
@@ -37,34 +37,21 @@ func (c *Cluster) ControlSyncs() *Cluster {
 
 func newSyncs(t testing.TB) *Syncs {
 	t.Helper()
-	s := &Syncs{starts: make(chan func()), changed: make(chan struct{})}
-	// The filter is that of one thread, and of what it starts. The thread ends with this goroutine.
-	go func() {
-		runtime.LockOSThread()
-		for start := range s.starts {
-			start()
-		}
-	}()
+	s := &Syncs{thread: newThread(), changed: make(chan struct{})}
 	var notifications int
-	Must(t, s.onThread(func() (err error) {
+	Must(t, s.thread.do(func() (err error) {
 		notifications, err = filterSyncs()
 		return err
 	}))
 	go s.serve(notifications)
 	t.Cleanup(func() {
 		s.Delay(0)
-		close(s.starts)
+		close(s.thread)
 	})
 	return s
 }
 
-func (s *Syncs) onThread(work func() error) error {
-	done := make(chan error)
-	s.starts <- func() { done <- work() }
-	return <-done
-}
-
-func (s *Syncs) start(cmd *exec.Cmd) error { return s.onThread(cmd.Start) }
+func (s *Syncs) start(cmd *exec.Cmd) error { return s.thread.do(cmd.Start) }
 
 // Delay sets how much longer each sync takes, including those that are waiting. end sets it back to nothing.
 func (s *Syncs) Delay(delay time.Duration) (end func()) {
