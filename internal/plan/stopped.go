@@ -8,7 +8,7 @@ import (
 )
 
 // diskFullPause is how long etcd stays stopped on a full disk before it is tried again.
-const diskFullPause, diskFullTimer = time.Minute, "disk full"
+const diskFullPause, diskFullTimer = 20 * time.Second, "disk full"
 
 // stepStopped decides for a host whose disk is intact and whose etcd is stopped.
 func stepStopped(o Observation) Decision {
