@@ -45,9 +45,9 @@ linters:
           list-mode: strict
           files: ["**/internal/plan/**", "!$test"]
           allow: [cmp$, errors$, fmt$, iter$, maps$, slices$, strconv$, strings$, time$, reflect$, github.com/autoetcd/autoetcd/internal/model$]
-        roster-and-pki:
+        roster-pki-and-users:
           list-mode: lax
-          files: ["**/internal/roster/**", "**/internal/pki/**", "!$test"]
+          files: ["**/internal/roster/**", "**/internal/pki/**", "**/internal/users/**", "!$test"]
           deny: *ours
           allow:
             - github.com/autoetcd/autoetcd/internal/sys/
@@ -120,6 +120,7 @@ linters:
             - github.com/autoetcd/autoetcd/internal/sys/
             - github.com/autoetcd/autoetcd/internal/roster$
             - github.com/autoetcd/autoetcd/internal/kube$
+            - github.com/autoetcd/autoetcd/internal/users$
             - github.com/autoetcd/autoetcd/internal/etcd/flags$
             - github.com/autoetcd/autoetcd/internal/backup/store$
         api:
@@ -150,6 +151,7 @@ linters:
           files: ["**/internal/daemon/**", "!$test"]
           deny: *ours
           allow:
+            - github.com/autoetcd/autoetcd/internal/users$
             - github.com/autoetcd/autoetcd/internal/sys/
             - github.com/autoetcd/autoetcd/internal/model$
             - github.com/autoetcd/autoetcd/internal/plan$

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,6 +14,8 @@ import (
 	"go.etcd.io/etcd/etcdctl/v3/ctlv3"
 
 	"github.com/autoetcd/autoetcd/internal/config"
+	"github.com/autoetcd/autoetcd/internal/model"
+	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 func newEtcdctlCommand() *cobra.Command {
@@ -21,33 +27,56 @@ func newEtcdctlCommand() *cobra.Command {
 		ValidArgsFunction:  completeWith(runEtcdctl),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			defer addExamplesToHelp(cmd, args)
-			return runEtcdctl(append(localMemberFlags(args), args...))
+			if i := slices.Index(args, "save"); i > 0 && args[i-1] == "snapshot" && slices.Contains(args[i:], standardOutput) {
+				return saveToStandardOutput(args)
+			}
+			return runEtcdctl(append(useLocalMember(args), args...))
 		},
 	}
 }
 
-// localMemberFlags points etcdctl at the member that runs beside it, unless the
-// user has said anything about where or as whom to connect.
-func localMemberFlags(args []string) []string {
-	for _, name := range []string{"endpoints", "cacert", "cert", "key", "discovery-srv"} {
-		given := func(arg string) bool { return arg == "--"+name || strings.HasPrefix(arg, "--"+name+"=") }
-		if slices.ContainsFunc(args, given) || os.Getenv(variableFor("ETCDCTL", name)) != "" {
-			return nil
-		}
+// useLocalMember returns the flags that point etcdctl at the member beside it, unless the user has said where
+// to connect. It acts as root there, unless the user has said as whom.
+func useLocalMember(args []string) []string {
+	given := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			isFlag := func(arg string) bool { return arg == "--"+name || strings.HasPrefix(arg, "--"+name+"=") }
+			return slices.ContainsFunc(args, isFlag) || os.Getenv(variableFor("ETCDCTL", name)) != ""
+		})
 	}
 	contact, ok := localMember()
-	if !ok || contact.Endpoint == "" {
+	if !ok || contact.Endpoint == "" || given("endpoints", "discovery-srv") {
 		return nil
 	}
+	defaults := map[string]string{"endpoints": contact.Endpoint, "cacert": contact.ClientCAFile}
+	if !given("cert", "key") {
+		defaults["cert"], defaults["key"] = cmp.Or(contact.RootCertFile, contact.ClientCertFile), contact.ClientKeyFile
+	}
+	// The password stays out of the arguments, which other users can see.
+	if password := rootPassword(contact); password != "" && !given("cert", "key", "user", "password", "auth-jwt-token") {
+		_ = errors.Join(os.Setenv("ETCDCTL_USER", model.Root), os.Setenv("ETCDCTL_PASSWORD", password)) // neither has a NUL
+	}
 	var flags []string
-	for name, value := range map[string]string{
-		"endpoints": contact.Endpoint, "cacert": contact.ClientCAFile, "cert": contact.ClientCertFile, "key": contact.ClientKeyFile,
-	} {
-		if value != "" {
+	for name, value := range defaults {
+		if value != "" && !given(name) {
 			flags = append(flags, "--"+name+"="+value)
 		}
 	}
 	return flags
+}
+
+// saveToStandardOutput goes through a file, in which etcdctl checks the snapshot. etcdctl deletes it if it fails.
+func saveToStandardOutput(args []string) error {
+	path := filepath.Join(os.TempDir(), ".autoetcd-snapshot-"+rand.Text())
+	defer files.RemoveScratch(path)
+	args = slices.Clone(args)
+	args[slices.Index(args, standardOutput)] = path
+	out := os.Stdout
+	os.Stdout = os.Stderr
+	if err := runEtcdctl(append(useLocalMember(args), args...)); err != nil {
+		return err
+	}
+	return copyFile(out, path)
 }
 
 func runEtcdctl(args []string) error {

@@ -85,7 +85,7 @@ func newRoot() *cobra.Command {
 	cobra.EnablePrefixMatching = false // etcdctl's package turns it on
 	root := group("autoetcd", "etcd that runs itself")
 	root.Example = rootExamples
-	addSection(root, "Run a cluster:", newRunCommand(), newDevCommand(), newGatewayCommand())
+	addSection(root, "Run a cluster:", newRunCommand(), newDevCommand(), newGatewayCommand(), newPreStopCommand())
 	addSection(root, "Look at it:", newStatusCommand(), newDoctorCommand())
 	addSection(root, "Change it:", newMemberCommand(), newRecoverCommand(), newBackupCommand(), newRestoreCommand(),
 		newSetAsideCommand(), newPKICommand())

@@ -55,6 +55,7 @@ func newPKIIssueCommand() *cobra.Command {
 	}
 	store, flags := newCAStore(cmd), cmd.Flags()
 	name := flags.String("name", "", "the client's common `name`, which is its user when etcd's auth is on")
+	noUser := flags.Bool("no-common-name", false, "name no user, for a client that logs in with a password; the JSON gateway needs this when auth is on")
 	out := flags.String("out", "", "the `directory` to write to, or - to print a Kubernetes Secret")
 	lifetime := flags.Duration("lifetime", 365*24*time.Hour, "how long the certificate is valid")
 
@@ -75,8 +76,11 @@ func newPKIIssueCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		now := time.Now()
-		files, err := authority.IssueClient(name, *lifetime, now)
+		now, issue := time.Now(), authority.IssueClient
+		if *noUser {
+			issue = authority.IssueForPassword
+		}
+		files, err := issue(name, *lifetime, now)
 		if err != nil {
 			return err
 		}

@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,7 +13,6 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/backup"
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
-	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
 func newRestoreCommand() *cobra.Command {
@@ -33,7 +29,7 @@ func newRestoreCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.Int64Var(&r.target.Revision, "to-revision", 0, "restore this `revision` (default the latest)")
 	toTime := flags.String("to-time", "", "restore the state at this `time`: 2026-01-31T14:05:00Z, \"2026-01-31 14:05\" in local time, or 10m for that long ago")
-	output := flags.String("output", "", "write a snapshot `file` for etcdutl, and leave the cluster alone")
+	output := flags.String("output", "", "write a snapshot `file` for etcdutl, or - for standard output, and leave the cluster alone")
 	// AUTOETCD_OUTPUT is the format of status.
 	_ = flags.SetAnnotation("output", noVariable, []string{}) // the flag exists
 	flags.BoolVar(&r.dropLeased, "drop-leased-keys", false, "leave out the keys that have a lease or a TTL, so that no old lock returns")
@@ -60,7 +56,9 @@ func newRestoreCommand() *cobra.Command {
 		if err := r.locate(request.member.cluster); err != nil {
 			return err
 		}
-		if *output != "" {
+		if *output == standardOutput {
+			return r.toStandardOutput()
+		} else if *output != "" {
 			return r.toFile(*output)
 		}
 		return r.toCluster(request)
@@ -68,8 +66,8 @@ func newRestoreCommand() *cobra.Command {
 	return cmd
 }
 
-// standardInput as --backup lets a snapshot into a container that has no shell or tar.
-const standardInput = "-"
+// These let a snapshot into and out of a container that has no shell or tar.
+const standardInput, standardOutput = "-", "-"
 
 // restoration turns a backup or a snapshot file into a snapshot file.
 type restoration struct {
@@ -146,48 +144,6 @@ func (r *restoration) copySnapshot(path string) (int64, error) {
 		fmt.Fprintf(r.cmd.ErrOrStderr(), "%s is a raw database with no checksum, and may lack writes that were only in the WAL.\n", name)
 	}
 	return revision, nil
-}
-
-func (r *restoration) toFile(output string) error {
-	taken := fmt.Errorf("%s exists already; name another --output, or move it away", output)
-	if _, err := os.Lstat(output); err == nil {
-		return taken
-	}
-	ctx, stop := untilSignalled()
-	defer stop()
-	dir, err := os.MkdirTemp(filepath.Dir(output), ".autoetcd-restore-")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w; name an --output in a directory that you can write", output, errors.Unwrap(err))
-	}
-	defer files.RemoveScratch(dir)
-	path := filepath.Join(dir, "db")
-	revision, err := r.write(ctx, path)
-	if err != nil {
-		return err
-	}
-	if err := publishAsNew(path, output); errors.Is(err, fs.ErrExist) {
-		return taken
-	} else if err != nil {
-		return err
-	}
-	fmt.Fprintf(r.cmd.OutOrStdout(), "Wrote revision %d to %s.\n", revision, output)
-	return nil
-}
-
-// publishAsNew never replaces a file. Where there are no hard links, it first
-// claims the name with an empty file of its own.
-func publishAsNew(staged, path string) error {
-	if err := files.Publish(staged, path, files.NeverReplace()); !errors.Is(err, files.ErrNoHardLinks) {
-		return err
-	}
-	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := claim.Close(); err != nil {
-		return err
-	}
-	return files.Publish(staged, path)
 }
 
 // localPath reads a bare path or a file URL.

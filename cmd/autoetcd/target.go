@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/autoetcd/autoetcd/internal/api/rpc"
 	"github.com/autoetcd/autoetcd/internal/api/status"
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/pki"
 	"github.com/autoetcd/autoetcd/internal/roster"
 )
@@ -56,6 +58,9 @@ func (t *target) resolve(cmd *cobra.Command) (err error) {
 	contact, local := localMember()
 	if local = local && t.address == ""; local {
 		t.address, t.insecure = contact.Address, true
+		if password := rootPassword(contact); password != "" && !contact.TLS && t.user+t.password == "" {
+			t.user, t.password = model.Root, password
+		}
 	}
 	switch {
 	case !t.files.Empty() || t.files.TrustedCAFile != "":
@@ -80,6 +85,12 @@ func localMember() (rpc.Contact, bool) {
 		return rpc.Contact{}, false
 	}
 	return contacts[0], true
+}
+
+// rootPassword is empty unless the member declares one.
+func rootPassword(contact rpc.Contact) string {
+	password, _ := os.ReadFile(contact.RootPasswordFile) // the member says so if one is needed
+	return string(password)
 }
 
 func adminTLS(caDir string) (*tls.Config, error) {

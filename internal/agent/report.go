@@ -75,6 +75,9 @@ func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 	if h.Certificates != nil {
 		r.Trust = h.Certificates.Trust(disk.Record.MinCAVersion, h.run.loadedCAs)
 	}
+	if h.Users != nil {
+		r.Users = h.Users()
+	}
 	if h.run.etcd == nil {
 		return nil
 	}

@@ -21,6 +21,8 @@ type Parts struct {
 	// Backup and Certificates are nil if this host has none.
 	Backup       Backup
 	Certificates Certificates
+	// Users returns a digest of the declared users. It is nil if none are declared.
+	Users func() string
 }
 
 // Clock is this host's own. Its times are never compared with another host's.

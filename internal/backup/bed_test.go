@@ -105,7 +105,7 @@ func startEtcd(t *testing.T, g model.Generation, database string) *etcd {
 	ports, err := server.Listen(config)
 	must(t, err)
 	t.Cleanup(func() { _ = ports.Close() })
-	e.engine, err = engine.Start(ports, *config, "a", func() {})
+	e.engine, err = engine.Start(ports, *config, "a", nil, func() {})
 	must(t, err)
 	e.stop = sync.OnceFunc(e.engine.Stop)
 	t.Cleanup(e.stop)

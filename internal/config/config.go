@@ -20,6 +20,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/flags"
 	"github.com/autoetcd/autoetcd/internal/kube"
 	"github.com/autoetcd/autoetcd/internal/roster"
+	"github.com/autoetcd/autoetcd/internal/users"
 )
 
 // Mode is the name under which a member was started, which selects its defaults.
@@ -83,6 +84,11 @@ type Member struct {
 	CADir, KubeCASecret    string
 	CertLifetime           time.Duration
 	CertNames              []string // host names and IPs, beyond those of the URLs
+
+	// ServerOnlyTLS means that with IssueClient, clients need no certificate of their own.
+	ServerOnlyTLS bool
+
+	Users users.Settings
 
 	Backup, BackupKey   string // a store's URL and a file's path, or ""
 	BackupRetention     time.Duration
@@ -175,6 +181,9 @@ func load(mode Mode, args, environ []string, here surroundings) (*Member, error)
 		if err := step(); err != nil {
 			return nil, err
 		}
+	}
+	if err := l.fillUsers(environ); err != nil {
+		return nil, err
 	}
 	l.warnOfLonePod(environ)
 	return l.Member, nil

@@ -18,6 +18,7 @@ const (
 func (l *loader) readCA() error {
 	l.CADir, l.KubeCASecret = l.own.caDir, l.own.caSecret
 	l.CertLifetime, l.CertNames = l.own.certLifetime, l.own.certNames
+	l.ServerOnlyTLS = l.own.serverOnlyTLS
 	if given := l.caFlags(); len(given) > 0 && l.own.insecure {
 		return usagef("--%s asks for TLS and --insecure for plain HTTP; remove one of them", given[0])
 	}

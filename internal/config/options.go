@@ -35,7 +35,8 @@ type options struct {
 	memoryLimit                         uint64
 
 	daemonSet, statefulSet, witness string
-	caDir, caSecret                 string
+	caDir, caSecret, authFile       string
+	serverOnlyTLS                   bool
 	certLifetime                    time.Duration
 	certNames                       names
 
@@ -65,6 +66,8 @@ func newOptions() *options {
 		"issue this member's certificates from the CAs in the Secret `namespace/name`")
 	declare(o, &o.certLifetime, "cert-lifetime", 24*time.Hour, parseLifetime, "the `time` for which an issued certificate is valid")
 	declare(o, &o.certNames, "cert-names", nil, parseNames, "more host `names` and IPs for issued certificates, comma-separated")
+	declare(o, &o.authFile, "auth-file", "", parseText, "turn etcd's auth on, and keep the users that this `file` declares")
+	declare(o, &o.serverOnlyTLS, "server-only-tls", false, parseSwitch, "with --ca-dir and declared users, ask clients for no certificate")
 	declare(o, &o.insecure, "insecure", false, parseSwitch, "allow plain HTTP beyond loopback")
 	declare(o, &o.maxVoters, "max-voters", 5, parseCount, "hosts beyond this `number` wait as spares; no limit when called as etcd")
 	declare(o, &o.replaceAfter, "replace-after", 10*time.Minute, parseDelay,

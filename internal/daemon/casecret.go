@@ -33,10 +33,10 @@ const (
 )
 
 // fillSecret returns the CAs in the Secret. If there are none, it makes them unless objection fails.
-func fillSecret(ctx context.Context, ref string, objection func(context.Context) error) (*pki.Authority, error) {
+func fillSecret(ctx context.Context, ref string, objection func(context.Context) error) (authority *pki.Authority, made bool, err error) {
 	var files pki.Files
-	err := kube.UpdateSecret(ctx, ref, func(present map[string][]byte) (map[string][]byte, error) {
-		if files = present; pki.HasCA(present) {
+	err = kube.UpdateSecret(ctx, ref, func(present map[string][]byte) (map[string][]byte, error) {
+		if files, made = present, !pki.HasCA(present); !made {
 			return nil, nil
 		}
 		if err := objection(ctx); err != nil {
@@ -50,9 +50,10 @@ func fillSecret(ctx context.Context, ref string, objection func(context.Context)
 		return files, nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return pki.Parse(files)
+	authority, err = pki.Parse(files)
+	return authority, made, err
 }
 
 // mayHaveUsedCAs reports whether a disk may have run under CAs from the Secret.

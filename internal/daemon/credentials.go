@@ -31,6 +31,8 @@ type credentials struct {
 	dir    *pki.DirSource
 	// fromAPI is what the Secret last held. It stands in while the mount is empty.
 	fromAPI atomic.Pointer[pki.Authority]
+	// madeCAs is set from when this process makes the CAs until it has data, and afterData from then on if that data is older.
+	madeCAs, afterData atomic.Bool
 	// identity is nil if this member issues no certificates.
 	identity *pki.Identity
 	// names are what this host is reached by.
@@ -88,7 +90,9 @@ func (c *credentials) obtain(ctx context.Context, minVersion string, objectToNew
 	}
 	authority, err := c.authority()
 	if errors.Is(err, pki.ErrNoCA) && cfg.KubeCASecret != "" {
-		authority, err = fillSecret(ctx, cfg.KubeCASecret, objectToNewCAs)
+		var made bool
+		authority, made, err = fillSecret(ctx, cfg.KubeCASecret, objectToNewCAs)
+		c.madeCAs.Store(made)
 		c.fromAPI.Store(authority)
 	}
 	if err != nil {
@@ -104,6 +108,9 @@ func (c *credentials) obtain(ctx context.Context, minVersion string, objectToNew
 	}
 	if cfg.IssueClient {
 		use(&cfg.Etcd.ClientTLSInfo, c.identity.Client)
+	}
+	if cfg.ServerOnlyTLS {
+		cfg.Etcd.ClientTLSInfo.TrustedCAFile, cfg.Etcd.ClientTLSInfo.ClientCertAuth = "", false
 	}
 	return c.identity.Refresh(authority, c.hosts(nil), minVersion, time.Now())
 }
@@ -129,6 +136,9 @@ func (c *credentials) authority() (*pki.Authority, error) {
 func (c *credentials) refresh(o plan.Observation) {
 	if c.identity == nil {
 		return
+	}
+	if generation := o.Self.Generation; generation.Known() && c.madeCAs.Swap(false) {
+		c.afterData.Store(generation.Number > 1)
 	}
 	authority, err := c.authority()
 	var warnings []string
@@ -165,7 +175,7 @@ func (c *credentials) Trusted() []string {
 
 // Trust says how far this host has come in a rotation.
 func (c *credentials) Trust(minVersion string, loaded []string) model.Trust {
-	trust := model.Trust{Expired: c.expired()}
+	trust := model.Trust{Expired: c.expired(), NewerThanData: c.afterData.Load()}
 	if c.identity == nil {
 		return trust
 	}

@@ -49,6 +49,7 @@ type Daemon struct {
 	started bool
 
 	credentials *credentials
+	users       *declaredUsers // nil if none are declared
 	backups     *backups
 	spare       *forwarder
 	verdicts    verdictLog
@@ -74,6 +75,9 @@ func newDaemon(cfg *config.Member, log *slog.Logger) (*Daemon, error) {
 	log.Info("autoetcd starts", "version", version.String(), "cluster", cfg.Cluster, "address", cfg.Address, "data-dir", cfg.DataDir)
 	d := &Daemon{config: cfg, log: log, credentials: credentials, spare: &forwarder{log: log}, verdicts: verdictLog{log: log}}
 	d.obstacle.Store(new("starting"))
+	if d.users, err = newDeclaredUsers(cfg, log); err != nil {
+		return nil, err
+	}
 	d.backups, err = newBackups(cfg, log)
 	return d, err
 }
@@ -94,6 +98,9 @@ func Run(ctx context.Context, cfg *config.Member, log *slog.Logger) error {
 	}
 	defer context.AfterFunc(ctx, d.ports.ExpectNoRestart)()
 	go keeper.ReportLife(ctx, func() bool { return d.Live() == nil })
+	if d.users != nil {
+		go d.users.run(ctx, d.agent.Wake)
+	}
 	// No recovery request outlives the process that took it.
 	if err := d.dir.DropUploads(); err != nil {
 		return err
@@ -119,6 +126,9 @@ func (d *Daemon) follow(o plan.Observation, decision plan.Decision) {
 	d.hangs.Store(plan.Hangs(o))
 	d.credentials.refresh(o)
 	d.backups.follow(o, d.runningEngine())
+	if d.users != nil {
+		d.users.follow(o, d.runningEngine())
+	}
 	d.verdicts.note(decision, d.warnings(plan.Summarize(o)))
 	d.spare.follow(d.ports, decision.Spare, o)
 }

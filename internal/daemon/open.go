@@ -42,6 +42,10 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 	if err != nil {
 		return advise(err)
 	}
+	// Data that has auth on holds the last good users, so a bad file is no reason to stay down.
+	if d.users != nil && d.users.Current().Problem != nil && !d.disk.Auth {
+		return &config.UsageError{Err: d.users.Current().Problem}
+	}
 	if err := engine.MakeAutoTLS(d.config.Etcd); err != nil {
 		return err
 	}
@@ -84,10 +88,23 @@ func (d *Daemon) open(ctx context.Context, resources *held) error {
 			go func() { _ = statusServer.Serve(tls.NewListener(listener, forClients.Server())) }()
 		}
 	}
-	if contact, err := rpc.PublishContact(rpc.ContactOf(d.config)); err == nil { // without it, admin commands need --member
+	if contact, err := rpc.PublishContact(d.contact()); err == nil { // without it, admin commands need --member
 		*resources = append(*resources, contact)
 	}
 	return nil
+}
+
+// contact lets the commands that run beside this member act as root. Whoever can read it can read the CAs and the password files too.
+func (d *Daemon) contact() rpc.Contact {
+	contact := rpc.ContactOf(d.config)
+	if d.config.IssueClient && contact.ClientCertFile != "" {
+		root := d.credentials.identity.Root
+		contact.RootCertFile, contact.ClientCAFile = root.Cert, root.CA
+	}
+	if d.users != nil {
+		contact.RootPasswordFile = d.users.rootPassword.Path()
+	}
+	return contact
 }
 
 // awaitCredentials keeps a member with unusable certificates up, so that its

@@ -43,6 +43,9 @@ func (d *Daemon) parts() agent.Parts {
 		configMap.Cluster = cfg.Cluster
 		parts.Witnesses = append(parts.Witnesses, configMap)
 	}
+	if d.users != nil {
+		parts.Users = d.users.digest
+	}
 	if d.backups.repository != nil {
 		parts.Backup = backupStore{d.backups.repository, d}
 		parts.Witnesses = append(parts.Witnesses, parts.Backup)
@@ -74,7 +77,11 @@ func (d etcdStarter) Start(name string, changed func()) (agent.Etcd, error) {
 	if d.config.EnableV2 {
 		settings.UserHandlers = map[string]http.Handler{"/v2/": v2}
 	}
-	e, err := engine.Start(d.ports, settings, name, changed)
+	var declared func() model.DeclaredUsers
+	if d.users != nil {
+		declared = d.users.declared
+	}
+	e, err := engine.Start(d.ports, settings, name, declared, changed)
 	if err != nil && (settings.ForceNewCluster || errors.Is(err, server.ErrInitialCheck)) {
 		return nil, fatalError{err}
 	} else if err != nil {

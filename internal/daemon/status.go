@@ -63,7 +63,7 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 		Version: status.Version, Cluster: d.config.Cluster, Name: observation.Self.Name, Address: d.config.Address,
 		Lineage: summary.Generation.Lineage, Generation: summary.Generation.Number, MayHaveLost: summary.Generation.Loss,
 		State: string(decision.State), Reason: decision.Reason, Next: decision.Advice,
-		CanLose: summary.CanLose, Warnings: d.warnings(summary), Decisions: d.agent.Decisions(), Backup: d.backups.status(observation),
+		CanLose: summary.CanLose, Needed: plan.NeededForQuorum(observation), Warnings: d.warnings(summary), Decisions: d.agent.Decisions(), Backup: d.backups.status(observation),
 		Roster: observation.Self.Roster, Certificates: d.credentials.certificates(), Time: time.Now().UTC(),
 	}
 	if id := summary.Generation.ClusterID; id != 0 {
@@ -78,6 +78,10 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 	}
 	if progress := d.agent.Progress(); progress != "" {
 		s.Reason += "; " + progress
+	}
+	s.Reason, s.Next = plan.ShortNames(observation, s.Reason), plan.ShortNames(observation, s.Next)
+	for i, warning := range s.Warnings {
+		s.Warnings[i] = plan.ShortNames(observation, warning)
 	}
 	for _, host := range summary.Hosts {
 		member := status.Member{Name: host.Name, Address: host.Address, Role: host.Role, Healthy: host.Healthy, Note: host.Note, ClientURLs: host.ClientURLs}
@@ -96,7 +100,7 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 
 func (d *Daemon) warnings(summary plan.Summary) []string {
 	listed, err := d.config.Roster.Roster()
-	warnings := slices.Concat(d.config.Warnings, d.portWarnings, listed.Warnings, summary.Warnings, d.credentials.warnings(), d.spare.warnings())
+	warnings := slices.Concat(d.config.Warnings, d.portWarnings, listed.Warnings, summary.Warnings, d.credentials.warnings(), d.users.warnings(), d.spare.warnings())
 	if stock := d.disk.Stock; d.disk.Auth && stock.Pending && model.OlderThan(stock.Version, 7) {
 		warnings = append(warnings, "auth is on, and etcd 3.7 lists the members and renews leases only for a client that has logged in; "+
 			"one that asks first, such as Patroni up to 4.1.0, needs an upgrade")
@@ -128,6 +132,9 @@ func (d *Daemon) Ready(ctx context.Context) error {
 	}
 	e := d.runningEngine()
 	if e != nil && new(d.agent.Report()).Serves() {
+		if d.users != nil && !e.AuthEnabled() {
+			return errors.New("auth is not on yet")
+		}
 		// A read that is merely slow is no failure: when all members are slow, none may go unready (rule 18).
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()

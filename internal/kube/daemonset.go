@@ -35,7 +35,7 @@ func DaemonSet(ref, self string) *Source {
 	})
 }
 
-// NodeIPs returns the internal IPs of the Nodes that a DaemonSet selects. It asks until it gets
+// NodeIPs returns the IPs of the Nodes that a DaemonSet selects. It asks until it gets
 // an answer or ctx ends.
 func NodeIPs(ctx context.Context, ref string) ([]netip.Addr, error) {
 	for {
@@ -43,7 +43,7 @@ func NodeIPs(ctx context.Context, ref string) ([]netip.Addr, error) {
 		if err == nil {
 			var ips []netip.Addr
 			for _, n := range selected {
-				ips = append(ips, n.internalIPs()...)
+				ips = append(ips, n.hostIPs()...)
 			}
 			return ips, nil
 		}
@@ -122,7 +122,7 @@ func nodeRoster(o object, selected []node, self string) (roster.Roster, error) {
 		owner    = map[string]string{} // by address
 	)
 	for _, n := range selected {
-		name, ips := n.Metadata.Name, n.internalIPs()
+		name, ips := n.Metadata.Name, n.hostIPs()
 		i := slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Is6() == is6 })
 		if i < 0 {
 			// Without this Node, the others could agree on a roster that is too small.
@@ -144,10 +144,16 @@ func nodeRoster(o object, selected []node, self string) (roster.Roster, error) {
 	return r, nil
 }
 
-func (n node) internalIPs() (ips []netip.Addr) {
-	for _, a := range n.Status.Addresses {
-		if ip, err := netip.ParseAddr(a.Address); err == nil && a.Type == "InternalIP" && !ip.IsUnspecified() {
-			ips = append(ips, ip.Unmap())
+// hostIPs are external only for want of an internal one, as is a pod's hostIP.
+func (n node) hostIPs() (ips []netip.Addr) {
+	for _, kind := range []string{"InternalIP", "ExternalIP"} {
+		for _, a := range n.Status.Addresses {
+			if ip, err := netip.ParseAddr(a.Address); err == nil && a.Type == kind && !ip.IsUnspecified() {
+				ips = append(ips, ip.Unmap())
+			}
+		}
+		if len(ips) > 0 {
+			break
 		}
 	}
 	return ips

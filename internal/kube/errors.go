@@ -15,7 +15,11 @@ import (
 
 const checkServer = "check that KUBERNETES_SERVICE_HOST or KUBECONFIG leads to the API server"
 
-var errConflict = errors.New("others keep changing it; try again")
+var (
+	errConflict = errors.New("others keep changing it; try again")
+	errNoAnswer = errors.New("the Kubernetes API does not answer")
+	errUnwell   = errors.New("the Kubernetes API is unwell")
+)
 
 func unreachable(err error) error {
 	switch cause := neterr.Classify(err); {
@@ -24,7 +28,7 @@ func unreachable(err error) error {
 	case errors.Is(err, context.Canceled):
 		return context.Canceled
 	default:
-		return fmt.Errorf("the Kubernetes API does not answer (%.200s); check the API server and the way to it", cause.Error())
+		return fmt.Errorf("%w (%.200s); check the API server and the way to it", errNoAnswer, cause.Error())
 	}
 }
 
@@ -45,7 +49,7 @@ func (r request) refusal(code int, answer []byte) error {
 	case code == http.StatusConflict:
 		return errConflict
 	case code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		return fmt.Errorf("the Kubernetes API is unwell (%s); check the API server", http.StatusText(code))
+		return fmt.Errorf("%w (%s); check the API server", errUnwell, http.StatusText(code))
 	case r.body != nil:
 		// The server's message may quote what was sent, which can be a key.
 		return fmt.Errorf("the change is refused (%s); check that the %s is not immutable, and that no admission policy guards it", http.StatusText(code), o.kind)

@@ -108,6 +108,7 @@ func TestNodes(t *testing.T) {
 		{"[fd00::1]:7", []string{a, b}, "[a=[fd00::1]:7 b=[fd00::2]:7] [] <nil>"},
 		{"10.0.0.1:7", []string{a, node("c", "2025", "fd00::3")}, "[] [] DaemonSet ns/etcd selects Node c, which has no IPv4 InternalIP"},
 		{"10.0.0.1:7", []string{a, node("c", "2026", "10.0.0.1")}, "[c=10.0.0.1:7] [Nodes c and a both have the address 10.0.0.1"},
+		{"10.0.0.1:7", []string{a, node("c", "2025")}, "[a=10.0.0.1:7 c=192.0.2.1:7] [] <nil>"},
 		{"10.0.0.1:7", []string{b}, "[b=10.0.0.2:7] [10.0.0.1 is not the InternalIP"},
 		{"10.0.0.1:7", []string{""}, `[] [] DaemonSet ns/etcd selects no Node with ["master="]`},
 	} {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,11 +10,18 @@ import (
 )
 
 type statefulSet struct {
-	Metadata struct{ DeletionTimestamp string }
-	Spec     struct {
+	Metadata struct {
+		DeletionTimestamp string
+		Generation        int64
+	}
+	Spec struct {
 		Replicas            int32
 		Ordinals            struct{ Start int32 }
 		PodManagementPolicy string
+	}
+	Status struct {
+		ObservedGeneration int64
+		UpdateRevision     string
 	}
 }
 
@@ -51,4 +59,16 @@ func (s statefulSet) roster(o object, self string) (roster.Roster, error) {
 			"while none is ready without a quorum; delete it with --cascade=orphan, and create it again with podManagementPolicy: Parallel", o)}
 	}
 	return r, nil
+}
+
+// MayBeRollingOut reports whether a StatefulSet is replacing its pods of that revision, or cannot be asked.
+// A refusal means no: an uninstall takes the pods' rights away with the StatefulSet.
+func MayBeRollingOut(ctx context.Context, ref, revision string) bool {
+	var set statefulSet
+	if err := statefulSets.at(ref).get(ctx, &set); err != nil {
+		return errors.Is(err, errNoAnswer) || errors.Is(err, errUnwell)
+	}
+	// The controller deletes the first pod before it writes its status.
+	changed := set.Status.ObservedGeneration < set.Metadata.Generation || set.Status.UpdateRevision != revision
+	return changed && set.Spec.Replicas > 0 && set.Metadata.DeletionTimestamp == ""
 }

@@ -116,6 +116,8 @@ type Report struct {
 
 	// Auth means that etcd's auth is on in this host's data.
 	Auth bool `json:"auth,omitempty"`
+	// Users is a digest of the users that this host declares, if it does.
+	Users string `json:"users,omitempty"`
 	// Proxy is the one through which the environment sends this host's Raft traffic, if any.
 	Proxy string `json:"proxy,omitempty"`
 	// PeerCerts means that this host's peers must prove themselves with a certificate.

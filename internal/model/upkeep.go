@@ -92,6 +92,8 @@ type Trust struct {
 	Outdated bool `json:"outdated,omitempty"`
 	// OldClients means that clients with older certificates are connected.
 	OldClients bool `json:"old_clients,omitempty"`
+	// NewerThanData means that this host made the CAs, and then got data that an earlier cluster had written.
+	NewerThanData bool `json:"newer_than_data,omitempty"`
 	// Expired names a certificate or CA of this host that has run out, if one has.
 	Expired string `json:"expired,omitempty"`
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/idna"
 
+	"github.com/autoetcd/autoetcd/internal/model"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
@@ -23,10 +24,12 @@ type Paths struct{ Cert, Key, CA string }
 // Identity is a member's own certificates, in files that never touch a disk.
 // The keys never change within a process, so a reader cannot mix a pair.
 type Identity struct {
-	Peer, Client Paths
+	// Root is a client that is etcd's user root. It shares the key of Client.
+	Peer, Client, Root Paths
 
 	lifetime time.Duration
 	sides    [len(sides)]credentials
+	rootCert *files.MemFile
 	clients  clientWatch
 
 	mu       sync.Mutex
@@ -60,13 +63,17 @@ func NewIdentity(a *Authority, lifetime time.Duration, hosts []string) (*Identit
 	return id, nil
 }
 
-func (id *Identity) open(a *Authority, hosts []string) error {
+func (id *Identity) open(a *Authority, hosts []string) (err error) {
+	if id.rootCert, err = files.NewMemFile("root.crt", nil); err != nil {
+		return err
+	}
 	for _, s := range sides {
 		if err := id.sides[s].open(s); err != nil {
 			return err
 		}
 	}
 	id.Peer, id.Client = id.sides[peerSide].paths(), id.sides[clientSide].paths()
+	id.Root = Paths{Cert: id.rootCert.Path(), Key: id.Client.Key, CA: id.Client.CA}
 	return id.Refresh(a, hosts, "", time.Now())
 }
 
@@ -136,6 +143,13 @@ func (id *Identity) reissue(a *Authority, hosts []string, now time.Time) error {
 		}
 		notAfter = earlier(notAfter, chain[0].NotAfter)
 	}
+	chain, err := a.issue(clientSide, callerLeaf(model.Root), id.sides[clientSide].key.Public(), id.lifetime, now)
+	if err != nil {
+		return err
+	}
+	if err := id.rootCert.Replace(encodeCerts(chain...)); err != nil {
+		return err
+	}
 	id.state.Issuer, id.state.NotAfter = a.names[0], notAfter
 	id.issuedAt, id.hosts = now.Round(0), slices.Clone(hosts)
 	return unusable
@@ -176,6 +190,9 @@ func (id *Identity) State() State {
 
 // Close discards the files.
 func (id *Identity) Close() (err error) {
+	if id.rootCert != nil {
+		err = id.rootCert.Close()
+	}
 	for _, c := range id.sides {
 		for _, file := range []*files.MemFile{c.certFile, c.keyFile, c.caFile} {
 			if file != nil {

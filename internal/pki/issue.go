@@ -34,10 +34,22 @@ func CheckName(name string) error {
 // IssueClient returns a client's ca.crt, tls.crt and tls.key. With etcd's auth
 // on, name is its user.
 func (a *Authority) IssueClient(name string, lifetime time.Duration, now time.Time) (Files, error) {
+	return a.issueClient(name, callerLeaf(name), lifetime, now)
+}
+
+// IssueForPassword is IssueClient for one that logs in with a password. The name is its
+// organization, since etcd's JSON gateway refuses a common name while auth is on.
+func (a *Authority) IssueForPassword(name string, lifetime time.Duration, now time.Time) (Files, error) {
+	leaf := callerLeaf("")
+	leaf.Subject.Organization = []string{name}
+	return a.issueClient(name, leaf, lifetime, now)
+}
+
+func (a *Authority) issueClient(name string, leaf x509.Certificate, lifetime time.Duration, now time.Time) (Files, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	key, chain, err := a.issueCaller(clientSide, name, lifetime, now)
+	key, chain, err := a.issueCaller(clientSide, leaf, lifetime, now)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +84,7 @@ func (a *Authority) AdminTLS() (*tls.Config, error) {
 			return nil
 		},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			key, chain, err := a.issueCaller(peerSide, "autoetcd admin", adminLifetime, time.Now())
+			key, chain, err := a.issueCaller(peerSide, callerLeaf("autoetcd admin"), adminLifetime, time.Now())
 			if err != nil {
 				return nil, err
 			}
@@ -85,15 +97,19 @@ func (a *Authority) AdminTLS() (*tls.Config, error) {
 	}, nil
 }
 
-// issueCaller makes a new key, and a certificate that cannot pose as a server.
-func (a *Authority) issueCaller(s side, name string, lifetime time.Duration, now time.Time) (crypto.Signer, []*x509.Certificate, error) {
+// issueCaller makes a new key, and its certificate.
+func (a *Authority) issueCaller(s side, leaf x509.Certificate, lifetime time.Duration, now time.Time) (crypto.Signer, []*x509.Certificate, error) {
 	key, err := newKey()
 	if err != nil {
 		return nil, nil, err
 	}
-	leaf := x509.Certificate{Subject: pkix.Name{CommonName: name}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	chain, err := a.issue(s, leaf, key.Public(), lifetime, now)
 	return key, chain, err
+}
+
+// callerLeaf describes a certificate that cannot pose as a server.
+func callerLeaf(name string) x509.Certificate {
+	return x509.Certificate{Subject: pkix.Name{CommonName: name}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 }
 
 // issue signs leaf with the newest CA, and follows it with the cross

@@ -53,7 +53,7 @@ func (o Observation) objectionToCreating() (Decision, bool) {
 	case self.JoinOnly || !slices.Contains(self.Roster, self.Address):
 		return o.waitToBeJoined(unreachable), true
 	case len(unreachable) > 0:
-		return wait(Waiting, "start autoetcd on them and let this host reach their peer port, or correct the roster",
+		return wait(Waiting, o.adviseStart("them")+" and let this host reach their peer port, or correct the roster",
 			"a new cluster needs an answer from every host, and there is none from %s", list(unreachable)), true
 	}
 	if o.RaftCaller != 0 && !o.hearsOtherToken() {

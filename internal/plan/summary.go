@@ -93,7 +93,7 @@ func (c cluster) lag(host *model.Report) uint64 {
 }
 
 func (c cluster) warnings() []string {
-	warnings := slices.Concat(c.causeWarnings(), c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings(), c.learnerWarnings())
+	warnings := slices.Concat(c.causeWarnings(), c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.newCAWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings(), c.learnerWarnings(), c.usersWarnings())
 	if other := OtherWriter(c.Observation); other != "" {
 		warnings = append(warnings, other)
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 )
@@ -50,4 +51,12 @@ func (c cluster) trustWarnings() []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("the old CAs stay trusted, as %s; give every host the new CA directory, and reissue the clients' certificates", list(holders))}
+}
+
+func (c cluster) newCAWarnings() []string {
+	if slices.ContainsFunc(c.hosts, func(r *model.Report) bool { return r.Trust.NewerThanData }) {
+		return []string{"the data is restored, but the CAs are new, so the clients' earlier certificates are refused; " +
+			"issue them again with `autoetcd pki issue`, or put back your copy of the CA Secret"}
+	}
+	return nil
 }

@@ -82,9 +82,9 @@ func (c cluster) degraded(unhealthy []model.Member) Verdict {
 	absent := filter(unexplained, func(m model.Member) bool { return !c.owned(m) })
 	commands := each(absent, func(m model.Member) string { return "`autoetcd member remove " + c.handle(m) + "`" })
 	if len(absent) == 1 {
-		advice = append(advice, fmt.Sprintf("start autoetcd on %s; if it is gone for good, run %s", absent[0].Address, commands[0]))
+		advice = append(advice, fmt.Sprintf("%s; if it is gone for good, run %s", c.adviseStart(absent[0].Address), commands[0]))
 	} else if len(absent) > 1 {
-		advice = append(advice, fmt.Sprintf("start autoetcd on %s; if they are gone for good, run %s", memberAddresses(absent), list(commands)))
+		advice = append(advice, fmt.Sprintf("%s; if they are gone for good, run %s", c.adviseStart(memberAddresses(absent)), list(commands)))
 	}
 	if (len(absent) > 0 || slices.ContainsFunc(unhealthy, c.hasStalled)) && c.Policy.ReplaceAfter > 0 && len(c.candidates()) > 0 {
 		advice = append(advice, fmt.Sprintf("a spare takes its place once it has been unreachable for %s", c.Policy.ReplaceAfter))
@@ -116,7 +116,7 @@ func (c cluster) withoutQuorum() Verdict {
 	case len(voters)-len(absent) < needed && len(voters)-len(unexplained) >= needed:
 		v.Advice = joinAdvice(append(remedies, "service then resumes")...)
 	case len(voters)-len(absent) < needed:
-		v.Advice = "start autoetcd on those hosts, and service resumes at quorum; if they are gone for good, run `autoetcd recover`"
+		v.Advice = c.adviseStart("those hosts") + ", and service resumes at quorum; if they are gone for good, run `autoetcd recover`"
 	default:
 		v.Reason = fmt.Sprintf("enough of the voters %s are running, but they have no leader yet", memberAddresses(voters))
 		v.Advice = c.adviseLinks("they")

@@ -111,3 +111,35 @@ func TestAnEmptiedCASecretNeverGetsNewCAsUnasked(t *testing.T) {
 	n.AwaitHealthy()
 	n.ExpectKey("key", "value")
 }
+
+func TestNewCAsOverRestoredDataAreNamed(t *testing.T) {
+	t.Parallel()
+	n := newNetwork(t, 1)
+	api := newControlPlane(t, n)
+	api.addMasters(n.Hosts...)
+	api.applyDaemonSet(onMasters)
+	api.grant("apps", "daemonsets", "etcd", "get")
+	api.grant("", "nodes", "", "list")
+	api.grant("", "secrets", "etcd-ca", "get", "update")
+	api.runAsDaemonSet("--kube-ca-secret", "default/etcd-ca", "--backup", "file://"+t.TempDir(), "--recover-after", "1s")
+	h := n.Hosts[0]
+	h.Argv = slices.DeleteFunc(h.Argv, func(arg string) bool { return arg == "--insecure" })
+	install := func() {
+		api.installWitness()
+		api.emptySecret()
+		h.Start()
+		api.issueClient()
+		n.AwaitHealthy()
+	}
+	install()
+	h.Put("key", "value")
+	n.AwaitBackup()
+	if s := h.Status(); harness.WarnsOf("CAs are new")(s) {
+		t.Errorf("a first install warns: %q", s.Warnings)
+	}
+
+	h.Stop().Wipe()
+	install()
+	n.ExpectKey("key", "value")
+	awaitComplaint(h, "the CAs are new", "pki issue")
+}

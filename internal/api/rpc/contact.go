@@ -37,6 +37,9 @@ type Contact struct {
 	ClientCertFile string `json:"client_cert_file"`
 	ClientKeyFile  string `json:"client_key_file"`
 	ClientCAFile   string `json:"client_ca_file"`
+	// RootCertFile goes with ClientKeyFile. Each of these is there only if the member has it, and the password may be empty.
+	RootCertFile     string `json:"root_cert_file"`
+	RootPasswordFile string `json:"root_password_file"`
 
 	Needs Needs `json:"needs"`
 }
@@ -78,7 +81,7 @@ type KeyPair struct {
 
 func (c *Contact) paths() []*string {
 	paths := []*string{
-		&c.CertFile, &c.KeyFile, &c.CAFile, &c.ClientCertFile, &c.ClientKeyFile, &c.ClientCAFile,
+		&c.CertFile, &c.KeyFile, &c.CAFile, &c.ClientCertFile, &c.ClientKeyFile, &c.ClientCAFile, &c.RootCertFile, &c.RootPasswordFile,
 		&c.Needs.DataDir, &c.Needs.WALDir, &c.Needs.CADir,
 	}
 	for i := range c.Needs.KeyPairs {

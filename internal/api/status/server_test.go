@@ -143,7 +143,7 @@ func TestMetrics(t *testing.T) {
 func TestDocumentShape(t *testing.T) {
 	got, err := json.Marshal(Status{Members: []Member{{}}})
 	const want = `{"version":1,"cluster":"","cluster_id":"","lineage":"","generation":0,"name":"","address":"",` +
-		`"state":"","reason":"","next":"","can_lose":0,"warnings":[],"backup":null,"members":[{"name":"","address":"",` +
+		`"state":"","reason":"","next":"","can_lose":0,"needed_for_quorum":false,"warnings":[],"backup":null,"members":[{"name":"","address":"",` +
 		`"id":"","role":"","healthy":false,"note":"","client_urls":[],"db_bytes":0,"db_in_use_bytes":0,"quota_bytes":0,` +
 		`"version":"","revision":0,"lag":null}],"set_aside":[],"decisions":[],"certificates":[],"time":"0001-01-01T00:00:00Z"}`
 	if err != nil || string(got) != want {

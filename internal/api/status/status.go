@@ -54,8 +54,9 @@ type Status struct {
 	Address    string     `json:"address"`
 	State      string     `json:"state"`
 	Reason     string     `json:"reason"`
-	Next       string     `json:"next"`     // what to do; may be empty
-	CanLose    int        `json:"can_lose"` // more voters that can fail with quorum kept
+	Next       string     `json:"next"`              // what to do; may be empty
+	CanLose    int        `json:"can_lose"`          // more voters that can fail with quorum kept
+	Needed     bool       `json:"needed_for_quorum"` // a voter is down, and quorum would end with this member
 	Warnings   []string   `json:"warnings"`
 	Backup     *Backup    `json:"backup"` // nil when backups are off
 	Members    []Member   `json:"members"`

@@ -26,6 +26,9 @@ type Engine struct {
 	// changed is called when View may have something new. It must not block.
 	changed func()
 
+	declared func() model.DeclaredUsers
+	accounts atomic.Pointer[accounts]
+
 	// peers reaches the other members' peer ports as Raft does.
 	peers *http.Transport
 
@@ -55,10 +58,10 @@ type Engine struct {
 }
 
 // Start runs etcd as the named member, on a directory that already holds its data.
-// The config must have been through Validate.
-func Start(ports *server.Ports, config embed.Config, name string, changed func()) (*Engine, error) {
+// The config must have been through Validate. declared is nil unless users are declared.
+func Start(ports *server.Ports, config embed.Config, name string, declared func() model.DeclaredUsers, changed func()) (*Engine, error) {
 	e := &Engine{
-		changed: changed, readDue: make(chan struct{}, 1), measureDue: make(chan struct{}, 1),
+		changed: changed, declared: declared, readDue: make(chan struct{}, 1), measureDue: make(chan struct{}, 1),
 		started: make(chan struct{}), stopping: make(chan struct{}), routes: map[model.ID]route{},
 	}
 	e.inFlight.newEpoch()

@@ -48,7 +48,7 @@ func startMember(t *testing.T, m model.Member, write func(*datadir.Dir) error) *
 	harness.Must(t, err)
 	t.Cleanup(func() { _ = ports.Close() })
 	ports.ServePeers(http.NotFoundHandler())
-	e, err := Start(ports, *config, m.Name, func() {})
+	e, err := Start(ports, *config, m.Name, nil, func() {})
 	harness.Must(t, err)
 	t.Cleanup(e.Stop)
 	return e

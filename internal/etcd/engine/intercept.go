@@ -38,6 +38,17 @@ func isShort(method string) bool {
 
 func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	<-e.started
+	if e.declared != nil {
+		if err := e.awaitAuth(ctx); err != nil {
+			return nil, err
+		}
+		switch request := request.(type) {
+		case *pb.AuthDisableRequest:
+			return nil, errAuthIsDeclared
+		case *pb.AuthenticateRequest:
+			handle = e.signingToken(request.Name, handle)
+		}
+	}
 	if ctx = e.withoutForeignToken(ctx); !isShort(info.FullMethod) {
 		return handle(ctx, request)
 	}
@@ -71,6 +82,9 @@ var errDropped = errors.New("dropped by a leader change")
 // the error after which they resume on another member.
 func (e *Engine) interceptStream(service any, inner grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	<-e.started
+	if e.declared != nil && e.awaitAuth(inner.Context()) != nil {
+		return rpctypes.ErrGRPCStopped
+	}
 	ctx, cancel := context.WithCancelCause(e.withoutForeignToken(inner.Context()))
 	defer cancel(nil)
 	s := &stream{ServerStream: inner, ctx: ctx, cancel: cancel, resumeAt: map[int64]int64{}}

@@ -2,7 +2,6 @@ package flags
 
 import (
 	"flag"
-	"fmt"
 	"strings"
 
 	"go.etcd.io/etcd/pkg/v3/flags"
@@ -12,8 +11,8 @@ import (
 
 var (
 	serviceLink = lazy.Regexp(`^\w+_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=|PORT=(tcp|udp|sctp)://)`)
-	// Variables that are no flag, yet mean something to etcd's libraries or to Contiv's init container.
-	notAFlag = lazy.Regexp(`^ETCD_(UNSUPPORTED_ARCH|CLIENT_DEBUG|VERIFY|INIT_\w+)$`)
+	// Variables that are no flag, yet mean something to etcd's libraries, to autoetcd or to Contiv's init container.
+	notAFlag = lazy.Regexp(`^ETCD_(UNSUPPORTED_ARCH|CLIENT_DEBUG|VERIFY|ROOT_PASSWORD(_FILE)?|INIT_\w+)$`)
 )
 
 // A Variable is an environment variable that stands for a flag.
@@ -37,19 +36,6 @@ func Variables(prefix string, fs *flag.FlagSet, environ []string) (known []Varia
 		}
 	}
 	return known, unknown
-}
-
-// refuseRootPassword stops a member whose user believes that it has auth on.
-// Bitnami's image turns auth on when it finds one of these.
-func refuseRootPassword(environ []string) error {
-	for _, entry := range environ {
-		name, value, _ := strings.Cut(entry, "=")
-		if value != "" && (name == "ETCD_ROOT_PASSWORD" || name == "ETCD_ROOT_PASSWORD_FILE") {
-			return fmt.Errorf("%s is set, but autoetcd does not turn etcd's auth on from it, and could serve with no password; "+
-				"unset it and, unless the data has auth on already, run `etcdctl user add root` and `etcdctl auth enable` before clients can connect", name)
-		}
-	}
-	return nil
 }
 
 func (r *Result) readEnviron(stock *flag.FlagSet, environ []string) settings {

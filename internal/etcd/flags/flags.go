@@ -73,9 +73,6 @@ func Parse(own *flag.FlagSet, args, environ []string) (*Result, error) {
 	if isTrue(fromArgs["version"].value) {
 		return nil, ErrVersion
 	}
-	if err := refuseRootPassword(environ); err != nil {
-		return nil, err
-	}
 	if r.settings, err = r.merge(stock, fromArgs, r.readEnviron(stock, environ)); err != nil {
 		return nil, err
 	}

@@ -287,20 +287,3 @@ func TestWithAuthOnTheCADirectoryNeedsNoPassword(t *testing.T) {
 	leaver.Stop().Wipe().Start()
 	harness.ExpectRenewed(t, before, c.AwaitHealthy(), leaver)
 }
-
-func TestARootPasswordVariableIsRefused(t *testing.T) {
-	t.Parallel()
-	for _, variable := range []string{"ETCD_ROOT_PASSWORD", "ETCD_ROOT_PASSWORD_FILE"} {
-		for _, asEtcd := range []bool{false, true} {
-			c := harness.NewCluster(t, 1)
-			h := c.Hosts[0]
-			if h.Env = []string{variable + "=hunter2"}; asEtcd {
-				h.Argv = append([]string{harness.Link(t, "etcd")}, h.StockFlags(h)...)
-			}
-			if result := h.Start().Wait().Expect(2, variable+" is set", "auth enable"); strings.Contains(result.Output, "hunter2") {
-				t.Errorf("the value is shown: %s", result.Output)
-			}
-			harness.ExpectNoData(t, h)
-		}
-	}
-}
