@@ -11,7 +11,13 @@ fullnameOverride: ""
 namespaceOverride: ""
 clusterDomain: cluster.local
 
+# A parent chart's values. These are honoured: imageRegistry, imagePullSecrets,
+# storageClass and defaultStorageClass.
+global: {}
+
 image:
+  # Takes the place of a registry that the repository names.
+  registry: ""
   repository: localhost/autoetcd
   tag: dev
   # sha256:..., which wins over the tag.
@@ -87,6 +93,8 @@ tls:
     # false serves clients plain HTTP on all interfaces, unless loopback is set.
     # Peers keep their TLS.
     enabled: true
+    # Ask clients for no certificate. They log in with the passwords of auth.
+    serverOnly: false
     # Serve clients with your own certificate, and trust your own CA for them.
     # Only these three keys of the Secret are mounted.
     existingSecret: ""
@@ -95,6 +103,28 @@ tls:
       cert: tls.crt
       key: tls.key
     mountPath: /etc/autoetcd/tls
+
+# Turns etcd's auth on before any client is served, and keeps these users.
+auth:
+  enabled: false
+  # Default: root logs in by certificate alone.
+  rootPassword:
+    secret: ""
+    key: password
+  # Without a password, a user is the common name of a certificate.
+  users: []
+    # - name: apisix
+    #   password: {secret: apisix-etcd, key: password}
+    #   readWrite: [/apisix]
+    #   read: [/shared/]
+
+# StatefulSet only. Only members reach the peer port.
+networkPolicy:
+  enabled: false
+  # Who reaches the client port, and who the status port, as the `from` of an
+  # ingress rule. Default: everyone.
+  clients: []
+  monitors: []
 
 persistence:
   mountPath: /var/lib/autoetcd
@@ -106,6 +136,9 @@ persistence:
   size: 8Gi
   # Default: the cluster's default class. "-" is no class.
   storageClass: ""
+  accessModes: [ReadWriteOnce]
+  labels: {}
+  annotations: {}
 
 backup:
   # s3://bucket/prefix or file:///dir. Default: no backup.
@@ -135,12 +168,16 @@ service:
   # A fixed address, which also goes into the certificates.
   clusterIP: ""
   portName: client
+  # Also list the peer port, which no member needs.
+  withPeerPort: false
   # Members advertise the Service's name to clients instead of their own.
   advertise: false
   annotations: {}
 
-# StatefulSet only: the Service NAME, by which members find each other.
+# StatefulSet only: the Service by which members find each other.
 headlessService:
+  # Default: NAME. Kubernetes refuses to change it later.
+  name: ""
   peerPortName: peer
 
 # StatefulSet only: at most one pod is evicted at a time.
@@ -196,8 +233,9 @@ securityContext:
   seccompProfile:
     type: RuntimeDefault
 
-# A pod that is scaled away takes up to 20 s to leave the cluster, then drains.
-terminationGracePeriodSeconds: 60
+# Default: 60 for a DaemonSet. For a StatefulSet a day, which is how long a
+# rollout waits for a voter that is down. A member itself stops within a minute.
+terminationGracePeriodSeconds: 0
 startupProbe:
   periodSeconds: 2
   timeoutSeconds: 2

@@ -173,8 +173,13 @@ spec:
       securityContext:
         runAsUser: 0
         runAsGroup: 0
-      nodeSelector:
-        node-role.kubernetes.io/control-plane: ""
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: node-role.kubernetes.io/control-plane
+                operator: Exists
       priorityClassName: system-node-critical
       tolerations:
       - operator: Exists

@@ -251,8 +251,13 @@ spec:
       priorityClassName: system-node-critical
       tolerations:
         - operator: Exists
-      nodeSelector:
-        node-role.kubernetes.io/control-plane: ""
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: node-role.kubernetes.io/control-plane
+                operator: Exists
       containers:
         - name: contiv-api-proxy
           image: "localhost/autoetcd:dev"
@@ -365,9 +370,8 @@ spec:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
               - matchExpressions:
-                  - key: "node-role.kubernetes.io/control-plane"
-                    operator: NotIn
-                    values: [""]
+                  - key: node-role.kubernetes.io/control-plane
+                    operator: DoesNotExist
       containers:
         - name: gateway
           image: "localhost/autoetcd:dev"
@@ -449,8 +453,13 @@ spec:
       securityContext:
         runAsUser: 0
         runAsGroup: 0
-      nodeSelector:
-        node-role.kubernetes.io/control-plane: ""
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: node-role.kubernetes.io/control-plane
+                operator: Exists
       priorityClassName: system-node-critical
       tolerations:
       - operator: Exists

@@ -161,6 +161,8 @@ spec:
   minReadySeconds: 5
   updateStrategy:
     type: RollingUpdate
+    # With this, a pod that is deleted during a rollout comes back new.
+    rollingUpdate: {partition: 0}
   replicas: 3
   serviceName: "etcd"
   # No member is ready without a quorum, so they must start together.
@@ -184,7 +186,7 @@ spec:
     spec:
       serviceAccountName: "etcd"
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 86400
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -215,6 +217,10 @@ spec:
             - "--trusted-ca-file=/etc/karmada/pki/etcd-ca.crt"
             - --client-cert-auth=true
           env:
+            - name: POD_REVISION
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.labels['controller-revision-hash']
             - name: AUTOETCD_CA_DIR
               value: "/etc/autoetcd/ca"
             - name: AUTOETCD_CERT_NAMES
@@ -269,6 +275,10 @@ spec:
             failureThreshold: 300
             periodSeconds: 2
             timeoutSeconds: 2
+          lifecycle:
+            preStop:
+              exec:
+                command: [/usr/local/bin/autoetcd, pre-stop]
           resources:
             requests:
               cpu: 100m

@@ -19,7 +19,7 @@ func TestContivProxyKeepsItsInterface(t *testing.T) {
 	pod := workload.at("spec.template.spec")
 	pod.at("hostNetwork").is("true")
 	pod.at("automountServiceAccountToken").is("false")
-	pod.at("nodeSelector").is(`{node-role.kubernetes.io/control-plane: ""}`)
+	pod.at("affinity." + requiredTerms).is(onControlPlane)
 	pod.at("volumes.var-contiv.hostPath.path").is("/var/contiv")
 	proxy := pod.at("containers.contiv-api-proxy")
 	proxy.at("args").is(`

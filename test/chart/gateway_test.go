@@ -30,7 +30,7 @@ func TestGatewayReadsTheRosterAndNothingElse(t *testing.T) {
 
 func TestGatewayRunsWhereNoMemberDoes(t *testing.T) {
 	for _, c := range []struct{ set, want string }{
-		{"", `[{matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: NotIn, values: [""]}]}]`},
+		{"", `[{matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}]}]`},
 		{",nodeSelector.disk=ssd,nodeSelector.zone=a", `[{matchExpressions: [{key: disk, operator: NotIn, values: [ssd]}]},
 			{matchExpressions: [{key: zone, operator: NotIn, values: [a]}]}]`},
 		{"," + membersByAffinity + ",gateway." + requiredTerms + "[0].matchExpressions[0].key=worker", "[{matchExpressions: [{key: worker}]}]"},

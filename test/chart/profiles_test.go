@@ -58,7 +58,7 @@ func TestCalicoKeepsItsInterface(t *testing.T) {
 	workload.at("spec.template.metadata.labels.k8s-app").is("calico-etcd")
 
 	pod := all.pod(t)
-	pod.at("nodeSelector").is(`{node-role.kubernetes.io/control-plane: ""}`)
+	pod.at("affinity." + requiredTerms).is(onControlPlane)
 	pod.at("volumes.data.hostPath.path").is("/var/etcd")
 	etcd := pod.at("containers.etcd")
 	etcd.at("args").is(`[run, "--listen-client-urls=http://0.0.0.0:6666"]`)

@@ -15,7 +15,10 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const deploy = "../../deploy"
+const (
+	deploy         = "../../deploy"
+	onControlPlane = "[{matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]}]"
+)
 
 // shapes holds helm's arguments for each way that the chart is shipped.
 var shapes = map[string][]string{
@@ -38,8 +41,12 @@ func eachShape(t *testing.T, test func(t *testing.T, args []string)) {
 
 // template runs `helm template`, which contacts no cluster.
 func template(t *testing.T, release string, args ...string) (string, error) {
+	return templateOf(t, deploy+"/chart", release, args...)
+}
+
+func templateOf(t *testing.T, chart, release string, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "helm", append([]string{"template", release, deploy + "/chart", "--namespace", "apps"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), "helm", append([]string{"template", release, chart, "--namespace", "apps"}, args...)...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -62,8 +69,13 @@ type objects map[string]node
 
 func render(t *testing.T, args ...string) objects {
 	t.Helper()
+	return split(t, text(t, "db", args...))
+}
+
+func split(t *testing.T, rendering string) objects {
+	t.Helper()
 	all := objects{}
-	for document := range strings.SplitSeq(text(t, "db", args...), "\n---\n") {
+	for document := range strings.SplitSeq(rendering, "\n---\n") {
 		o := parse(t, document)
 		key := fmt.Sprintf("%v/%v", o.at("kind").value, o.at("metadata.name").value)
 		if _, taken := all[key]; taken {

@@ -48,6 +48,12 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
 {{- else -}}
   {{- $_ := set $env "AUTOETCD_INSECURE" "true" -}}
 {{- end -}}
+{{- if (.Values.auth).enabled -}}
+  {{- $_ := set $env "AUTOETCD_AUTH_FILE" "/etc/autoetcd/auth/Users.yaml" -}}
+{{- end -}}
+{{- if .Values.tls.clients.serverOnly -}}
+  {{- $_ := set $env "AUTOETCD_SERVER_ONLY_TLS" "true" -}}
+{{- end -}}
 {{- if .Values.enableV2 -}}
   {{- $_ := set $env "AUTOETCD_ENABLE_V2" "true" -}}
 {{- end -}}
@@ -68,6 +74,12 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
       fieldPath: status.hostIP
 {{- end }}
 {{- end }}
+{{- if eq .Values.kind "StatefulSet" }}
+- name: POD_REVISION
+  valueFrom:
+    fieldRef:
+      fieldPath: metadata.labels['controller-revision-hash']
+{{- end }}
 {{- range $name, $value := $env }}
 {{- if not (hasKey $given $name) }}
 - name: {{ $name }}
@@ -80,9 +92,8 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
 {{- end }}
 
 {{- define "autoetcd.program" -}}
-{{- $image := .Values.image -}}
-image: {{ printf "%s%s" $image.repository (ternary (printf ":%s" $image.tag) (printf "@%s" $image.digest) (empty $image.digest)) | quote }}
-imagePullPolicy: {{ $image.pullPolicy }}
+image: {{ include "autoetcd.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
 command: [/usr/local/bin/autoetcd]
 {{- end }}
 
@@ -120,6 +131,13 @@ ports:
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}
+{{- if eq .Values.kind "StatefulSet" }}
+{{- /* A StatefulSet's rollout does not wait for a pod with a lower ordinal. A DaemonSet's waits for any. */}}
+lifecycle:
+  preStop:
+    exec:
+      command: [/usr/local/bin/autoetcd, pre-stop]
+{{- end }}
 {{- with .Values.resources }}
 resources:
   {{- toYaml . | nindent 2 }}
@@ -140,6 +158,11 @@ volumeMounts:
   {{- if .Values.tls.clients.existingSecret }}
   - name: client-tls
     mountPath: {{ .Values.tls.clients.mountPath | quote }}
+    readOnly: true
+  {{- end }}
+  {{- if (.Values.auth).enabled }}
+  - name: auth
+    mountPath: /etc/autoetcd/auth
     readOnly: true
   {{- end }}
   {{- with include "autoetcd.backupMounts" . | trim }}

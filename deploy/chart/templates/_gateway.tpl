@@ -17,19 +17,22 @@ app.kubernetes.io/instance: {{ include "autoetcd.name" . | quote }}
 
 {{/* A node runs no member if it misses any one of the members' labels. Terms are alternatives. */}}
 {{- define "autoetcd.gatewayNodeAffinity" -}}
-{{- $members := include "autoetcd.scheduling" . | fromYaml -}}
 {{- if .Values.gateway.nodeAffinity -}}
 {{ toYaml .Values.gateway.nodeAffinity }}
-{{- else if dig "affinity" "nodeAffinity" "requiredDuringSchedulingIgnoredDuringExecution" "" $members -}}
+{{- else if ((.Values.affinity).nodeAffinity).requiredDuringSchedulingIgnoredDuringExecution -}}
 {{ fail "the members are placed by node affinity; set gateway.nodeAffinity to select the other nodes" }}
 {{- else -}}
 requiredDuringSchedulingIgnoredDuringExecution:
   nodeSelectorTerms:
-    {{- range $label, $value := $members.nodeSelector }}
+    {{- range $label, $value := .Values.nodeSelector }}
     - matchExpressions:
         - key: {{ quote $label }}
           operator: NotIn
           values: [{{ quote $value }}]
+    {{- else }}
+    - matchExpressions:
+        - key: node-role.kubernetes.io/control-plane
+          operator: DoesNotExist
     {{- end }}
 {{- end }}
 {{- end }}

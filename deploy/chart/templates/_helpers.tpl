@@ -12,6 +12,10 @@
 {{- .Values.service.name | default (printf "%s-client" (include "autoetcd.name" .)) -}}
 {{- end }}
 
+{{- define "autoetcd.headlessName" -}}
+{{- .Values.headlessService.name | default (include "autoetcd.name" .) -}}
+{{- end }}
+
 {{- define "autoetcd.caSecret" -}}
 {{- .Values.tls.existingCASecret | default (printf "%s-ca" (include "autoetcd.name" .)) -}}
 {{- end }}
@@ -63,7 +67,7 @@ labels:
 {{- $namespace := include "autoetcd.namespace" . -}}
 {{- $services := list (include "autoetcd.serviceName" .) -}}
 {{- if eq .Values.kind "StatefulSet" -}}
-  {{- $services = append $services (include "autoetcd.name" .) -}}
+  {{- $services = append $services (include "autoetcd.headlessName" .) -}}
 {{- end -}}
 {{- $names := list -}}
 {{- range $services -}}
@@ -91,10 +95,13 @@ labels:
   {{- if or .Values.loopback .Values.gateway.enabled -}}
     {{- fail "loopback and gateway.enabled need kind: DaemonSet, whose members use their nodes' network" -}}
   {{- end -}}
-  {{- if eq $name (include "autoetcd.serviceName" .) -}}
-    {{- fail (printf "service.name %s is taken by the headless Service; choose another" $name) -}}
+  {{- if eq (include "autoetcd.headlessName" .) (include "autoetcd.serviceName" .) -}}
+    {{- fail (printf "service.name %s is taken by the headless Service; choose another" (include "autoetcd.serviceName" .)) -}}
   {{- end -}}
+{{- else if (.Values.networkPolicy).enabled -}}
+  {{- fail "networkPolicy.enabled needs kind: StatefulSet, since no policy applies to the nodes' network" -}}
 {{- end -}}
+{{- include "autoetcd.validateAuth" . -}}
 {{- include "autoetcd.validateBackup" . -}}
 {{- if and .Values.tls.existingCASecret (not .Values.tls.enabled) -}}
   {{- fail "tls.existingCASecret needs tls.enabled: true" -}}

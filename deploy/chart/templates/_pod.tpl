@@ -11,14 +11,14 @@ metadata:
 spec:
   serviceAccountName: {{ include "autoetcd.name" . | quote }}
   enableServiceLinks: false
-  terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds | int }}
+  terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds | default (ternary 60 86400 $onNodes) | int }}
   {{- if $onNodes }}
   hostNetwork: true
   dnsPolicy: Default
   {{- end }}
-  {{- with .Values.imagePullSecrets }}
+  {{- with include "autoetcd.imagePullSecrets" . }}
   imagePullSecrets:
-    {{- toYaml . | nindent 4 }}
+    {{- nindent 4 . }}
   {{- end }}
   securityContext:
     {{- if .Values.podSecurityContext }}
@@ -51,7 +51,9 @@ spec:
   {{- $_ := set $spec "tolerations" ($spec.tolerations | default (list (dict "operator" "Exists"))) -}}
   {{- $_ = set $spec "priorityClassName" ($spec.priorityClassName | default "system-node-critical") -}}
   {{- if not (or $spec.nodeSelector (dig "nodeAffinity" "requiredDuringSchedulingIgnoredDuringExecution" "" $affinity)) -}}
-    {{- $_ = set $spec "nodeSelector" (dict "node-role.kubernetes.io/control-plane" "") -}}
+    {{- /* kubeadm leaves this label empty, and k3s sets it to true. */ -}}
+    {{- $term := dict "matchExpressions" (list (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists")) -}}
+    {{- $affinity = merge $affinity (dict "nodeAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" (list $term)))) -}}
   {{- end -}}
 {{- else if not $affinity.podAntiAffinity -}}
   {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" (include "autoetcd.selectorLabels" . | fromYaml)) -}}
@@ -93,6 +95,9 @@ spec:
         path: {{ quote . }}
       {{- end }}
 {{- end }}
+{{- end }}
+{{- if (.Values.auth).enabled }}
+{{ include "autoetcd.authVolume" . }}
 {{- end }}
 {{- include "autoetcd.backupVolumes" . }}
 {{- with .Values.extraVolumes }}

@@ -26,9 +26,9 @@ spec:
       # No network policy can cut it off, and it finds the store and netmaster on loopback.
       hostNetwork: true
       dnsPolicy: Default
-      {{- with .Values.imagePullSecrets }}
+      {{- with include "autoetcd.imagePullSecrets" . }}
       imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
+        {{- nindent 8 . }}
       {{- end }}
       securityContext:
         runAsUser: 0

@@ -28,9 +28,9 @@ spec:
       enableServiceLinks: false
       hostNetwork: true
       dnsPolicy: Default
-      {{- with .Values.imagePullSecrets }}
+      {{- with include "autoetcd.imagePullSecrets" . }}
       imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
+        {{- nindent 8 . }}
       {{- end }}
       securityContext:
         runAsUser: 0

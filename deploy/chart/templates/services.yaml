@@ -20,12 +20,16 @@ spec:
       {{- with .Values.service.portName }}
       name: {{ quote . }}
       {{- end }}
+    {{- if .Values.service.withPeerPort }}
+    - port: {{ include "autoetcd.peerPort" . }}
+      name: {{ .Values.headlessService.peerPortName | quote }}
+    {{- end }}
 {{- if eq .Values.kind "StatefulSet" }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "autoetcd.metadata" (list . (include "autoetcd.name" .)) | nindent 2 }}
+  {{- include "autoetcd.metadata" (list . (include "autoetcd.headlessName" .)) | nindent 2 }}
 spec:
   clusterIP: None
   # Members must find each other before any of them is ready.

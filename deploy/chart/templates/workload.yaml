@@ -18,8 +18,10 @@ spec:
   {{- else }}
   updateStrategy:
     type: RollingUpdate
+    # With this, a pod that is deleted during a rollout comes back new.
+    rollingUpdate: {partition: 0}
   replicas: {{ .Values.replicas | int }}
-  serviceName: {{ include "autoetcd.name" . | quote }}
+  serviceName: {{ include "autoetcd.headlessName" . | quote }}
   # No member is ready without a quorum, so they must start together.
   podManagementPolicy: Parallel
   volumeClaimTemplates:
@@ -27,9 +29,14 @@ spec:
       kind: PersistentVolumeClaim
       metadata:
         name: data
+        {{- range $field, $value := pick .Values.persistence "labels" "annotations" }}
+        {{- if $value }}
+        {{- dict $field $value | toYaml | nindent 8 }}
+        {{- end }}
+        {{- end }}
       spec:
-        accessModes: [ReadWriteOnce]
-        {{- with .Values.persistence.storageClass }}
+        accessModes: [{{ .Values.persistence.accessModes | default (list "ReadWriteOnce") | join ", " }}]
+        {{- with include "autoetcd.storageClass" . }}
         storageClassName: {{ ternary "" . (eq . "-") | quote }}
         {{- end }}
         resources:
