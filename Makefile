@@ -110,6 +110,7 @@ test-release:
 
 # Needs what test/kubelab needs, and helm. docs/images.md has the command for another cluster.
 test-kube: image image-compat released
+	.ci/old-etcds
 	go test -tags kube -c -o dist/kube.test ./test/kube
 	test/kube/run-in-lab dist/kube.test $(TESTFLAGS)
 
