@@ -83,9 +83,10 @@ type object struct {
 		Taints     []struct{ Key string }
 	}
 	Status struct {
-		Phase      string
-		HostIP     string
-		Conditions []condition
+		Phase             string
+		HostIP            string
+		Conditions        []condition
+		ContainerStatuses []struct{ State struct{ Running *struct{} } }
 	}
 }
 

@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,8 +19,8 @@ func helmInstall(t *testing.T, namespace string) (m members, notes string) {
 	createNamespace(t, namespace)
 	readme, err := os.ReadFile(filepath.Join(harness.Root(t), "README.md"))
 	harness.Must(t, err)
-	colon := strings.LastIndex(*image, ":")
-	ours := strings.NewReplacer("REPOSITORY", (*image)[:max(colon, 0)], "TAG", (*image)[colon+1:])
+	repository, tag := splitImage(*image)
+	ours := strings.NewReplacer("REPOSITORY", repository, "TAG", tag)
 	line := ours.Replace(find(t, `(?m)^(helm install etcd .*)`, string(readme)))
 	out := run(t, "env", "--chdir", harness.Root(t), "HELM_NAMESPACE="+namespace, "sh", "-c", line)
 	undo(t, "", "helm", "uninstall", "etcd", "-n", namespace)
@@ -74,4 +75,18 @@ func TestHelmInstallGivesMutualTLSAndNotesThatWork(t *testing.T) {
 	m.awaitChange(t, before, 4, 1)
 	c.awaitRoutes(t, etcdctl, 4)
 	c.expect(t, etcdctl+" get greeting --print-value-only", "hello")
+
+	// The pod's own etcdctl is root, and a snapshot leaves the pod although it has no cat.
+	inPod := func(command string) string {
+		return m.kubectl(t, append([]string{"exec", "etcd-autoetcd-0", "--", "autoetcd"}, strings.Fields(command)...)...)
+	}
+	for _, command := range []string{"user add root --no-password", "user grant-role root root", "auth enable"} {
+		inPod("etcdctl " + command)
+	}
+	find(t, "(hello)", inPod("etcdctl get greeting"))
+	snapshot, err := try(inPod("etcdctl snapshot save -"), "kubectl", "-n", m.namespace, "exec", "-i", "etcd-autoetcd-0", "--", "autoetcd", "restore", "--backup", "-", "--output", "-")
+	harness.Must(t, err)
+	if len(snapshot)%512 != sha256.Size || !strings.Contains(snapshot, "greeting") {
+		t.Errorf("these %d bytes are not a database and its checksum", len(snapshot))
+	}
 }

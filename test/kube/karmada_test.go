@@ -54,7 +54,7 @@ func testKarmadasOldManifest(t *testing.T, c client) {
 		run(t, "chown", "-R", "65532:65532", l.path(t, node, karmadaHostPath))
 
 		manual := edit(t, filepath.Join(harness.Root(t), "docs", "migrating.md"), "[NODE]", "["+node+"]", "\n   ", "\n")
-		apply(t, find(t, "(?s)```yaml\n(.*?)```", manual))
+		apply(t, find(t, "(?s)```yaml\n(apiVersion.*?)```", manual))
 		undo(t, "", "kubectl", "-n", karmada.namespace, "delete", "persistentvolumeclaims", "--all")
 		karmada.kubectl(t, "wait", "pvc/data-etcd-0", "--for=jsonpath={.status.phase}=Bound")
 		applyOver(t, profile(t, "karmada"))

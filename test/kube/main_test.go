@@ -11,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,6 +39,11 @@ func TestMain(m *testing.M) {
 }
 
 func compatImage() string { return *image + "-compat" }
+
+func splitImage(image string) (repository, tag string) {
+	colon := strings.LastIndex(image, ":")
+	return image[:max(colon, 0)], image[colon+1:]
+}
 
 // eventually polls until check returns nil, and logs how long that took.
 func eventually(t *testing.T, what string, check func() error) {

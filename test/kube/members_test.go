@@ -3,13 +3,16 @@
 package kube
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
 	"github.com/autoetcd/autoetcd/test/harness"
@@ -145,6 +148,29 @@ func (m members) expectCleanStops(t *testing.T, stop func()) {
 		if strings.Contains(string(log), "did not stop") {
 			t.Errorf("%s did not stop by itself:\n%s", pod.Metadata.Name, log)
 		}
+	}
+}
+
+// expectTwoRunning fails the test if, before stop is called, fewer than two members' containers run.
+func (m members) expectTwoRunning(t *testing.T) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(pollInterval) {
+			pods, err := m.pods()
+			running := slices.DeleteFunc(pods, func(pod object) bool {
+				return len(pod.Status.ContainerStatuses) == 0 || pod.Status.ContainerStatuses[0].State.Running == nil
+			})
+			if err == nil && len(running) < 2 {
+				t.Errorf("%d members run", len(running))
+				return
+			}
+		}
+	})
+	t.Cleanup(watching.Wait)
+	return func() {
+		cancel()
+		watching.Wait()
 	}
 }
 

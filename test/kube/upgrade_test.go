@@ -4,10 +4,8 @@ package kube
 
 import (
 	"flag"
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -19,19 +17,6 @@ var (
 	releasedImage = flag.String("released-image", "", "the last release's image, as `REPOSITORY:TAG`")
 )
 
-// writeUntilStopped puts new keys in the background, and lists those that were acknowledged.
-const writeUntilStopped = `
-touch /tmp/acked
-(
-	i=0
-	until [ -e /tmp/stop ]; do
-		i=$((i + 1))
-		if %s --command-timeout=2s put /load/$i $i; then echo $i >>/tmp/acked; fi
-		sleep 0.1
-	done
-	touch /tmp/stopped
-) </dev/null >/dev/null 2>&1 &`
-
 func TestHelmUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	if *releasedChart == "" || *releasedImage == "" {
 		t.Skip("needs -released-chart and -released-image; `make test-kube` runs this")
@@ -39,9 +24,9 @@ func TestHelmUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	t.Parallel()
 	m := members{namespace: "autoetcd-test-upgrade", selector: "app.kubernetes.io/name=autoetcd", statusPort: 2381}
 	helm := func(verb, chart, image string) string {
-		colon := strings.LastIndex(image, ":")
+		repository, tag := splitImage(image)
 		return run(t, "helm", verb, "etcd", chart, "-n", m.namespace, "--set", "enableV2=true",
-			"--set", "image.repository="+image[:max(colon, 0)], "--set-string", "image.tag="+image[colon+1:])
+			"--set", "image.repository="+repository, "--set-string", "image.tag="+tag)
 	}
 	createNamespace(t, m.namespace)
 	notes := helm("install", *releasedChart, *releasedImage)
@@ -53,8 +38,7 @@ func TestHelmUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	const etcdctl = "etcdctl --cacert /tls/ca.crt --cert /tls/tls.crt --key /tls/tls.key"
 	c := startClient(t, m.namespace, find(t, `Clients connect to (https://\S+)`, notes), find(t, `secret/(\S+) created`, printed))
 	c.awaitRoutes(t, etcdctl, 3)
-	c.expect(t, fmt.Sprintf(writeUntilStopped, etcdctl), "")
-	c.awaitWrites(t)
+	c.startLoad(t, etcdctl)
 
 	helm("upgrade", filepath.Join(harness.Root(t), "deploy", "chart"), *image)
 	m.kubectl(t, "rollout", "status", "statefulset/etcd-autoetcd", "--timeout", (2 * patience).String())
@@ -64,20 +48,7 @@ func TestHelmUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	}
 	m.awaitChange(t, before, 3, 0)
 	c.awaitRoutes(t, etcdctl, 3)
-	c.awaitWrites(t)
-
-	acked, err := c.try("touch /tmp/stop; until [ -e /tmp/stopped ]; do sleep 0.1; done; cat /tmp/acked")
-	harness.Must(t, err)
-	t.Logf("%d puts were acknowledged", len(strings.Fields(acked)))
-	for i := range 3 {
-		pod := fmt.Sprint("etcd-autoetcd-", i)
-		stored := strings.Fields(m.kubectl(t, "exec", pod, "--", "autoetcd", "etcdctl", "get", "--prefix", "/load/", "--print-value-only"))
-		for _, value := range strings.Fields(acked) {
-			if !slices.Contains(stored, value) {
-				t.Fatalf("/load/%s was acknowledged, but %s lacks it", value, pod)
-			}
-		}
-	}
+	c.stopLoad(t).expectStored(t, m)
 }
 
 // followNotes runs the commands in a chart's notes, and returns what they printed.
@@ -89,18 +60,4 @@ func followNotes(t *testing.T, notes string) (printed string) {
 		}
 	}
 	return printed
-}
-
-// awaitWrites waits until a few more puts of writeUntilStopped are acknowledged.
-func (c client) awaitWrites(t *testing.T) {
-	t.Helper()
-	count := func() int {
-		out, err := c.try("wc -l </tmp/acked")
-		harness.Must(t, err)
-		n, err := strconv.Atoi(out)
-		harness.Must(t, err)
-		return n
-	}
-	want := count() + 5
-	eventually(t, "puts to be acknowledged", func() error { return unless(count() >= want, "fewer than %d are", want) })
 }
