@@ -141,6 +141,47 @@ func TestADeadLeaderIsReplacedAndItsRequestsFail(t *testing.T) {
 }
 
 // This pins the wording after which clientv3 resends a write.
+func TestALoginThatALeaderChangeDropsIsSentAgain(t *testing.T) {
+	t.Parallel()
+	engines, attempts := startThree(t), 0
+	info := &grpc.UnaryServerInfo{FullMethod: etcdserverpb.Auth_Authenticate_FullMethodName}
+	token, err := engines[1].interceptUnary(t.Context(), &etcdserverpb.AuthenticateRequest{}, info, func(ctx context.Context, _ any) (any, error) {
+		if attempts++; attempts > 1 {
+			return "token", nil
+		}
+		harness.Must(t, engines[0].server.MoveLeader(t.Context(), uint64(engines[0].server.MemberID()), uint64(engines[2].server.MemberID())))
+		<-ctx.Done()
+		return nil, ctx.Err()
+	})
+	if token != "token" || err != nil {
+		t.Fatalf("the login gave %v, %v", token, err)
+	}
+}
+
+func TestAWatchThatRequiresALeaderWaitsOutAnElection(t *testing.T) {
+	t.Parallel()
+	engines := startThree(t)
+	follower, client := engines[1], clientOf(t, engines[1])
+	harness.Must(t, harness.Read(t.Context(), client))
+	// The watch goes out while the follower campaigns, and so knows of no leader.
+	for range 20 {
+		moved := make(chan error, 1)
+		from := engines[slices.IndexFunc(engines, func(e *Engine) bool { return e.server.MemberID() == follower.server.Leader() })]
+		to := map[bool]*Engine{true: engines[2], false: follower}[from == follower]
+		go func() { moved <- from.server.MoveLeader(t.Context(), uint64(from.server.MemberID()), uint64(to.server.MemberID())) }()
+		for len(moved) == 0 {
+			ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(t.Context()))
+			watcher := clientv3.NewWatcher(client)
+			created := <-watcher.Watch(ctx, "key", clientv3.WithCreatedNotify())
+			cancel()
+			_ = watcher.Close()
+			harness.Must(t, created.Err())
+		}
+		harness.Must(t, <-moved)
+		harness.Must(t, follower.Check(t.Context()))
+	}
+}
+
 func TestClientv3TakesABouncedWriteElsewhereOnce(t *testing.T) {
 	t.Parallel()
 	engines := startThree(t)

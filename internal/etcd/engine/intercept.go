@@ -14,19 +14,34 @@ import (
 
 func (e *Engine) interceptors() []grpc.ServerOption {
 	return []grpc.ServerOption{
-		grpc.StreamInterceptor(softenLearnersRefusal), // this option runs outside etcd's chain, the others inside
+		grpc.StreamInterceptor(e.softenRefusals), // this option runs outside etcd's chain, the others inside
 		grpc.ChainUnaryInterceptor(e.interceptUnary), grpc.ChainStreamInterceptor(e.interceptStream),
 	}
 }
 
-// softenLearnersRefusal has clientv3 resume a watch that it would end for good.
-// A wiped host is a learner for a moment, at an address that clients already use.
-func softenLearnersRefusal(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+// softenRefusals keeps a passing state from ending a watch for good, as clientv3 would. A leader that stops sends its
+// clients to members that may have no leader for a moment. A wiped host is a learner for a moment, at an address in use.
+func (e *Engine) softenRefusals(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	<-e.started
+	if info.IsClientStream && len(metadata.ValueFromIncomingContext(stream.Context(), rpctypes.MetadataRequireLeaderKey)) > 0 {
+		e.awaitElection(stream.Context())
+	}
 	err := handle(service, stream)
 	if info.IsClientStream && errors.Is(err, rpctypes.ErrGRPCNotSupportedForLearner) {
 		return rpctypes.ErrGRPCStopped
 	}
 	return err
+}
+
+// awaitElection waits for a leader as long as one election takes, unless this member is known to be cut off.
+func (e *Engine) awaitElection(ctx context.Context) {
+	if elected := e.server.LeaderChangedNotify(); e.server.Leader() == 0 && !e.cannotCommit() {
+		select {
+		case <-elected:
+		case <-time.After(e.electionTimeout()):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // isShort picks the requests that go through Raft and should take milliseconds.
@@ -65,6 +80,15 @@ func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.Una
 		return handle(ctx, request)
 	}
 
+	response, err := e.failIfDropped(ctx, request, handle)
+	// A login may be applied twice. clientv3 logs in to resume a watch, and ends the watch if that fails.
+	if _, isLogin := request.(*pb.AuthenticateRequest); isLogin && errors.Is(err, rpctypes.ErrGRPCTimeoutDueToLeaderFail) {
+		return e.failIfDropped(ctx, request, handle)
+	}
+	return response, err
+}
+
+func (e *Engine) failIfDropped(ctx context.Context, request any, handle grpc.UnaryHandler) (any, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(e.inFlight.current(), func() { cancel(errDropped) })()
@@ -81,7 +105,6 @@ var errDropped = errors.New("dropped by a leader change")
 // interceptStream ends watches and keep-alives when clients are sent away, with
 // the error after which they resume on another member.
 func (e *Engine) interceptStream(service any, inner grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	<-e.started
 	if e.declared != nil && e.awaitAuth(inner.Context()) != nil {
 		return rpctypes.ErrGRPCStopped
 	}
