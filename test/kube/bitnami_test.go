@@ -81,6 +81,7 @@ func testUpgradeInPlace(t *testing.T, version string) {
 		return c.read(t, etcdctl+" member list | cut -d, -f1-4") + m.kubectl(t, "get", "service/app-etcd", "-o", "jsonpath={.spec.clusterIP}")
 	}
 	stock := identify()
+	c.moveLeader(t, etcdctl, "app-etcd-0")
 	c.startLoad(t, etcdctl)
 
 	stopWatching := m.expectTwoRunning(t)

@@ -86,3 +86,11 @@ func (l load) expectStored(t *testing.T, m members) {
 		harness.Must(t, l.allIn(m.kubectl(t, "exec", pod.Metadata.Name, "--", "autoetcd", "etcdctl", "get", "--prefix", "/load/", "--keys-only")))
 	}
 }
+
+// moveLeader makes a pod's member the leader. An old member that stops while it leads
+// can end a watch that resumes on another old one, whatever is to replace them.
+func (c client) moveLeader(t *testing.T, etcdctl, pod string) {
+	t.Helper()
+	c.read(t, fmt.Sprintf(`members=$(%[1]s member list | tr -d ' ')
+		ETCDCTL_ENDPOINTS=$(echo $(echo "$members" | cut -d, -f5) | tr ' ' ,) %[1]s move-leader $(echo "$members" | grep ,%[2]s, | cut -d, -f1)`, etcdctl, pod))
+}

@@ -38,6 +38,7 @@ func TestHelmUpgradeFromTheReleaseLosesNoWrite(t *testing.T) {
 	const etcdctl = "etcdctl --cacert /tls/ca.crt --cert /tls/tls.crt --key /tls/tls.key"
 	c := startClient(t, m.namespace, find(t, `Clients connect to (https://\S+)`, notes), find(t, `secret/(\S+) created`, printed))
 	c.awaitRoutes(t, etcdctl, 3)
+	c.moveLeader(t, etcdctl, "etcd-autoetcd-0")
 	c.startLoad(t, etcdctl)
 
 	helm("upgrade", filepath.Join(harness.Root(t), "deploy", "chart"), *image)

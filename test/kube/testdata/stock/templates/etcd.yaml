@@ -47,6 +47,7 @@ spec:
   template:
     metadata: {labels: {{ toJson $labels }}}
     spec:
+      serviceAccountName: default
       automountServiceAccountToken: false
       securityContext: {fsGroup: 1001}
       volumes:
