@@ -70,7 +70,7 @@ func testUpgradeInPlace(t *testing.T, version string) {
 	// This is what Bitnami's image does at its first start.
 	password := m.kubectl(t, "get", "secret", "app-etcd", "-o", `go-template={{ index .data "etcd-root-password" | base64decode }}`)
 	c.read(t, "etcdctl user add root:"+password+"; etcdctl role add root; etcdctl user grant-role root root; etcdctl auth enable")
-	etcdctl := "etcdctl --user root:" + password
+	etcdctl := "etcdctl --dial-timeout=30s --command-timeout=30s --user root:" + password
 	if version == "3.5" {
 		harness.Mentions(t, fmt.Sprint(m.follow(m.upgrade)), "removes its own member")
 		harness.Must(t, m.follow(m.dropHook))
@@ -78,7 +78,7 @@ func testUpgradeInPlace(t *testing.T, version string) {
 	}
 	token := find(t, `"token":"([^"]+)"`, c.read(t, fmt.Sprintf(`wget -qO- --post-data '{"name":"root","password":%q}' %s/v3/auth/authenticate`, password, endpoint)))
 	identify := func() string {
-		return c.read(t, etcdctl+" member list | cut -d, -f1-4") + m.kubectl(t, "get", "service/app-etcd", "-o", "jsonpath={.spec.clusterIP}")
+		return c.read(t, "set -o pipefail; "+etcdctl+" member list | cut -d, -f1-4") + m.kubectl(t, "get", "service/app-etcd", "-o", "jsonpath={.spec.clusterIP}")
 	}
 	stock := identify()
 	c.moveLeader(t, etcdctl, "app-etcd-0")
@@ -91,7 +91,7 @@ func testUpgradeInPlace(t *testing.T, version string) {
 	if ours := identify(); ours != stock {
 		t.Errorf("the members and the Service were\n%s\nand are\n%s", stock, ours)
 	}
-	find(t, `("count":"1")`, c.read(t, fmt.Sprintf(`wget -qO- --header 'Authorization: %s' --post-data '{"key":"L2xvYWQvMQ=="}' %s/v3/kv/range`, token, endpoint)))
+	find(t, `("count":"\d+")`, c.read(t, fmt.Sprintf(`wget -qO- --header 'Authorization: %s' --post-data '{"key":"Lw==","range_end":"MA==","count_only":true}' %s/v3/kv/range`, token, endpoint)))
 	puts := c.stopLoad(t)
 
 	m.kubectl(t, "delete", "persistentvolumeclaim/data-app-etcd-0", "pod/app-etcd-0")

@@ -173,8 +173,10 @@ func TestAWatchThatRequiresALeaderWaitsOutAnElection(t *testing.T) {
 			ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(t.Context()))
 			watcher := clientv3.NewWatcher(client)
 			created := <-watcher.Watch(ctx, "key", clientv3.WithCreatedNotify())
+			_, err := client.Authenticate(ctx, "user", "password")
 			cancel()
 			_ = watcher.Close()
+			harness.Mentions(t, fmt.Sprint(err), "authentication is not enabled")
 			harness.Must(t, created.Err())
 		}
 		harness.Must(t, <-moved)

@@ -14,7 +14,8 @@ import (
 
 func (e *Engine) interceptors() []grpc.ServerOption {
 	return []grpc.ServerOption{
-		grpc.StreamInterceptor(e.softenRefusals), // this option runs outside etcd's chain, the others inside
+		// The first two options run outside etcd's chain, the others inside.
+		grpc.StreamInterceptor(e.softenRefusals), grpc.UnaryInterceptor(e.softenLoginsRefusal),
 		grpc.ChainUnaryInterceptor(e.interceptUnary), grpc.ChainStreamInterceptor(e.interceptStream),
 	}
 }
@@ -23,19 +24,43 @@ func (e *Engine) interceptors() []grpc.ServerOption {
 // clients to members that may have no leader for a moment. A wiped host is a learner for a moment, at an address in use.
 func (e *Engine) softenRefusals(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	<-e.started
-	if info.IsClientStream && len(metadata.ValueFromIncomingContext(stream.Context(), rpctypes.MetadataRequireLeaderKey)) > 0 {
-		e.awaitElection(stream.Context())
+	if !info.IsClientStream {
+		return handle(service, stream)
 	}
+	e.awaitElection(stream.Context())
 	err := handle(service, stream)
-	if info.IsClientStream && errors.Is(err, rpctypes.ErrGRPCNotSupportedForLearner) {
+	if e.isPassingRefusal(err) {
+		e.askToReconnect(stream.Context())
 		return rpctypes.ErrGRPCStopped
 	}
 	return err
 }
 
-// awaitElection waits for a leader as long as one election takes, unless this member is known to be cut off.
+// softenLoginsRefusal does the same for the login with which clientv3 resumes a watch.
+func (e *Engine) softenLoginsRefusal(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if _, isLogin := request.(*pb.AuthenticateRequest); !isLogin {
+		return handle(ctx, request)
+	}
+	<-e.started
+	e.awaitElection(ctx)
+	response, err := handle(ctx, request)
+	if e.isPassingRefusal(err) {
+		e.askToReconnect(ctx)
+		e.pause(refusalPause)
+		return nil, errGoElsewhere
+	}
+	return response, err
+}
+
+// isPassingRefusal picks a learner's, and a lack of a leader while stock etcd would not have been listening.
+func (e *Engine) isPassingRefusal(err error) bool {
+	return errors.Is(err, rpctypes.ErrGRPCNotSupportedForLearner) || errors.Is(err, rpctypes.ErrGRPCNoLeader) && (!e.published() || e.leaving.Load())
+}
+
+// awaitElection has a request that requires a leader wait for one election, unless this member is known to be cut off.
 func (e *Engine) awaitElection(ctx context.Context) {
-	if elected := e.server.LeaderChangedNotify(); e.server.Leader() == 0 && !e.cannotCommit() {
+	elected := e.server.LeaderChangedNotify()
+	if e.server.Leader() == 0 && !e.cannotCommit() && len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataRequireLeaderKey)) > 0 {
 		select {
 		case <-elected:
 		case <-time.After(e.electionTimeout()):
@@ -82,8 +107,10 @@ func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.Una
 
 	response, err := e.failIfDropped(ctx, request, handle)
 	// A login may be applied twice. clientv3 logs in to resume a watch, and ends the watch if that fails.
-	if _, isLogin := request.(*pb.AuthenticateRequest); isLogin && errors.Is(err, rpctypes.ErrGRPCTimeoutDueToLeaderFail) {
-		return e.failIfDropped(ctx, request, handle)
+	if _, isLogin := request.(*pb.AuthenticateRequest); isLogin {
+		for try := 1; try < 3 && (errors.Is(err, rpctypes.ErrGRPCTimeoutDueToLeaderFail) || errors.Is(err, rpctypes.ErrGRPCLeaderChanged)); try++ {
+			response, err = e.failIfDropped(ctx, request, handle)
+		}
 	}
 	return response, err
 }

@@ -13,3 +13,5 @@ etcd:
   autoCompactionMode: periodic
   autoCompactionRetention: 1h
   containerSecurityContext: {enabled: false}
+  # Each put of the tests' load logs in.
+  extraEnvVars: [{name: ETCD_BCRYPT_COST, value: "4"}]

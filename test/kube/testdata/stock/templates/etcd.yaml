@@ -68,6 +68,7 @@ spec:
           env:
             - {name: MY_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: ETCD_NAME, value: $(MY_POD_NAME)}
+            - {name: ETCD_BCRYPT_COST, value: "4"}
             - {name: ETCD_DATA_DIR, value: /bitnami/etcd/data}
             - {name: ETCD_AUTH_TOKEN, value: "jwt,priv-key=/opt/bitnami/etcd/certs/token/jwt-token.pem,sign-method=RS256,ttl=10m"}
             - {name: ETCD_LISTEN_CLIENT_URLS, value: "http://0.0.0.0:2379"}
