@@ -168,7 +168,9 @@ func TestAWatchThatRequiresALeaderWaitsOutAnElection(t *testing.T) {
 		moved := make(chan error, 1)
 		from := engines[slices.IndexFunc(engines, func(e *Engine) bool { return e.server.MemberID() == follower.server.Leader() })]
 		to := map[bool]*Engine{true: engines[2], false: follower}[from == follower]
-		go func() { moved <- from.server.MoveLeader(t.Context(), uint64(from.server.MemberID()), uint64(to.server.MemberID())) }()
+		go func() {
+			moved <- from.server.MoveLeader(t.Context(), uint64(from.server.MemberID()), uint64(to.server.MemberID()))
+		}()
 		for len(moved) == 0 {
 			ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(t.Context()))
 			watcher := clientv3.NewWatcher(client)

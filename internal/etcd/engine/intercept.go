@@ -20,55 +20,6 @@ func (e *Engine) interceptors() []grpc.ServerOption {
 	}
 }
 
-// softenRefusals keeps a passing state from ending a watch for good, as clientv3 would. A leader that stops sends its
-// clients to members that may have no leader for a moment. A wiped host is a learner for a moment, at an address in use.
-func (e *Engine) softenRefusals(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	<-e.started
-	if !info.IsClientStream {
-		return handle(service, stream)
-	}
-	e.awaitElection(stream.Context())
-	err := handle(service, stream)
-	if e.isPassingRefusal(err) {
-		e.askToReconnect(stream.Context())
-		return rpctypes.ErrGRPCStopped
-	}
-	return err
-}
-
-// softenLoginsRefusal does the same for the login with which clientv3 resumes a watch.
-func (e *Engine) softenLoginsRefusal(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	if _, isLogin := request.(*pb.AuthenticateRequest); !isLogin {
-		return handle(ctx, request)
-	}
-	<-e.started
-	e.awaitElection(ctx)
-	response, err := handle(ctx, request)
-	if e.isPassingRefusal(err) {
-		e.askToReconnect(ctx)
-		e.pause(refusalPause)
-		return nil, errGoElsewhere
-	}
-	return response, err
-}
-
-// isPassingRefusal picks a learner's, and a lack of a leader while stock etcd would not have been listening.
-func (e *Engine) isPassingRefusal(err error) bool {
-	return errors.Is(err, rpctypes.ErrGRPCNotSupportedForLearner) || errors.Is(err, rpctypes.ErrGRPCNoLeader) && (!e.published() || e.leaving.Load())
-}
-
-// awaitElection has a request that requires a leader wait for one election, unless this member is known to be cut off.
-func (e *Engine) awaitElection(ctx context.Context) {
-	elected := e.server.LeaderChangedNotify()
-	if e.server.Leader() == 0 && !e.cannotCommit() && len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataRequireLeaderKey)) > 0 {
-		select {
-		case <-elected:
-		case <-time.After(e.electionTimeout()):
-		case <-ctx.Done():
-		}
-	}
-}
-
 // isShort picks the requests that go through Raft and should take milliseconds.
 // Compaction, maintenance, locks and elections may rightly take long.
 func isShort(method string) bool {
