@@ -145,10 +145,12 @@ func TestALoginThatALeaderChangeDropsIsSentAgain(t *testing.T) {
 	t.Parallel()
 	engines, attempts := startThree(t), 0
 	info := &grpc.UnaryServerInfo{FullMethod: etcdserverpb.Auth_Authenticate_FullMethodName}
-	token, err := engines[1].interceptUnary(t.Context(), &etcdserverpb.AuthenticateRequest{}, info, func(ctx context.Context, _ any) (any, error) {
+	token, err := engines[1].interceptUnary(t.Context(), &etcdserverpb.AuthenticateRequest{Password: "token"}, info, func(ctx context.Context, request any) (any, error) {
+		login := request.(*etcdserverpb.AuthenticateRequest)
 		if attempts++; attempts > 1 {
-			return "token", nil
+			return login.Password, nil
 		}
+		login.Password = "" // as etcd does
 		harness.Must(t, engines[0].server.MoveLeader(t.Context(), uint64(engines[0].server.MemberID()), uint64(engines[2].server.MemberID())))
 		<-ctx.Done()
 		return nil, ctx.Err()

@@ -56,11 +56,20 @@ func (e *Engine) interceptUnary(ctx context.Context, request any, info *grpc.Una
 		return handle(ctx, request)
 	}
 
-	response, err := e.failIfDropped(ctx, request, handle)
-	// A login may be applied twice. clientv3 logs in to resume a watch, and ends the watch if that fails.
-	if _, isLogin := request.(*pb.AuthenticateRequest); isLogin {
-		for try := 1; try < 3 && (errors.Is(err, rpctypes.ErrGRPCTimeoutDueToLeaderFail) || errors.Is(err, rpctypes.ErrGRPCLeaderChanged)); try++ {
-			response, err = e.failIfDropped(ctx, request, handle)
+	if login, ok := request.(*pb.AuthenticateRequest); ok {
+		return e.logIn(ctx, login, handle)
+	}
+	return e.failIfDropped(ctx, request, handle)
+}
+
+// logIn outlasts a change of leader, since a login may be applied twice. clientv3 logs in to resume a watch, and ends it if that fails.
+func (e *Engine) logIn(ctx context.Context, login *pb.AuthenticateRequest, handle grpc.UnaryHandler) (response any, err error) {
+	password := login.Password
+	for range 3 {
+		login.Password = password // etcd erases it
+		response, err = e.failIfDropped(ctx, login, handle)
+		if !errors.Is(err, rpctypes.ErrGRPCTimeoutDueToLeaderFail) && !errors.Is(err, rpctypes.ErrGRPCLeaderChanged) {
+			break
 		}
 	}
 	return response, err
