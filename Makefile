@@ -98,7 +98,7 @@ released:
 	.ci/released
 
 # Needs Linux, root, iproute2, util-linux, nftables, kube-apiserver, helm, SeaweedFS, slapd, Chromium,
-# Patroni, PostgreSQL, npm's etcd3, promtool and .ci/old-etcds. The tests have no network, so the modules are fetched first.
+# Patroni, PostgreSQL, npm's etcd3 and azurite, promtool, .ci/old-etcds and .ci/fake-gcs. The tests have no network, so the modules are fetched first.
 test-system: released
 	go mod download
 	go test -tags system -count 1 -timeout 30m ./test/system ./test/browser ./test/chart ./internal/backup/store $(TESTFLAGS)

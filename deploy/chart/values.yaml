@@ -141,10 +141,10 @@ persistence:
   annotations: {}
 
 backup:
-  # s3://bucket/prefix or file:///dir. Default: no backup.
+  # s3://bucket/prefix, azblob://container/prefix, gs://bucket/prefix or file:///dir. Default: no backup.
   url: ""
-  # A Secret whose keys become variables: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY.
-  # For a role instead, see serviceAccount.annotations.
+  # A Secret whose keys become variables, such as AWS_ACCESS_KEY_ID or AZURE_STORAGE_KEY.
+  # For a workload identity instead, see serviceAccount.annotations and podLabels.
   credentialsSecret: ""
   # A ConfigMap whose ca.crt signed the S3 server's certificate.
   caConfigMap: ""

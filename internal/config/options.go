@@ -78,7 +78,7 @@ func newOptions() *options {
 		"near the quota, compact history that the retention would keep; off when called as etcd")
 	declare(o, &o.memoryLimit, "memory-limit", 0, parseMemory,
 		"the `size` of memory that the member may use, such as 512MiB; 0 is its cgroup's limit, if it has one")
-	declare(o, &o.backup, "backup", "", parseText, "back up continuously to this `URL`: file:///dir or s3://bucket/prefix")
+	declare(o, &o.backup, "backup", "", parseText, "back up continuously to this `URL`: file:///dir, or bucket/prefix after s3://, azblob:// or gs://")
 	declare(o, &o.backupKey, "backup-key", "", parseText, "encrypt the backup with the age identity in this `file`")
 	declare(o, &o.backupRetention, "backup-retention", span(7*day), parsePositiveSpan, "the `time` for which a revision stays restorable")
 	declare(o, &o.backupSnapshotEvery, "backup-snapshot-every", span(time.Hour), parsePositiveSpan,

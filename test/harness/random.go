@@ -26,7 +26,7 @@ func Pause(random *rand.Rand, limit time.Duration) {
 	time.Sleep(time.Duration(random.Int64N(int64(limit))))
 }
 
-// Pick returns one of the hosts at random.
-func Pick(random *rand.Rand, hosts []*Host) *Host {
-	return hosts[random.IntN(len(hosts))]
+// Pick returns one at random.
+func Pick[T any](random *rand.Rand, all []T) T {
+	return all[random.IntN(len(all))]
 }

@@ -14,8 +14,13 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
+// S3Reader is an access key that may only read. Its secret key is that in Env.
+const S3Reader = "test-read-only-key"
+
+// BucketName is that of the one bucket on each server.
+const BucketName = "backups"
+
 const (
-	s3Bucket    = "backups"
 	s3AccessKey = "test-access-key"
 	s3SecretKey = "test-secret-key"
 	s3Region    = "us-east-1"
@@ -26,10 +31,7 @@ var s3Parts = []string{"s3", "master", "volume", "filer"}
 
 // S3 is a SeaweedFS server on loopback with one bucket. Tests that use it need the tag system.
 type S3 struct {
-	URL      string   // for --backup: the bucket, a prefix and the endpoint
-	Endpoint string   // http://127.0.0.1:port
-	Bucket   string   // the one that exists
-	Env      []string // fixed credentials, as NAME=value
+	Bucket
 
 	t       testing.TB
 	dir     string
@@ -40,14 +42,13 @@ type S3 struct {
 // StartS3 starts a server, and waits until it takes writes.
 func StartS3(t testing.TB) *S3 {
 	t.Helper()
-	s := &S3{t: t, port: Ports(t, 1), dir: t.TempDir(), Bucket: s3Bucket, Env: []string{
-		"AWS_ACCESS_KEY_ID=" + s3AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3SecretKey, "AWS_SESSION_TOKEN=",
-		"AWS_REGION=" + s3Region, "AWS_EC2_METADATA_DISABLED=true",
-	}}
-	s.Endpoint = "http://" + Loopback(s.port)
-	s.URL = s.URLOf("etcd")
+	s := &S3{t: t, port: Ports(t, 1), dir: t.TempDir()}
+	endpoint := "http://" + Loopback(s.port)
+	s.Bucket = newBucket("s3://"+BucketName, "?endpoint="+endpoint, endpoint, "AWS_ACCESS_KEY_ID="+s3AccessKey, "AWS_SECRET_ACCESS_KEY="+s3SecretKey,
+		"AWS_SESSION_TOKEN=", "AWS_REGION="+s3Region, "AWS_EC2_METADATA_DISABLED=true")
 	identities := fmt.Sprintf(`{"identities": [{"name": "test", "credentials": [{"accessKey": %q, "secretKey": %q}],
-		"actions": ["Admin", "Read", "Write", "List"]}]}`, s3AccessKey, s3SecretKey)
+		"actions": ["Admin", "Read", "Write", "List"]},
+		{"name": "reader", "credentials": [{"accessKey": %q, "secretKey": %[2]q}], "actions": ["Read", "List"]}]}`, s3AccessKey, s3SecretKey, S3Reader)
 	Must(t, os.WriteFile(filepath.Join(s.dir, "s3.json"), []byte(identities), 0o600))
 	t.Cleanup(func() {
 		// Their place cannot be set.
@@ -56,19 +57,6 @@ func StartS3(t testing.TB) *S3 {
 		}
 	})
 	return s.Start()
-}
-
-// URLOf returns the URL of another prefix in the bucket.
-func (s *S3) URLOf(prefix string) string {
-	return "s3://" + s.Bucket + "/" + prefix + "?endpoint=" + s.Endpoint
-}
-
-// Setenv gives the credentials to this process, for a test that is not parallel.
-func (s *S3) Setenv(t testing.TB) {
-	for _, variable := range s.Env {
-		name, value, _ := strings.Cut(variable, "=")
-		t.Setenv(name, value)
-	}
 }
 
 // Stop kills the server. Its objects stay.
@@ -91,7 +79,7 @@ func (s *S3) Start() *S3 {
 	for i, part := range s3Parts {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, s.port+2*i), fmt.Sprintf("-%s.port.grpc=%d", part, s.port+2*i+1))
 	}
-	cmd := exec.Command(findWeed(s.t), args...)
+	cmd := exec.Command(findTool(s.t, "conda/bin/weed"), args...)
 	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "TMPDIR=" + s.dir}
 	s.process = Spawn(s.t, "the S3 server", cmd)
 
@@ -106,27 +94,15 @@ func (s *S3) Start() *S3 {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience)
 		defer cancel()
 		write := func() error {
-			_, err := client.PutObject(ctx, s.Bucket, ".ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
+			_, err := client.PutObject(ctx, BucketName, ".ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
 			return err
 		}
 		// A new server takes one write, and holds up the next until it is 15 seconds old.
 		err := cmp.Or(write(), write(), write())
 		if minio.ToErrorResponse(err).Code == minio.NoSuchBucket {
-			err = cmp.Or(client.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{}), err)
+			err = cmp.Or(client.MakeBucket(ctx, BucketName, minio.MakeBucketOptions{}), err)
 		}
 		return err
 	})
 	return s
-}
-
-func findWeed(t testing.TB) string {
-	t.Helper()
-	if path, err := exec.LookPath("weed"); err == nil {
-		return path
-	}
-	path, err := exec.LookPath(filepath.Join(cmp.Or(os.Getenv("AUTOETCD_TOOLS"), "/var/tmp/autoetcd-tools"), "conda", "bin", "weed"))
-	if err != nil {
-		t.Fatal("this test needs SeaweedFS: install conda-forge's seaweedfs, as .ci/run does")
-	}
-	return path
 }

@@ -69,8 +69,11 @@ AWS_CA_BUNDLE: /etc/autoetcd/backup-ca/ca.crt
 {{- if and $inDirectory (eq (trimPrefix "file://" $backup.url | clean) (clean .Values.persistence.mountPath)) -}}
   {{- fail "backup.url names persistence.mountPath; choose another directory, such as file:///backup" -}}
 {{- end -}}
-{{- if and (or $backup.credentialsSecret $backup.caConfigMap) (not (hasPrefix "s3://" $backup.url)) -}}
-  {{- fail "backup.credentialsSecret and backup.caConfigMap need a backup.url such as s3://bucket/prefix" -}}
+{{- if and $backup.credentialsSecret (or $inDirectory (not $backup.url)) -}}
+  {{- fail "backup.credentialsSecret needs a backup.url such as s3://bucket/prefix" -}}
+{{- end -}}
+{{- if and $backup.caConfigMap (not (hasPrefix "s3://" $backup.url)) -}}
+  {{- fail "backup.caConfigMap needs a backup.url such as s3://bucket/prefix" -}}
 {{- end -}}
 {{- if and $backup.keySecret (not $backup.url) -}}
   {{- fail "backup.keySecret needs backup.url" -}}

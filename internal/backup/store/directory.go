@@ -37,6 +37,10 @@ type directory struct {
 
 func (d *directory) String() string { return location{dir: d.root}.String() }
 
+func (*directory) Metered() bool { return false }
+
+func (*directory) Notes() []string { return nil }
+
 func (d *directory) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
 func (d *directory) Put(ctx context.Context, name string, body io.Reader) error {
@@ -89,8 +93,8 @@ func (d *directory) makeDir(path string) error {
 }
 
 // Probe writes a file that it never publishes, and asks whether it could.
-func (d *directory) Probe(ctx context.Context, name string) error {
-	return d.write(ctx, "probe", strings.NewReader("\n"), func(_, _ string) error {
+func (d *directory) Probe(ctx context.Context, name string) (bool, error) {
+	return false, d.write(ctx, "probe", strings.NewReader("\n"), func(_, _ string) error {
 		dir := filepath.Dir(d.path(name))
 		for dir != d.root && !isDir(dir) {
 			dir = filepath.Dir(dir)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -17,14 +18,15 @@ const maxURLBytes = 2048
 type location struct {
 	dir string
 
-	bucket, prefix   string // prefix is empty or ends in a slash
-	endpoint, region string // empty leaves them to the environment
+	scheme, name, prefix string // prefix is empty or ends in a slash
+	// An option that is empty is left to the environment.
+	endpoint, region, addressing, account string
 }
 
 var (
-	bucketName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
-	regionName = lazy.Regexp(`^[A-Za-z0-9._-]{1,64}$`)
-	hostPort   = lazy.Regexp(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$`)
+	accountName = lazy.Regexp(`^[a-z0-9]{3,24}$`)
+	regionName  = lazy.Regexp(`^[A-Za-z0-9._-]{1,64}$`)
+	hostPort    = lazy.Regexp(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$`)
 )
 
 // parseLocation never quotes text in an error, since a mistaken URL may hold a secret.
@@ -37,14 +39,14 @@ func parseLocation(text string) (location, error) {
 	switch scheme = strings.ToLower(scheme); {
 	case scheme == "file":
 		return parseDirectory(rest)
-	case scheme == "s3" && strings.HasPrefix(rest, "//"):
-		return parseBucket(rest[2:])
+	case providers[scheme].connect != nil && strings.HasPrefix(rest, "//"):
+		return parseBucket(scheme, rest[2:])
 	case scheme == "http" || scheme == "https":
 		return location{}, errors.New("write an S3 server's URL as s3://bucket/prefix?endpoint=" + scheme + "://host:port")
 	case strings.HasPrefix(text, "/"):
 		return location{}, errors.New("the backup store is a URL: put file:// before the path")
 	}
-	return location{}, errors.New("the backup URL must be file:///dir or s3://bucket/prefix")
+	return location{}, errors.New("the backup URL must be file:///dir, s3://bucket/prefix, azblob://container/prefix or gs://bucket/prefix")
 }
 
 // parseDirectory takes the path as typed: spaces, % and ? are part of it.
@@ -59,17 +61,17 @@ func parseDirectory(rest string) (location, error) {
 	return location{dir: filepath.Clean(path)}, nil
 }
 
-func parseBucket(rest string) (location, error) {
+func parseBucket(scheme, rest string) (location, error) {
+	p := providers[scheme]
 	if strings.Contains(rest, "@") {
-		return location{}, errors.New("the backup URL cannot hold credentials or an @; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return location{}, errors.New("the backup URL cannot hold credentials or an @; set " + p.credentials)
 	}
 	path, query, _ := strings.Cut(rest, "?")
-	bucket, prefix, _ := strings.Cut(path, "/")
-	if !bucketName().MatchString(bucket) {
-		return location{}, errors.New("the backup URL must start with s3:// and a bucket's name of 3 to 63 letters, digits, " +
-			"dots and dashes; a server goes in ?endpoint=https://host:port")
+	name, prefix, _ := strings.Cut(path, "/")
+	if !p.name().MatchString(name) {
+		return location{}, fmt.Errorf("the backup URL must start with %s:// and %s; a server goes in ?endpoint=https://host:port", scheme, p.names)
 	}
-	at := location{bucket: bucket}
+	at := location{scheme: scheme, name: name}
 	for part := range strings.FieldsFuncSeq(prefix, func(r rune) bool { return r == '/' }) {
 		if part == "." || part == ".." {
 			return location{}, errors.New("the backup URL's prefix cannot hold . or .. as a part")
@@ -79,23 +81,39 @@ func parseBucket(rest string) (location, error) {
 
 	options, err := url.ParseQuery(query)
 	if err != nil {
-		return location{}, errors.New("the backup URL's options must read ?endpoint=URL&region=NAME")
+		return location{}, errors.New("the backup URL's options must read ?NAME=VALUE&NAME=VALUE")
 	}
 	for name, values := range options {
-		switch name, value := strings.ToLower(name), strings.TrimSpace(values[0]); {
-		case len(values) == 1 && name == "endpoint" && at.endpoint == "":
-			if at.endpoint, err = parseEndpoint(value); err != nil {
-				return location{}, fmt.Errorf("the backup URL's endpoint %w", err)
-			}
-		case len(values) == 1 && name == "region" && at.region == "":
-			if at.region = value; !regionName().MatchString(value) {
-				return location{}, errors.New("the backup URL's region must be a name such as eu-west-1")
-			}
-		default:
-			return location{}, errors.New("the backup URL takes only the options endpoint and region, each once")
+		name = strings.ToLower(name)
+		if len(values) > 1 || !slices.Contains(p.options, name) || *at.option(name) != "" {
+			return location{}, fmt.Errorf("the backup URL takes only the options %s, each once", strings.Join(p.options, ", "))
+		}
+		if *at.option(name), err = parseOption(name, strings.TrimSpace(values[0])); err != nil {
+			return location{}, fmt.Errorf("the backup URL's %s %w", name, err)
 		}
 	}
 	return at, nil
+}
+
+func (at *location) option(name string) *string {
+	return map[string]*string{"endpoint": &at.endpoint, "region": &at.region, "addressing": &at.addressing, "account": &at.account}[name]
+}
+
+func parseOption(name, value string) (string, error) {
+	lower := strings.ToLower(value)
+	switch _, known := addressings[lower]; {
+	case name == "endpoint":
+		return parseEndpoint(value)
+	case name == "region" && !regionName().MatchString(value):
+		return "", errors.New("must be a name such as eu-west-1")
+	case name == "region":
+		return value, nil
+	case name == "addressing" && !known:
+		return "", errors.New("must be path or virtual")
+	case name == "account" && !accountName().MatchString(lower):
+		return "", errors.New("must be a storage account's name, of 3 to 24 letters and digits")
+	}
+	return lower, nil
 }
 
 // parseEndpoint returns scheme://host[:port]. The scheme defaults to https.
@@ -115,13 +133,12 @@ func (at location) String() string {
 	if at.dir != "" {
 		return trimSlash("file://" + strings.TrimSuffix(at.dir, "/") + "/")
 	}
-	text := trimSlash("s3://" + at.bucket + "/" + at.prefix)
+	text := trimSlash(at.scheme + "://" + at.name + "/" + at.prefix)
 	var options []string
-	if at.endpoint != "" {
-		options = append(options, "endpoint="+at.endpoint)
-	}
-	if at.region != "" {
-		options = append(options, "region="+at.region)
+	for _, name := range providers[at.scheme].options {
+		if value := *at.option(name); value != "" {
+			options = append(options, name+"="+value)
+		}
 	}
 	if len(options) == 0 {
 		return text

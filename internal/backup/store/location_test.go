@@ -6,12 +6,15 @@ import (
 )
 
 var goodURLs = map[string]string{
-	"file:///a/b/":                    "file:///a/b",
-	"\ufeff FILE:///My 100% disk\r\n": "file:///My 100% disk",
-	"file://localhost/a":              "file:///a",
-	"file:/a":                         "file:///a",
-	"S3://bucket/":                    "s3://bucket",
-	"s3://bucket//a//b/":              "s3://bucket/a/b",
+	"file:///a/b/":                                     "file:///a/b",
+	"\ufeff FILE:///My 100% disk\r\n":                  "file:///My 100% disk",
+	"file://localhost/a":                               "file:///a",
+	"file:/a":                                          "file:///a",
+	"GS://bucket/a/":                                   "gs://bucket/a",
+	"azblob://container/a?Account=Prod":                "azblob://container/a?account=prod",
+	"s3://bucket?addressing=Virtual":                   "s3://bucket?addressing=virtual",
+	"S3://bucket/":                                     "s3://bucket",
+	"s3://bucket//a//b/":                               "s3://bucket/a/b",
 	"s3://bucket?Region=r1&endpoint=Host.example/":     "s3://bucket?endpoint=https://host.example&region=r1",
 	"s3://bucket/a?endpoint=http%3A%2F%2F[::1]%3A9000": "s3://bucket/a?endpoint=http://[::1]:9000",
 }
@@ -23,8 +26,13 @@ func TestURLs(t *testing.T) {
 		}
 	}
 	for text, advice := range map[string]string{
-		"":                                     "file:///dir or s3://",
-		"gs://hush":                            "file:///dir or s3://",
+		"":                                     "file:///dir, s3://",
+		"ftp://hush":                           "file:///dir, s3://",
+		"gs://bucket?region=r1":                "only the options endpoint,",
+		"azblob://Container":                   "small letters",
+		"azblob://container?sig=hush":          "only the options endpoint, account",
+		"azblob://container?account=hush!":     "storage account's name",
+		"s3://bucket?addressing=hush":          "path or virtual",
 		"/backup":                              "put file:// before",
 		"file://backup/etcd":                   "three slashes",
 		"file:///a\nb":                         "one line",

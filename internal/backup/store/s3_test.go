@@ -21,7 +21,7 @@ import (
 // setCredentials replaces whatever this machine has, so that no test asks for a role.
 func setCredentials(t *testing.T) {
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "AZURE_") || name == "STORAGE_EMULATOR_HOST" {
 			t.Setenv(name, "")
 		}
 	}
@@ -91,7 +91,7 @@ func TestS3Stalls(t *testing.T) {
 	}
 	wantFault(t, "Get", err, "stopped answering")
 
-	b.stall, b.client = time.Hour, nil
+	b.stall, b.service = time.Hour, nil
 	if err := b.Delete(ctx, "cancel"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

@@ -3,121 +3,78 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"net"
-	"net/http"
+	"net/url"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/autoetcd/autoetcd/internal/sys/files"
 )
 
-const (
-	// stallLimit is how long a connection may move no bytes.
-	stallLimit = 20 * time.Second
-	// attempts is how often a request is sent before its error is returned.
-	attempts = 3
+// amazon, unlike every other endpoint, leaves it to the library to find the bucket's region.
+const amazon = "https://s3.amazonaws.com"
 
-	amazon = "https://s3.amazonaws.com"
-)
+var addressings = map[string]minio.BucketLookupType{"path": minio.BucketLookupPath, "virtual": minio.BucketLookupDNS}
 
-type client struct {
-	*minio.Core
-	keys *credentials.Credentials
-}
-
-// setting returns the first of the variables that is set. A Secret's value often ends in a newline.
-func setting(names ...string) string {
-	for _, name := range names {
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" {
-			return value
-		}
-	}
-	return ""
-}
-
-// connect returns a client that holds credentials. Its errors wrap no error of a file,
-// lest a missing CA or token be taken for a missing object.
-func (b *bucket) connect(ctx context.Context) (*client, error) {
-	b.mu.Lock()
-	var err error
-	if b.client == nil {
-		b.client, err = newClient(b.location, b.stall)
-	}
-	c := b.client
-	b.mu.Unlock()
-
-	if err == nil {
-		err = c.awaitKeys(ctx)
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot use %s: %s", b, err.Error())
-	}
-	return c, nil
-}
-
-// awaitKeys renews the credentials ahead of a request, in which that could not be cancelled.
-func (c *client) awaitKeys(ctx context.Context) error {
-	done := make(chan error, 1)
-	go func() {
-		_, err := c.keys.GetWithContext(c.CredContext())
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func newClient(at location, stall time.Duration) (*client, error) {
-	endpoint, err := parseEndpoint(cmp.Or(at.endpoint, setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), amazon))
+func connectS3(b *bucket) (service, error) {
+	region := cmp.Or(b.region, setting("AWS_REGION", "AWS_DEFAULT_REGION"))
+	endpoint, err := parseEndpoint(cmp.Or(b.endpoint, setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"), amazon))
 	if err != nil {
 		return nil, fmt.Errorf("AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL %w", err)
+	}
+	if endpoint == amazon && region != "" {
+		endpoint = "https://s3." + region + amazonDomain(region)
 	}
 	roots, err := trustedRoots()
 	if err != nil {
 		return nil, err
 	}
-	dialer := net.Dialer{Timeout: stall / 2}
-	// HTTP/1.1 only: with one request on a connection, a stalled connection is a stalled request.
-	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return impatientConn{conn, stall}, nil
-		},
-		TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-		IdleConnTimeout:        stall / 2,
-		MaxIdleConnsPerHost:    16,
-		MaxResponseHeaderBytes: 64 << 10,
-		DisableCompression:     true,
-	}
-	keys := credentials.New(&keyChain{})
 	scheme, host, _ := strings.Cut(endpoint, "://")
+	keys := credentials.New(&keyChain{amazon: strings.Contains(host, ".amazonaws.com")})
 	core, err := minio.NewCore(host, &minio.Options{
-		Creds:      keys,
-		Secure:     scheme == "https",
-		Region:     cmp.Or(at.region, setting("AWS_REGION", "AWS_DEFAULT_REGION")),
-		Transport:  noWebPages{oneAttemptAtOnce{transport}},
-		MaxRetries: attempts,
+		Creds: keys, Secure: scheme == "https", Region: region, BucketLookup: addressings[b.addressing],
+		Transport: oneAttemptAtOnce{b.newTransport(roots)}, MaxRetries: attempts,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &client{core, keys}, nil
+	// For an endpoint of Amazon's, the library dials a host from its own table of regions, or else that of us-east-1.
+	// Only its setting for transfer acceleration overrides that, and not for a bucket with a dot in its name.
+	core.SetS3EnableDualstack(strings.Contains(host, ".dualstack."))
+	if endpoint != amazon && !strings.Contains(b.name, ".") && !s3utils.IsAmazonExpressRegionalEndpoint(url.URL{Host: host}) {
+		core.SetS3TransferAccelerate(host)
+	}
+	return &s3{b, core, keys}, nil
+}
+
+func amazonDomain(region string) string {
+	if strings.HasPrefix(region, "cn-") {
+		return ".amazonaws.com.cn"
+	}
+	return ".amazonaws.com"
+}
+
+// awaitKeys renews the credentials ahead of a request, in which that could not be cancelled.
+func (s *s3) awaitKeys(ctx context.Context) error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := s.keys.GetWithContext(s.core.CredContext())
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return explainedError(err.Error())
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // trustedRoots adds AWS_CA_BUNDLE to the system's CAs.

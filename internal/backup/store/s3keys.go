@@ -16,7 +16,11 @@ const roleLimit = 5 * time.Second
 
 // A keyChain takes credentials from the variables, else the shared file, else a role. Unlike the
 // library's chain it stops at a source that is set up but broken, and never goes on unsigned.
-type keyChain struct{ source credentials.Provider }
+type keyChain struct {
+	source credentials.Provider
+	// amazon means that the bucket is at Amazon, whose STS may then be given a web identity.
+	amazon bool
+}
 
 func (k *keyChain) IsExpired() bool { return k.source == nil || k.source.IsExpired() }
 
@@ -60,7 +64,13 @@ func (k *keyChain) RetrieveWithCredContext(cc *credentials.CredContext) (credent
 	if !hasRole && strings.EqualFold(setting("AWS_EC2_METADATA_DISABLED"), "true") {
 		return keys, errors.New("there are no credentials; " + advice)
 	}
-	if keys, err = use(&credentials.IAM{}); err != nil {
+	role := &credentials.IAM{}
+	if setting("AWS_WEB_IDENTITY_TOKEN_FILE") != "" {
+		if role.Endpoint = setting("AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"); role.Endpoint == "" && !k.amazon {
+			return keys, errors.New("the bucket is not at Amazon, so the web identity token is not sent there; name its STS in AWS_ENDPOINT_URL_STS")
+		}
+	}
+	if keys, err = use(role); err != nil {
 		return keys, fmt.Errorf("no role gives credentials%s; %s", harmless(err), advice)
 	}
 	return keys, nil

@@ -1,4 +1,4 @@
-// Package store keeps named objects in a directory or an S3 bucket.
+// Package store keeps named objects in a directory, or in a bucket of S3, Azure Blob Storage or Google Cloud Storage.
 package store
 
 import (
@@ -49,14 +49,20 @@ type Store interface {
 	Dirs(ctx context.Context, prefix string) ([]string, error)
 
 	// Probe fails if an object of that name could not be written now. It leaves nothing that List shows.
-	Probe(ctx context.Context, name string) error
+	// A metered store also says whether anyone else has probed or emptied it since this one last did.
+	Probe(ctx context.Context, name string) (disturbed bool, err error)
 
 	// Delete durably removes an object, if there is one.
 	Delete(ctx context.Context, name string) error
+
+	// Metered reports whether requests may cost money.
+	Metered() bool
+
+	// Notes tell what has been seen of the server that its owner should know. It does no I/O.
+	Notes() []string
 }
 
-// Open returns the store at file:///dir or s3://bucket/prefix[?endpoint=URL&region=NAME].
-// It checks only the URL, and does no I/O.
+// Open returns the store at a URL. It checks only the URL, and does no I/O.
 func Open(url string) (Store, error) {
 	at, err := parseLocation(url)
 	if err != nil {

@@ -1,6 +1,9 @@
 package store
 
 import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -9,6 +12,39 @@ import (
 	"sync"
 	"time"
 )
+
+const (
+	// stallLimit is how long a connection may move no bytes.
+	stallLimit = 20 * time.Second
+	// attempts is how often a request is sent before its error is returned.
+	attempts = 3
+	// firstRetry is about the pause before the second attempt.
+	firstRetry = 200 * time.Millisecond
+)
+
+// newTransport trusts the system's CAs if roots is nil.
+func (b *bucket) newTransport(roots *x509.CertPool) http.RoundTripper {
+	if b.transport != nil {
+		return b.transport
+	}
+	dialer, stall := net.Dialer{Timeout: b.stall / 2}, b.stall
+	// HTTP/1.1 only: with one request on a connection, a stalled connection is a stalled request.
+	return noWebPages{&http.Transport{
+		Proxy: http.ProxyFromEnvironment,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return impatientConn{conn, stall}, nil
+		},
+		TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+		IdleConnTimeout:        stall / 2,
+		MaxIdleConnsPerHost:    16,
+		MaxResponseHeaderBytes: 64 << 10,
+		DisableCompression:     true,
+	}}
+}
 
 // An impatientConn fails when nothing moves in either direction for limit.
 type impatientConn struct {
