@@ -99,6 +99,7 @@ func (a *Agent) Decide() plan.Decision {
 		etcd.StepAside(decision.StepAside)
 	}
 	a.peers.rest(plan.AtRest(o, decision))
+	a.witnesses.need(plan.NeedsOfWitnesses(o))
 	a.follow(o, decision)
 	return decision
 }

@@ -179,11 +179,15 @@ func (t *peerTracker) callsUs(p *peer, interval time.Duration) bool {
 }
 
 func (a *Agent) keepAsking(ctx context.Context, i int) {
+	store, isBackup := a.witnesses.all[i].(Backup)
 	var asked time.Time
+	var askedIn model.ID
 	for running := true; running; running = pause(ctx, witnessEager) {
-		answers, _ := a.witnesses.latest()
-		if answers[i].Generation == nil || answers[i].Problem != "" || !a.Report().Ready || time.Since(asked) > witnessRelaxed {
-			asked = time.Now()
+		needs := a.witnesses.needs()
+		quiet := isBackup && store.Quiet() && !needs.Doubtful
+		if answers, _ := a.witnesses.latest(); answers[i].Generation == nil || answers[i].Problem != "" || needs.Serving == 0 || needs.Serving != askedIn ||
+			!quiet && time.Since(asked) > witnessRelaxed {
+			asked, askedIn = time.Now(), needs.Serving
 			a.witnesses.ask(ctx, i)
 		}
 	}

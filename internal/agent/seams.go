@@ -153,6 +153,8 @@ type Backup interface {
 	Witness
 	// Heads returns where the backup of each generation ends.
 	Heads(ctx context.Context) ([]model.Head, error)
+	// Quiet reports whether to spare the store the questions of a host whose cluster is well.
+	Quiet() bool
 	// Restore writes the latest state of a generation at path, and returns its position.
 	Restore(ctx context.Context, generation model.Generation, path string, progress func(string)) (model.Position, error)
 	// ShipRest backs up what the database of the stopped etcd holds beyond the store's end.

@@ -32,6 +32,8 @@ type witnesses struct {
 	// asked counts the questions, and answered is the latest that each witness has answered.
 	asked    int
 	answered []int
+	// needed is as of the last decision.
+	needed plan.WitnessNeeds
 }
 
 func newWitnesses(parts Parts, changed func()) *witnesses {
@@ -94,6 +96,18 @@ func read(ctx context.Context, witness Witness) (answer plan.Witness, heads []mo
 		answer.Problem, heads = err.Error(), nil
 	}
 	return answer, heads
+}
+
+func (w *witnesses) need(needs plan.WitnessNeeds) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.needed = needs
+}
+
+func (w *witnesses) needs() plan.WitnessNeeds {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.needed
 }
 
 func (w *witnesses) backups() []model.Head {

@@ -41,13 +41,13 @@ var (
 )
 
 // seal writes an envelope around what fill writes.
-func (k keys) seal(w io.Writer, fill func(io.Writer) error) (err error) {
+func (k keys) seal(w io.Writer, version int, fill func(io.Writer) error) (err error) {
 	sum := sha256.New()
 	out, mode := io.MultiWriter(w, sum), plainMode
 	if k.recipient != nil {
 		mode = ageMode
 	}
-	if _, err := fmt.Fprintf(out, firstLine, formatVersion, mode); err != nil {
+	if _, err := fmt.Fprintf(out, firstLine, version, mode); err != nil {
 		return err
 	}
 	finish := func() error { return nil }
@@ -93,7 +93,7 @@ func (k keys) unseal(r io.Reader) (*envelope, error) {
 	switch {
 	case version > formatVersion:
 		return nil, needsUpgrade(files.NewerFormat(version)) // whose checksum may be of another kind
-	case err != nil || version != formatVersion || mode != plainMode && mode != ageMode:
+	case err != nil || version < firstVersion || mode != plainMode && mode != ageMode:
 		return nil, e.explain(errors.New("it does not begin as a backup object does"))
 	case mode == ageMode:
 		e.encrypted = true

@@ -111,7 +111,7 @@ func TestARootThatWasSeenIsNeverMadeAgain(t *testing.T) {
 	if must(t, elsewhere.Create(ctx, first)); elsewhere.Loss() != "" {
 		t.Fatalf("another URL has lost: %s", elsewhere.Loss())
 	}
-	must(t, os.WriteFile(memory, []byte(`{"version": 2}`), 0o600))
+	must(t, os.WriteFile(memory, []byte(`{"version": 3}`), 0o600))
 	_, err := restarted.Read(ctx)
 	expectError(t, err, "is not mounted")
 	newer := openBed(t, b.dir, "")
@@ -121,14 +121,14 @@ func TestARootThatWasSeenIsNeverMadeAgain(t *testing.T) {
 }
 
 func FuzzDecodeDocument(f *testing.F) {
-	seed, _ := encodeDocument(seenStore{URL: "file:///backup", Witness: record{StoreID: "id", Generation: second}, Mount: "/"})
+	seed, _ := encodeDocument(firstVersion, seenStore{URL: "file:///backup", Witness: record{StoreID: "id", Generation: second}, Mount: "/"})
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var seen seenStore
 		if decodeDocument(bytes.NewReader(data), &seen) != nil {
 			return
 		}
-		again, err := encodeDocument(seen)
+		again, err := encodeDocument(firstVersion, seen)
 		must(t, err)
 		must(t, decodeDocument(bytes.NewReader(again), &seen))
 	})

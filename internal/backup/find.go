@@ -101,6 +101,11 @@ func (a *archive) descendsFrom(other *archive) bool {
 		slices.ContainsFunc(a.generation.Forks, func(f model.Fork) bool { return f.ClusterID == other.generation.ClusterID }))
 }
 
+// inLineWith reports whether two generations are of one history, and no branches of it.
+func (h held) inLineWith(other held) bool {
+	return h.dir == other.dir || h.descendsFrom(other.archive) || other.descendsFrom(h.archive) && !h.outlived(other.generation)
+}
+
 // outlived reports whether the generation took writes after a descendant had left it.
 func (h held) outlived(descendant model.Generation) bool {
 	return slices.ContainsFunc(descendant.Forks, func(f model.Fork) bool {

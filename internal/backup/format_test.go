@@ -71,7 +71,7 @@ func FuzzObject(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// Sealing the data as well takes the fuzzer past the checksum, to the frames.
 		var sealed bytes.Buffer
-		must(t, keys{}.seal(&sealed, func(w io.Writer) error { _, err := w.Write(data); return err }))
+		must(t, keys{}.seal(&sealed, firstVersion, func(w io.Writer) error { _, err := w.Write(data); return err }))
 		for _, content := range [][]byte{data, sealed.Bytes()} {
 			_, err := keys{}.decode(bytes.NewReader(content), "name", func(f frame) error {
 				if f.change.Revision < 0 || f.change.Sub < 0 {
@@ -113,11 +113,11 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)
 	_, _, objects := story(t, b)
-	replace(t, b.path(objects[3]), []byte("autoetcd-backup 2 other\n"+strings.Repeat("?", 99)))
-	b.refuse(t, Target{}, "newer autoetcd (format 2)")
-	must(t, os.WriteFile(filepath.Join(b.dir, witnessName), []byte(`{"version": 2, "sha256": []}`), 0o600))
+	replace(t, b.path(objects[3]), []byte("autoetcd-backup 3 other\n"+strings.Repeat("?", 99)))
+	b.refuse(t, Target{}, "newer autoetcd (format 3)")
+	must(t, os.WriteFile(filepath.Join(b.dir, witnessName), []byte(`{"version": 3, "sha256": []}`), 0o600))
 	_, err := b.Read(ctx)
-	expectError(t, err, "newer autoetcd (format 2)")
+	expectError(t, err, "newer autoetcd (format 3)")
 }
 
 func TestKeys(t *testing.T) {

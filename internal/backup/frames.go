@@ -85,7 +85,7 @@ func (k keys) encode(w io.Writer, h header, fill func(*frameWriter) error) error
 	if err != nil {
 		return err
 	}
-	return k.seal(w, func(out io.Writer) error {
+	return k.seal(w, firstVersion, func(out io.Writer) error {
 		frames := &frameWriter{out: out}
 		if err := frames.frame(frameHeader, nil, text); err != nil {
 			return err

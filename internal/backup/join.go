@@ -10,16 +10,6 @@ import (
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
 )
 
-const (
-	// checkEvery is how often the store is asked whether it still has what we wrote.
-	checkEvery = 20 * time.Second
-	// probeAfter is how old the last write must be for a check to try one.
-	probeAfter = 10 * time.Second
-	// checkedSegments is how many one check looks for: about one page of a listing.
-	checkedSegments = 900
-	maxTrail        = 1 << 14
-)
-
 var errAhead = errors.New("ahead of this member")
 
 func behind(state dbfile.DBState, o object) bool {
@@ -28,7 +18,7 @@ func behind(state dbfile.DBState, o object) bool {
 
 // join finds where the store's log ends, at first and whenever the store is not as we left it.
 func (s *backupRun) join(ctx context.Context) error {
-	if s.joined && time.Since(s.checked) < checkEvery {
+	if s.joined && !s.checkIsDue(ctx) {
 		return nil
 	}
 	if s.generation.Lineage == "" {
@@ -55,76 +45,15 @@ func (s *backupRun) join(ctx context.Context) error {
 			return err
 		}
 	}
-	s.joined, s.checked = true, time.Now()
-	return nil
-}
-
-// check ends the joining if the store lacks what the latest state rests on, or
-// holds more than we wrote. It fails if the store takes no writes.
-func (s *backupRun) check(ctx context.Context) error {
-	a := s.archive
-	if _, err := a.peek(ctx, s.base.name); lost(err) {
-		s.reportLoss(fmt.Sprintf("the backup has lost its latest snapshot: %v", err))
-		s.joined, s.wanted = false, true
-		return nil
-	} else if err != nil {
-		return err
-	}
-	tail, err := a.segments(ctx, s.end.Revision, nil)
-	if err != nil {
-		return err
-	}
-	missing, err := s.findMissing(ctx, tail)
-	if err != nil {
-		return err
-	}
-	if missing != nil {
-		s.reportLoss(fmt.Sprintf("%s has lost the backup's log after revision %d", a, missing.after))
-		s.joined, s.wanted = false, true
-		return nil
-	}
-	otherSnapshot := s.taking == nil && len(a.snapshots) > 0 && a.snapshots[len(a.snapshots)-1].name != s.base.name
-	if otherSnapshot || len(tail) > 0 && inOrder(tail[len(tail)-1], s.end) > 0 {
-		s.joined = false
-		return nil
-	}
-	if time.Since(s.wrote) >= probeAfter {
-		if err := a.store.Probe(ctx, a.logPrefix(s.end.Revision)); err != nil {
+	// Also a busy cluster probes a metered store, since that is how an idle one learns of it.
+	if s.repo.store.Metered() && time.Since(s.probed) >= checkEvery {
+		if _, err := s.probe(ctx); err != nil {
 			return err
 		}
-		s.wrote = time.Now()
 	}
+	s.joined, s.checked, s.idleAt, s.probedLast = true, time.Now(), s.end.name, false
+	s.showNotes()
 	return nil
-}
-
-// findMissing looks for the last segment in tail, and for the next stretch of the others in the store.
-func (s *backupRun) findMissing(ctx context.Context, tail []object) (*object, error) {
-	if len(s.trail) == 0 {
-		return nil, nil
-	}
-	if s.cursor >= len(s.trail) {
-		s.cursor = 0
-	}
-	stretch := s.trail[s.cursor:min(s.cursor+checkedSegments, len(s.trail))]
-	listed, through := tail, stretch[len(stretch)-1].Revision
-	if from := stretch[0].Revision; from < s.end.Revision {
-		earlier, err := s.archive.segments(ctx, from, func(o object) bool { return o.Revision > through })
-		if err != nil {
-			return nil, err
-		}
-		listed = slices.Concat(earlier, tail)
-	}
-	s.cursor += len(stretch)
-	present := map[string]bool{}
-	for _, o := range listed {
-		present[o.name] = true
-	}
-	for _, o := range slices.Concat(stretch, s.trail[len(s.trail)-1:]) {
-		if !present[o.name] {
-			return &o, nil
-		}
-	}
-	return nil, nil
 }
 
 // resume carries on from the store's last object, if this etcd's history does.
@@ -153,7 +82,7 @@ func (s *backupRun) resume(ctx context.Context) error {
 	end, base := steps.last(), a.snapshots[len(a.snapshots)-1]
 	var h header
 	if _, err = a.peek(ctx, base.name); err == nil {
-		h, err = a.read(ctx, end.name, func(frame) error {
+		h, err = a.readOne(ctx, end, func(frame) error {
 			if end.snapshot {
 				return errEnough
 			}

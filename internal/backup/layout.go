@@ -7,6 +7,7 @@ import (
 	"iter"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,8 +33,8 @@ func (p Point) String() string {
 	return fmt.Sprintf("revision %d (%s)", p.Revision, p.Time.UTC().Format(time.RFC3339))
 }
 
-// object is a snapshot or a segment of the log. Its name says all that planning
-// needs, so that planning takes no key and no download.
+// object is a snapshot, a segment of the log, or many segments that were merged. Its name
+// says what planning needs, so that planning takes no key and seldom a download.
 type object struct {
 	name     string
 	size     int64
@@ -47,9 +48,24 @@ type object struct {
 	// parent is the segment against which this one states leases and auth, or 0
 	// if it states them in full and so can follow anything that reaches after.
 	parent int64
+	// began is the time of a merged object's first segment, and 0 for any other object. Its after
+	// and parent are those of that segment too. The rest is as in its last.
+	began int64
+	// in is the merged object from which to read it, if it is not to be read by its own name.
+	in string
 }
 
+func (o object) merged() bool { return o.began != 0 }
+
+// spans reports whether a merged object may hold the segment of that time.
+func (o object) spans(time int64) bool { return o.merged() && o.began <= time && time <= o.time }
+
+// source is the name of the stored object that has its content.
+func (o object) source() string { return cmp.Or(o.in, o.name) }
+
 func (o object) when() time.Time { return time.Unix(0, o.time).UTC() }
+
+func (o object) firstStamp() time.Time { return time.Unix(0, cmp.Or(o.began, o.time)).UTC() }
 
 // inOrder sorts by history; clocks only break ties.
 func inOrder(a, b object) int {
@@ -84,17 +100,27 @@ func (a *archive) nameOf(o object) string {
 	if o.snapshot {
 		return fmt.Sprintf("%s%s%019d%s.snapshot", a.dir, snapshotsDir, o.Revision, rest)
 	}
+	// It sorts after its segments, so a listing that comes too late for one of them still finds it.
+	if o.merged() {
+		return fmt.Sprintf("%s_%d%s.merged", a.logPrefix(o.Revision), o.began, rest)
+	}
 	return a.logPrefix(o.Revision) + rest + ".segment"
 }
 
 // parse reports false for a file that is not ours.
 func (a *archive) parse(name string) (o object, ok bool) {
-	var rest string
-	if _, err := fmt.Sscanf(path.Base(name), "%d-%d-%d-%d-%d-%s", &o.Revision, &o.Index, &o.Term, &o.after, &o.parent, &rest); err != nil {
+	kind := path.Ext(name)
+	fields := strings.Split(strings.TrimSuffix(path.Base(name), kind), "-")
+	if len(fields) != 6 {
 		return o, false
 	}
-	when, err := time.Parse(nameTime, strings.TrimSuffix(rest, path.Ext(rest)))
-	o.name, o.time, o.snapshot = name, when.UnixNano(), path.Ext(rest) == ".snapshot"
+	// What does not parse is 0, and so gives another name.
+	number := func(text string) int64 { n, _ := strconv.ParseInt(text, 10, 64); return n }
+	revision, began, _ := strings.Cut(fields[0], "_")
+	o.Revision, o.began, o.after, o.parent = number(revision), number(began), number(fields[3]), number(fields[4])
+	o.Index, o.Term = uint64(number(fields[1])), uint64(number(fields[2]))
+	when, err := time.Parse(nameTime, fields[5])
+	o.name, o.time, o.snapshot = name, when.UnixNano(), kind == ".snapshot"
 	return o, err == nil && a.nameOf(o) == name
 }
 
@@ -122,8 +148,8 @@ func (a *archive) loadSnapshots(ctx context.Context) error {
 	return nil
 }
 
-// segments lists, in order, those that end at from or later, until enough says so.
-func (a *archive) segments(ctx context.Context, from int64, enough func(object) bool) ([]object, error) {
+// stored lists, in order, the objects of the log that end at from or later, until enough says so.
+func (a *archive) stored(ctx context.Context, from int64, enough func(object) bool) ([]object, error) {
 	var found []object
 	for o, err := range a.list(ctx, logDir, a.logPrefix(from)) {
 		if err != nil {

@@ -117,6 +117,7 @@ func (r *Repository) witnessed(ctx context.Context) (string, error) {
 // A log is only written after a snapshot, so one without any counts too: it is
 // damage, which a restore must report rather than pass over.
 func (r *Repository) Heads(ctx context.Context) ([]model.Head, error) {
+	r.disturbed.Store(false)
 	all, err := r.everything(ctx, r.findings().witness.Generation.Lineage)
 	if err != nil {
 		return nil, err
@@ -142,7 +143,7 @@ func (r *Repository) lacks(lineage string, all []held) error {
 	if len(all) == 0 {
 		return fmt.Errorf("%s holds no backup; check --backup", r)
 	}
-	return fmt.Errorf("%s holds no backup of the lineage %.40q, only of %s; check --backup, or choose one with --lineage",
+	return fmt.Errorf("%s holds no backup of the lineage %.40q, only of %s; check --backup, or choose one with --lineage, or pass --clone to restore another cluster's",
 		r, lineage, strings.Join(lineagesOf(all), ", "))
 }
 

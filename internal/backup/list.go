@@ -13,8 +13,9 @@ type Holding struct {
 	Generation model.Generation `json:"generation"`
 	Ranges     []Range          `json:"ranges"`
 	Snapshots  int              `json:"snapshots"`
-	Segments   int              `json:"segments"`
-	Bytes      int64            `json:"bytes"`
+	// Segments counts a merged object as one.
+	Segments int   `json:"segments"`
+	Bytes    int64 `json:"bytes"`
 	// Missing describes objects that were written and are gone.
 	Missing []string `json:"missing,omitempty"`
 
@@ -57,7 +58,7 @@ func (r *Repository) List(ctx context.Context, lineage string) ([]Holding, error
 }
 
 func (a *archive) holding(ctx context.Context) (Holding, error) {
-	log, err := a.segments(ctx, 0, nil)
+	log, err := a.segments(ctx, 0, nil, nil)
 	if err != nil {
 		return Holding{}, err
 	}

@@ -92,7 +92,7 @@ func (m *memory) keep(s store.Store, witness record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.last = seen
-	document, err := encodeDocument(seen)
+	document, err := encodeDocument(firstVersion, seen)
 	if err != nil || m.path == "" {
 		return
 	}

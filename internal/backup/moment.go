@@ -20,13 +20,16 @@ func pin(ctx context.Context, t Target, found held, line []held) (Target, error)
 	var history []object
 	var begin, end int
 	for _, h := range slices.Backward(line) {
-		related := h.descendsFrom(found.archive) || found.descendsFrom(h.archive) && !h.outlived(found.generation)
-		if !related && h.dir != found.dir {
+		if !h.inLineWith(found) {
 			continue
 		}
-		log, err := h.segments(ctx, 0, nil)
+		log, err := h.segments(ctx, 0, nil, t.fallsIn)
 		if err != nil {
 			return t, err
+		}
+		if i := slices.IndexFunc(log, t.fallsIn); i >= 0 {
+			return t, fmt.Errorf("cannot restore %s: %w; the last restorable point before it may be revision %d: restore it with --to-revision %[3]d",
+				t, h.errorAbout(log[i].name, errDamaged), log[i].after)
 		}
 		if h.dir == found.dir {
 			begin, end = len(history), len(history)+len(h.snapshots)+len(log)
@@ -51,7 +54,7 @@ func pin(ctx context.Context, t Target, found held, line []held) (Target, error)
 // moment, or -1. If the stamps cannot be trusted there, doubt is one that shows it.
 func lastBefore(history []object, moment, now time.Time) (last int, doubt *object) {
 	future := func(o object) bool { return o.when().After(now.Add(futureSlack)) }
-	wentBack := func(from, to object) bool { return from.when().After(to.when().Add(clockSkew)) }
+	wentBack := func(from, to object) bool { return from.when().After(to.firstStamp().Add(clockSkew)) }
 	last = len(history) - 1
 	for last >= 0 && history[last].when().After(moment) {
 		last--
@@ -61,7 +64,7 @@ func lastBefore(history []object, moment, now time.Time) (last int, doubt *objec
 	}
 	// Where stamps go back, either side may be the wrong one, unless one is yet to come.
 	for _, o := range history[:last] {
-		if wentBack(o, history[last]) && !future(o) {
+		if wentBack(o, object{time: history[last].time}) && !future(o) {
 			return last, &o
 		}
 	}
@@ -76,6 +79,9 @@ func lastBefore(history []object, moment, now time.Time) (last int, doubt *objec
 	next := rest[0]
 	// Stores may hold runs of stamps 1 ns apart, from a writer that waited for its clock to catch up.
 	run := len(rest) > 1 && rest[1].time == next.time+1 && rest[1].Index != next.Index
+	if next.merged() {
+		next.time, rest = next.began, rest[1:]
+	}
 	if run || future(next) || slices.ContainsFunc(rest, func(o object) bool { return wentBack(next, o) }) {
 		return last, &next
 	}

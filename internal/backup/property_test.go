@@ -118,6 +118,15 @@ func TestEveryRestoreEqualsTheModel(t *testing.T) {
 					e.compact(t, compacted)
 				}
 			},
+			"flush a few": func(t *rapid.T) {
+				for c, n := pick(t), rapid.IntRange(2, 4).Draw(t, "segments"); n > 0; n-- {
+					transact(t, put(t, keys.Draw(t, "key")))
+					c.ship(t)
+				}
+			},
+			"merge": func(t *rapid.T) {
+				b.mergeUntil(t, rapid.SampledFrom([]int{0, 1, 2, 3, 5, 999, 999}).Draw(t, "writes before a crash"))
+			},
 			"flush":    func(t *rapid.T) { pick(t).ship(t) },
 			"snapshot": func(t *rapid.T) { pick(t).snapshot(t) },
 			"begin a snapshot": func(t *rapid.T) {
@@ -162,5 +171,19 @@ func TestEveryRestoreEqualsTheModel(t *testing.T) {
 		}
 		_, err := b.verify(t)
 		must(t, err)
+		if !mayHaveGaps {
+			replayed := maps.Clone(m.history[start])
+			must(t, b.Changes(ctx, Target{}, Period{}, func(c Change) error {
+				if replayed[string(c.Key)] = m.history[c.Revision][string(c.Key)]; c.Deleted {
+					delete(replayed, string(c.Key))
+				} else if want := replayed[string(c.Key)]; want.Value != string(c.Value) || want.Mod != c.Revision {
+					t.Fatalf("the log has %+v, want %+v", c, want)
+				}
+				return nil
+			}, func(note string) { t.Fatalf("the log notes that %s", note) }))
+			if !maps.Equal(replayed, m.keys) {
+				t.Fatalf("the log leads to %v, want %v", replayed, m.keys)
+			}
+		}
 	})
 }

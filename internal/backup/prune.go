@@ -89,14 +89,17 @@ func (a *ageing) expired(stamp time.Time) bool {
 // deleteBefore deletes all that precedes a snapshot, or all if it is nil.
 // Snapshots go first, so that an interruption leaves none with a broken log.
 func (a *archive) deleteBefore(ctx context.Context, base *object) error {
-	log, err := a.segments(ctx, 0, func(o object) bool { return base != nil && o.Revision > base.Revision })
+	a.mu.Lock()
+	from := a.pruned[a.dir]
+	a.mu.Unlock()
+	log, err := a.stored(ctx, from, func(o object) bool { return base != nil && o.Revision > base.Revision })
 	if err != nil {
 		return err
 	}
 	if base != nil && len(a.snapshots) > 1 {
 		// The log of an overlapping shipper may need what lies before the snapshot.
 		listed := 0
-		onward, err := a.segments(ctx, base.Revision, func(object) bool { listed++; return listed > overshoot })
+		onward, err := a.segments(ctx, base.Revision, func(object) bool { listed++; return listed > mergeCount+overshoot }, nil)
 		if err != nil || passesBy(onward, *base) {
 			return err
 		}
@@ -112,6 +115,11 @@ func (a *archive) deleteBefore(ctx context.Context, base *object) error {
 		if err := a.store.Delete(ctx, o.name); err != nil {
 			return err
 		}
+	}
+	if base != nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.pruned[a.dir] = base.Revision
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 
 	"github.com/autoetcd/autoetcd/internal/backup/store"
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -18,8 +19,12 @@ import (
 )
 
 const (
-	formatVersion = 1
-	maxDocument   = 1 << 20
+	// Each object has the lowest version that can hold it.
+	firstVersion  = 1
+	mergedVersion = 2
+	formatVersion = mergedVersion
+
+	maxDocument = 1 << 20
 )
 
 // Repository is the backup in one store.
@@ -29,12 +34,19 @@ type Repository struct {
 	cluster string
 
 	memory memory
+	// recording is held while a generation's record is read and rewritten.
+	recording sync.Mutex
+	// disturbed says that the store may have changed under the last Heads.
+	disturbed atomic.Bool
 
 	mu    sync.Mutex
 	found findings
 	// ends remembers where each generation's log was last seen to end.
 	ends      map[string]object
 	described map[string]description
+	// pruned is the revision before which a generation's log has been deleted. In a
+	// versioned bucket, a listing from further back has to pass a marker for each deleted object.
+	pruned map[string]int64
 }
 
 // Open calls no store yet. keyFile may be empty; an empty cluster accepts any.
@@ -47,7 +59,7 @@ func Open(url, keyFile, cluster string) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Repository{store: s, keys: keys, cluster: cluster, ends: map[string]object{}, described: map[string]description{}}, nil
+	return &Repository{store: s, keys: keys, cluster: cluster, ends: map[string]object{}, described: map[string]description{}, pruned: map[string]int64{}}, nil
 }
 
 func (r *Repository) String() string { return r.store.String() }
@@ -60,6 +72,8 @@ type record struct {
 	Voters     []string         `json:"voters,omitempty"`
 	// Recipients are those of the last writer's keys. It encrypts to the first.
 	Recipients []string `json:"recipients,omitempty"`
+	// Merged means that the generation's log may hold merged objects.
+	Merged bool `json:"merged,omitempty"`
 }
 
 // document wraps a record. It is never encrypted: a host without the key must
@@ -72,12 +86,12 @@ type document struct {
 
 func checksum(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }
 
-func encodeDocument(content any) ([]byte, error) {
+func encodeDocument(version int, content any) ([]byte, error) {
 	body, err := json.Marshal(content)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(document{formatVersion, body, checksum(body)})
+	return json.Marshal(document{version, body, checksum(body)})
 }
 
 func (r *Repository) readRecord(ctx context.Context, name string) (rec record, err error) {

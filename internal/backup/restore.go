@@ -151,7 +151,7 @@ func (a *archive) replay(db *dbfile.Replay, o object, read reader, tick func()) 
 // stay as at the earlier read, but for the leases that the replayed keys need.
 func (a *archive) replayPart(ctx context.Context, db *dbfile.Replay, known dbfile.LeasesAndAuth, o object, limit int64) error {
 	have, needed := db.Revision(), map[string]bool{}
-	_, err := a.read(ctx, o.name, func(f frame) error {
+	_, err := a.readOne(ctx, o, func(f frame) error {
 		if f.kind == frameSet && needed[f.key] {
 			return db.SetLeaseOrAuth(f.key, f.data)
 		}

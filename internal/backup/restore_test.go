@@ -2,6 +2,8 @@ package backup
 
 import (
 	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -223,6 +225,13 @@ func TestStockSnapshots(t *testing.T) {
 			t.Fatalf("%d bytes gave revision %d, hashed %t", len(content), got, hashed)
 		}
 	}
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err := packer.Write(whole)
+	must(t, errors.Join(err, packer.Close()))
+	_, _, err = CopyStock("db.gz", &packed, path)
+	expectError(t, err, "db.gz is compressed", "gunzip")
+
 	bad := damages(whole, make([]byte, 8192))
 	bad["raw and cut short"] = raw[:len(raw)-8192]
 	for name, content := range bad {

@@ -36,6 +36,23 @@ func (t Target) admits(o object) bool {
 	return (t.Revision == 0 || o.Revision <= t.Revision) && (t.Time.IsZero() || !o.when().After(t.Time))
 }
 
+// fallsIn reports whether the target may be any but the last segment of a merged object.
+func (t Target) fallsIn(merged object) bool {
+	if t.through != nil {
+		return merged.spans(t.through.time)
+	}
+	return t.Revision != 0 && merged.after <= t.Revision && t.Revision < merged.Revision || !t.Time.IsZero() && merged.spans(t.Time.UnixNano())
+}
+
+func (a *archive) holdsAny(merged object, names map[string]bool) bool {
+	for name := range names {
+		if o, _ := a.parse(name); merged.spans(o.time) {
+			return true
+		}
+	}
+	return false
+}
+
 func (t Target) String() string {
 	switch {
 	case t.Revision != 0:
@@ -120,12 +137,13 @@ func (a *archive) plan(ctx context.Context, t Target, bad map[string]bool) (rout
 			continue
 		}
 		beyond := 0
+		// A merged object is listed where its last segment was.
 		log, err := a.segments(ctx, base.Revision, func(o object) bool {
 			if !t.admits(o) {
 				beyond++
 			}
-			return beyond > overshoot
-		})
+			return beyond > mergeCount+overshoot
+		}, func(merged object) bool { return t.fallsIn(merged) || a.holdsAny(merged, bad) })
 		if err != nil {
 			return nil, err
 		}
@@ -172,7 +190,7 @@ func approach(t Target, base object, objects []object, bad map[string]bool) (rea
 		if inOrder(o, base) <= 0 {
 			continue
 		}
-		linked := !o.snapshot && !bad[o.name] && c.add(o)
+		linked := !o.snapshot && !bad[o.name] && !bad[o.in] && c.add(o)
 		switch {
 		case t.admits(o):
 			if wanted, next, onward = o, nil, nil; linked {

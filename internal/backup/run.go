@@ -34,16 +34,35 @@ type backupRun struct {
 	stamped object
 	// checked and wrote are when the store last proved to be whole, and writable.
 	checked, wrote time.Time
-	gapAt          time.Time
+	gapAt, probed  time.Time
+	// idleAt is the end of the log at the last full check, and probedLast says which glance came last.
+	idleAt     string
+	probedLast bool
+	// noted is when each of the store's notes was first shown.
+	noted map[string]time.Time
+	// unmerged counts the segments written since maintain was last told.
+	unmerged int
 
 	snapshots
 	jobs sync.WaitGroup
 	// stored tells maintain that there is a new snapshot.
 	stored chan struct{}
+	// grown tells it that there are segments enough to merge.
+	grown chan struct{}
 }
 
 func (s *Shipper) newRun() *backupRun {
-	return &backupRun{Shipper: s, archive: s.repo.archiveOf(s.generation), stored: make(chan struct{}, 1)}
+	return &backupRun{
+		Shipper: s, archive: s.repo.archiveOf(s.generation), noted: map[string]time.Time{},
+		stored: make(chan struct{}, 1), grown: make(chan struct{}, 1),
+	}
+}
+
+func tell(news chan<- struct{}) {
+	select {
+	case news <- struct{}{}:
+	default:
+	}
 }
 
 // loop ships under flushing, which outlasts ctx by the time for a last flush.
@@ -116,8 +135,11 @@ func (s *backupRun) reportLoss(what string) {
 
 // record writes the generation's description, unless the store has it right.
 func (s *backupRun) record(ctx context.Context) error {
-	name, want := s.archive.dir+generationName, record{Cluster: s.repo.cluster, Generation: s.generation, Voters: s.feed.Voters()}
+	s.repo.recording.Lock()
+	defer s.repo.recording.Unlock()
+	name := s.archive.dir + generationName
 	held, err := s.repo.readRecord(ctx, name)
+	want := record{Cluster: s.repo.cluster, Generation: s.generation, Voters: s.feed.Voters(), Merged: held.Merged}
 	if lost(err) || err == nil && !slices.Equal(held.Voters, want.Voters) {
 		err = s.repo.writeRecord(ctx, name, want)
 	}
@@ -166,6 +188,10 @@ func (s *backupRun) flush(ctx context.Context) error {
 		}
 		s.end, s.leasesAndAuth, s.leasesAndAuthSum = segment, state.LeasesAndAuth, sum
 		s.trail, s.wrote = append(s.trail[max(len(s.trail)-maxTrail, 0):], segment), time.Now()
+		if s.unmerged++; s.unmerged > mergeCount {
+			s.unmerged = 1
+			tell(s.grown)
+		}
 	}
 	s.feed.Forget(s.end.Revision)
 	s.holds(s.end.Revision, asOf)

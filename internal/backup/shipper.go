@@ -37,6 +37,8 @@ type Options struct {
 	Retention, SnapshotEvery, VerifyEvery time.Duration
 	// Scratch is a directory of this member's alone, with room for a copy of the database.
 	Scratch string
+	// MayMerge, if set, says whether every member can read merged objects.
+	MayMerge func() bool
 }
 
 // State is how the backup stands.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 
 	"github.com/autoetcd/autoetcd/internal/etcd/dbfile"
@@ -28,7 +29,12 @@ func CopyStock(name string, in io.Reader, path string) (revision int64, hashed b
 	if err != nil {
 		return 0, false, err
 	}
+	start := make([]byte, sector)
+	_, _ = out.ReadAt(start, 0) // a shorter file is refused below
+	kind := http.DetectContentType(start)
 	switch hashed = size%sector == sha256.Size; {
+	case kind == "application/x-gzip" || kind == "application/zip":
+		return 0, false, fmt.Errorf("%s is compressed (%s); unpack it first, with gunzip or unzip", name, kind)
 	case hashed:
 		err = dbfile.CutHash(path)
 	case size == 0 || size%sector != 0:

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,14 +10,18 @@ import (
 
 // write streams an object to the store.
 func (r *Repository) write(ctx context.Context, h header, fill func(*frameWriter) error) error {
+	return r.stream(ctx, h.Name, func(w io.Writer) error { return r.keys.encode(w, h, fill) })
+}
+
+func (r *Repository) stream(ctx context.Context, name string, fill func(io.Writer) error) error {
 	body, sink := io.Pipe()
 	filled := make(chan error, 1)
 	go func() {
-		err := r.keys.encode(sink, h, fill)
+		err := fill(sink)
 		sink.CloseWithError(err)
 		filled <- err
 	}()
-	err := r.store.Put(ctx, h.Name, body)
+	err := r.store.Put(ctx, name, body)
 	body.Close()
 	if cause := <-filled; cause != nil && (err == nil || !errors.Is(cause, io.ErrClosedPipe)) {
 		return cause
@@ -57,56 +60,4 @@ func (u untilDone) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return u.Writer.Write(p)
-}
-
-// A restore reads thousands of small segments, so it fetches some ahead.
-const (
-	readAhead   = 16
-	smallObject = 512 << 10
-)
-
-// reader decodes an object that may have been fetched already.
-type reader func(visit func(frame) error) (header, error)
-
-// readEach calls use for each object in order, until it fails.
-func (r *Repository) readEach(ctx context.Context, objects []object, use func(object, reader) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	fetched := map[int]chan []byte{}
-	for i, next := 0, 0; i < len(objects); i++ {
-		for ; next < min(i+readAhead, len(objects)); next++ {
-			done, o := make(chan []byte, 1), objects[next]
-			fetched[next] = done
-			go func() { done <- r.fetchSmall(ctx, o) }()
-		}
-		o, body := objects[i], <-fetched[i]
-		delete(fetched, i)
-		err := use(o, func(visit func(frame) error) (header, error) {
-			if body == nil {
-				return r.read(ctx, o.name, visit)
-			}
-			return r.readFrom(ctx, bytes.NewReader(body), o.name, visit)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fetchSmall returns nil on any trouble, which reading it in turn will then name.
-func (r *Repository) fetchSmall(ctx context.Context, o object) []byte {
-	if o.size > smallObject {
-		return nil
-	}
-	body, err := r.store.Get(ctx, o.name)
-	if err != nil {
-		return nil
-	}
-	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, o.size+1))
-	if err != nil || int64(len(data)) != o.size {
-		return nil
-	}
-	return data
 }

@@ -91,15 +91,30 @@ func (a *archive) readAll(ctx context.Context, m *meter) (read int, findings []e
 	if _, err := a.readRecord(ctx, a.dir+generationName); note(err) != nil {
 		return 0, nil, err
 	}
-	err = a.readEach(ctx, holding.needed, func(_ object, decode reader) error {
-		read++
-		_, err := decode(func(frame) error {
-			m.tick("reading object %d of %d in generation %d", read, len(holding.needed), a.generation.Number)
-			return nil
+	// A failure ends the reading, which then goes on behind the object at fault.
+	for rest := holding.needed; len(rest) > 0; {
+		err = a.readEach(ctx, rest, func(o object, decode reader) error {
+			m.tick("reading revision %d in generation %d", o.Revision, a.generation.Number)
+			_, err := decode(func(frame) error { return nil })
+			if o.in != "" && lost(err) {
+				err = fmt.Errorf("%w, inside %s", err, filepath.Base(o.in))
+			}
+			return note(err)
 		})
-		return note(err)
-	})
-	return read, findings, err
+		faulty, ok := errors.AsType[*objectError](err)
+		if !ok || note(err) != nil {
+			return len(holding.needed), findings, err
+		}
+		last := len(rest) - 1
+		for last >= 0 && rest[last].name != faulty.name && rest[last].in != faulty.name {
+			last--
+		}
+		if last < 0 {
+			break
+		}
+		rest = rest[last+1:]
+	}
+	return len(holding.needed), findings, nil
 }
 
 // compare replays the log from an earlier snapshot to the last one, which came

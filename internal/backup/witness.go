@@ -99,7 +99,11 @@ func (r *Repository) renewWitness(ctx context.Context, seen record, cause error)
 }
 
 func (r *Repository) writeRecord(ctx context.Context, name string, rec record) error {
-	document, err := encodeDocument(rec)
+	version := firstVersion
+	if rec.Merged {
+		version = mergedVersion
+	}
+	document, err := encodeDocument(version, rec)
 	if err != nil {
 		return err
 	}
@@ -108,7 +112,7 @@ func (r *Repository) writeRecord(ctx context.Context, name string, rec record) e
 
 // Create records g in the witness, unless its lineage is there already. Another lineage is an error.
 func (r *Repository) Create(ctx context.Context, g model.Generation) error {
-	document, err := encodeDocument(record{Cluster: r.cluster, StoreID: rand.Text(), Generation: g})
+	document, err := encodeDocument(firstVersion, record{Cluster: r.cluster, StoreID: rand.Text(), Generation: g})
 	if err != nil {
 		return err
 	}
@@ -176,3 +180,7 @@ func (r *Repository) Loss() string {
 func (r *Repository) lose(what string) {
 	r.note(func(f *findings) { f.loss, f.lostAt = what, time.Now() })
 }
+
+// Quiet reports whether Read and Heads should be spared while the cluster is well. Requests
+// to a bucket cost money, and the one member that ships to it finds out if it is disturbed.
+func (r *Repository) Quiet() bool { return r.store.Metered() && !r.disturbed.Load() }

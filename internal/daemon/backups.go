@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/api/status"
@@ -38,13 +39,15 @@ type backups struct {
 	wholeAt   time.Time
 	encrypted *bool
 	// lineage is this member's, as last observed.
-	lineage string
+	lineage  string
+	mayMerge atomic.Bool
 }
 
 func newBackups(cfg *config.Member, log *slog.Logger) (b *backups, err error) {
 	b = &backups{log: log, wholeAt: time.Now(), options: backup.Options{
 		Retention: cfg.BackupRetention, SnapshotEvery: cfg.BackupSnapshotEvery, VerifyEvery: cfg.BackupVerifyEvery,
 	}}
+	b.options.MayMerge = b.mayMerge.Load
 	if cfg.Backup == "" {
 		return b, nil
 	}
@@ -60,6 +63,7 @@ func (b *backups) follow(o plan.Observation, e *engine.Engine) {
 	if !ok || shipper.Address != o.Self.Address || e == nil {
 		b.stop()
 	} else {
+		b.mayMerge.Store(plan.MayMerge(o))
 		b.start(e, o.Self.Generation)
 	}
 	b.mu.Lock()

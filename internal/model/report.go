@@ -75,7 +75,7 @@ type Report struct {
 	// Room is nil if it is unknown.
 	Room *Room `json:"room,omitempty"`
 	// Backups are the heads of this host's backup store, one for each generation.
-	// They are kept current only while this host is not ready.
+	// They are kept current only while no cluster serves, or the backup has a problem.
 	Backups  []Head   `json:"backups,omitempty"`
 	Shipping Shipping `json:"shipping,omitzero"`
 

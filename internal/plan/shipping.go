@@ -20,6 +20,11 @@ func Shipper(o Observation) (*model.Report, bool) {
 	return first(sharers, func(*model.Report) bool { return true })
 }
 
+// MayMerge reports whether the backup's log may be merged. A voter with no agent in reach may be of a release that cannot read it then.
+func MayMerge(o Observation) bool {
+	return !slices.ContainsFunc(o.Self.Voters(), o.cluster(o.Self).agentless)
+}
+
 // BackupProblem says what is wrong with the backup, on whichever host of the
 // cluster it was seen, or is empty.
 func BackupProblem(o Observation) string {

@@ -26,6 +26,27 @@ func (w Witness) attests(g model.Generation) bool {
 
 func (w Witness) contradicts(g model.Generation) bool { return w.Generation != nil && !w.attests(g) }
 
+// WitnessNeeds says how much hangs on the witnesses' answers, and so how often to ask them.
+type WitnessNeeds struct {
+	// Serving is the cluster that serves with this host as a member or a spare. While there is none, a decision may hang on an answer.
+	Serving model.ID
+	// Doubtful means that the last answers show a problem, whose end only another answer can show.
+	Doubtful bool
+}
+
+// NeedsOfWitnesses is pure, as Next is.
+func NeedsOfWitnesses(o Observation) (needs WitnessNeeds) {
+	if len(o.Witnesses) == 0 {
+		return needs
+	}
+	c, ok := o.visibleCluster()
+	if ok && c.view.Ready && (o.Self.Ready || o.Self.Disk == model.Blank || o.Self.Disk == model.Retired) {
+		needs.Serving = c.view.Generation.ClusterID
+		needs.Doubtful = BackupProblem(o) != ""
+	}
+	return needs
+}
+
 func (o Observation) awaitWitness() (Decision, bool) {
 	w, ok := first(o.Witnesses, Witness.unreachable)
 	return wait(Waiting, "restore this host's access to it", "%s must say whether a cluster existed before, but %s", w.Name, w.Problem), ok

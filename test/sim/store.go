@@ -126,4 +126,6 @@ func (f fakeBackup) ShipRest(_ context.Context, generation model.Generation, _ [
 	return f.problem()
 }
 
+func (fakeBackup) Quiet() bool { return false }
+
 func (fakeBackup) Shipping() model.Shipping { return model.Shipping{} }

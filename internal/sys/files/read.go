@@ -38,7 +38,7 @@ func ReadVersioned(r io.Reader, limit int64, version int, into any) error {
 	switch err := json.Unmarshal(text, &header); {
 	case err == nil && header.Version > version:
 		return NewerFormat(header.Version)
-	case err != nil, header.Version != version, json.Unmarshal(text, into) != nil:
+	case err != nil, header.Version < 1, json.Unmarshal(text, into) != nil:
 		return ErrMalformed
 	}
 	return nil
