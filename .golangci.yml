@@ -176,6 +176,7 @@ linters:
             - github.com/autoetcd/autoetcd/internal/config$
             - github.com/autoetcd/autoetcd/internal/api/
             - github.com/autoetcd/autoetcd/internal/daemon$
+            - github.com/autoetcd/autoetcd/internal/compat/v2api$
         cmd:
           list-mode: lax
           files: ["**/cmd/autoetcd/**", "!$test"]

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -19,7 +18,7 @@ import (
 
 func newBackupCommand() *cobra.Command {
 	return withExamples(group("backup", "Take, list and check backups",
-		newBackupNowCommand(), newBackupListCommand(), newBackupVerifyCommand()))
+		newBackupNowCommand(), newBackupListCommand(), newBackupLogCommand(), newBackupVerifyCommand()))
 }
 
 // backupSource is the backup that a command reads.
@@ -43,7 +42,7 @@ func (s *backupSource) offerBranches(cmd *cobra.Command) {
 	})
 }
 
-const storeUsage = "the store's `URL`: file:///dir or s3://bucket/prefix"
+const storeUsage = "the store's `URL`: file:///dir, or bucket/prefix after s3://, azblob:// or gs://"
 
 // open also takes a directory's bare path.
 func (s *backupSource) open(cmd *cobra.Command, cluster string) (*backup.Repository, error) {
@@ -103,12 +102,12 @@ func newBackupListCommand() *cobra.Command {
 		Args:    takes(),
 	}
 	source := newBackupSource(cmd, storeUsage)
-	format := cmd.Flags().StringP("output", "o", "text", "the `format`: text or json")
+	wantsJSON := offerJSON(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		asJSON := strings.EqualFold(*format, "json")
-		if !asJSON && !strings.EqualFold(*format, "text") {
-			return misuse(cmd, "--output is text or json, not %q", *format)
+		asJSON, err := wantsJSON()
+		if err != nil {
+			return err
 		}
 		repo, err := source.open(cmd, "")
 		if err != nil {
@@ -123,9 +122,7 @@ func newBackupListCommand() *cobra.Command {
 		if !asJSON {
 			return showHoldings(cmd.OutOrStdout(), holdings)
 		}
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(map[string]any{"version": 1, "store": repo.String(), "generations": holdings})
+		return printJSON(cmd.OutOrStdout(), map[string]any{"version": 1, "store": repo.String(), "generations": holdings})
 	}
 	return cmd
 }

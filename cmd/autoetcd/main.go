@@ -43,6 +43,9 @@ var errSilent = errors.New("failed")
 // errUnknown is wrapped by the error of a command that exits with exitUnknown.
 var errUnknown = errors.New("the outcome is unknown")
 
+// errUnfinished has that exit status too, since exitFailed says of a restore that nothing changed.
+var errUnfinished = errors.New("the restore is not finished")
+
 func main() {
 	keeper.Exit(report(dispatch(os.Args)))
 }
@@ -75,7 +78,7 @@ func report(err error) (exitStatus int) {
 	if _, ok := errors.AsType[*config.UsageError](err); ok {
 		return exitUsage
 	}
-	if errors.Is(err, errUnknown) {
+	if errors.Is(err, errUnknown) || errors.Is(err, errUnfinished) {
 		return exitUnknown
 	}
 	return exitFailed

@@ -18,8 +18,9 @@ import (
 func newRestoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore",
-		Short: "Roll the cluster back to a point in its backup, or write that point to a file",
-		Example: "  autoetcd restore --backup s3://bucket/prefix --to-time 10m --member 10.0.0.1 --insecure\n" +
+		Short: "Put a prefix or the whole cluster back to a point in the backup, or write that point to a file",
+		Example: "  autoetcd restore --backup s3://bucket/prefix --prefix /apisix/routes/ --to-revision 4711 --member 10.0.0.1 --insecure\n" +
+			"  autoetcd restore --backup s3://bucket/prefix --to-time 10m --member 10.0.0.1 --insecure\n" +
 			"  autoetcd restore --backup file:///backup --to-revision 4711 --output snapshot.db",
 		Args: takes(),
 	}
@@ -33,9 +34,19 @@ func newRestoreCommand() *cobra.Command {
 	// AUTOETCD_OUTPUT is the format of status.
 	_ = flags.SetAnnotation("output", noVariable, []string{}) // the flag exists
 	flags.BoolVar(&r.dropLeased, "drop-leased-keys", false, "leave out the keys that have a lease or a TTL, so that no old lock returns")
+	prefix := flags.String("prefix", "", "put back only the keys that begin with this `text`, by ordinary writes")
+	port := newClientPort(cmd, request.member)
+	acceptLoss(cmd, &r.clone, "clone", "fill this cluster from another one's backup, which is only read")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
+		case flags.Changed("prefix") && keyFrom(*prefix) == "":
+			// Most likely a variable that is not set, and without it everything would be rolled back.
+			return misuse(cmd, "--prefix is empty; name the keys to put back, or leave it out to roll the whole cluster back")
+		case flags.Changed("prefix") && flags.Changed("output"):
+			return misuse(cmd, "give --prefix or --output, not both")
+		case flags.Changed("endpoints") && !flags.Changed("prefix"):
+			return misuse(cmd, "--endpoints is for --prefix; a rollback needs a --member")
 		case flags.Changed("to-revision") && flags.Changed("to-time"):
 			return misuse(cmd, "give --to-revision or --to-time, not both")
 		case flags.Changed("to-revision") && r.target.Revision < 1:
@@ -56,9 +67,14 @@ func newRestoreCommand() *cobra.Command {
 		if err := r.locate(request.member.cluster); err != nil {
 			return err
 		}
-		if *output == standardOutput {
+		switch {
+		case *prefix != "" && r.repo != nil && r.target.Revision == 0 && r.target.Time.IsZero() && !r.clone:
+			return misuse(cmd, "--prefix needs --to-revision or --to-time; `autoetcd backup log --prefix` shows when its keys changed")
+		case *prefix != "":
+			return r.toPrefix(keyFrom(*prefix), port, request)
+		case *output == standardOutput:
 			return r.toStandardOutput()
-		} else if *output != "" {
+		case *output != "":
 			return r.toFile(*output)
 		}
 		return r.toCluster(request)
@@ -75,6 +91,7 @@ type restoration struct {
 	source     *backupSource
 	target     backup.Target
 	dropLeased bool
+	clone      bool
 
 	// One of these is set by locate.
 	repo *backup.Repository
@@ -88,6 +105,9 @@ func (r *restoration) locate(cluster string) (err error) {
 			return misuse(r.cmd, "%s is a single snapshot: --to-revision and --to-time need a backup store", path)
 		}
 		return nil
+	}
+	if r.clone {
+		cluster = "" // it names the one to fill
 	}
 	r.repo, err = r.source.open(r.cmd, cluster)
 	r.target.Lineage, r.target.ClusterID = r.source.lineage, r.source.clusterID

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -22,10 +23,12 @@ func (r *restoration) toCluster(request *requester) error {
 	if err != nil {
 		return err
 	}
-	r.target.Newest = generationOf(member)
-	dir, err := os.MkdirTemp("", "autoetcd-restore-")
+	if err := r.chooseHistory(r.cmd.Context(), generationOf(member)); err != nil {
+		return refused(err.Error())
+	}
+	dir, err := makeRestoreDir()
 	if err != nil {
-		return fmt.Errorf("%w; point TMPDIR at a directory with room for the database", err)
+		return err
 	}
 	defer files.RemoveScratch(dir)
 	path := filepath.Join(dir, "db")
@@ -44,6 +47,27 @@ func (r *restoration) toCluster(request *requester) error {
 		effects, _ := inventory.Compare(present, restored)
 		return effects, err
 	}, path)
+}
+
+func makeRestoreDir() (string, error) {
+	dir, err := os.MkdirTemp("", "autoetcd-restore-")
+	if err != nil {
+		return "", fmt.Errorf("%w; point TMPDIR at a directory with room for the database", err)
+	}
+	return dir, nil
+}
+
+// chooseHistory takes the cluster's own, unless it is to be a clone. own is nil if it is unknown.
+func (r *restoration) chooseHistory(ctx context.Context, own *model.Generation) error {
+	if !r.clone || r.repo == nil {
+		r.target.Newest = own
+		return nil
+	}
+	heads, err := r.repo.Heads(ctx)
+	if own != nil && slices.ContainsFunc(heads, func(h model.Head) bool { return h.Generation.Lineage == own.Lineage }) {
+		return fmt.Errorf("%s holds this member's own backup, so it is not the one to fill; point --member at the other cluster, or leave out --clone to roll this one back", r.repo)
+	}
+	return err
 }
 
 // generationOf returns nil for a member that knows of no cluster.

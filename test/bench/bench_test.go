@@ -43,6 +43,12 @@ var rows = []row{
 	{"backup-time", "a snapshot into the backup", "ms", bySize, atMost(12), scale.of(backupTime)},
 	{"restore-time", "a restore to a file", "ms", bySize, atMost(12), scale.of(restoreTime)},
 	{"backup-peak", "peak anonymous memory during a snapshot", "MiB", bySize, atMost(1.5), scale.of(backupMemory)},
+	{"history-objects", "objects in the store, at one write a second", "objects", byHistory, under(10_000), history.of(storedObjects)},
+	{"history-verify", "backup verify of that", "ms", byHistory, atMost(12), history.of(verifyTime)},
+	{"history-list", "backup list of that", "ms", byHistory, atMost(12), history.of(listTime)},
+	{"history-restore", "a restore to a time in its middle", "ms", byHistory, atMost(12), history.of(restoreTime)},
+	{"history-memory", "peak resident memory of those commands", "MiB", byHistory, under(100), history.of(commandMemory)},
+	{"prefix", "restoring a prefix of 100,000 keys, and single puts", "keys/s", [2]side{restored, putSingly}, atLeast(10), repeated(1, measurePrefix)},
 
 	{"kill-250ms", "write gap, leader killed", "ms", besideStock, atMost(0.1), kill.of(hastyGap)},
 	{"kill-10s", "write gap, leader killed", "ms", besideStock, atMost(0.1), kill.of(patientGap)},

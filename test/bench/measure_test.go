@@ -50,6 +50,9 @@ const (
 	keptShareSpread
 	elections
 	failedProbes
+	storedObjects
+	verifyTime
+	commandMemory
 )
 
 type figures map[figure]samples

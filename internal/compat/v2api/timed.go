@@ -22,11 +22,9 @@ func TimedValue(kv *mvccpb.KeyValue) (value []byte, timed bool) {
 // ExpireAll takes every v3 key under Prefix, and returns the transactions that
 // expire all that has a TTL, and the number of such keys and directories.
 func ExpireAll(stored []*mvccpb.KeyValue) (transactions [][]clientv3.Op, timed int, err error) {
-	t := newTree()
-	for _, kv := range stored {
-		if _, _, err := t.put(kv); err != nil {
-			return nil, 0, err
-		}
+	t, err := treeOf(stored)
+	if err != nil {
+		return nil, 0, err
 	}
 	entries := slices.SortedFunc(maps.Keys(t.timed), func(a, b *entry) int { return strings.Compare(a.path, b.path) })
 	for _, e := range entries {
