@@ -13,7 +13,7 @@ func TestCompletion(t *testing.T) {
 	const files, nothingElse, directories = ":0", ":4", ":16"
 	for line, want := range map[string]string{
 		"sta":                                    "status " + nothingElse,
-		"backup ":                                "list now verify " + nothingElse,
+		"backup ":                                "list log now verify " + nothingElse,
 		"version ":                               nothingElse,
 		"status -o ":                             "text json " + nothingElse,
 		"backup list --output=":                  "text json " + nothingElse,

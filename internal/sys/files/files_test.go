@@ -58,12 +58,13 @@ func TestNeverReplaceDoesNotFallBackToARename(t *testing.T) {
 
 func TestReadVersioned(t *testing.T) {
 	for text, want := range map[string]error{
-		`{"version":2,"name":"a","more":1}`:       nil,
-		`{"version":3,"name":[]}`:                 ErrNewerFormat,
-		`{"version":2,"name":[]}`:                 ErrMalformed,
-		`{"version":1,"name":"a"}`:                ErrMalformed,
-		`{"version":2,"na`:                        ErrMalformed,
-		``:                                        ErrMalformed,
+		`{"version":2,"name":"a","more":1}`: nil,
+		`{"version":3,"name":[]}`:           ErrNewerFormat,
+		`{"version":2,"name":[]}`:           ErrMalformed,
+		`{"version":1,"name":"a"}`:          nil,
+		`{"name":"a"}`:                      ErrMalformed,
+		`{"version":2,"na`:                  ErrMalformed,
+		``:                                  ErrMalformed,
 		`{"version":2}` + strings.Repeat(" ", 40): ErrTooLarge,
 	} {
 		var got struct{ Name string }

@@ -24,7 +24,7 @@ var (
 func NewerFormat(version int) error { return fmt.Errorf("%w (format %d)", ErrNewerFormat, version) }
 
 // ReadVersioned decodes a JSON object of at most limit bytes whose field
-// "version" has the given value. Any error but its own is that of r.
+// "version" is from 1 to the given value. Any error but its own is that of r.
 func ReadVersioned(r io.Reader, limit int64, version int, into any) error {
 	text, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
