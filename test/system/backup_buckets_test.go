@@ -104,7 +104,7 @@ func TestACloneOnlyReadsItsSourceAndIsNoRival(t *testing.T) {
 	staging := harness.StartCluster(t, 3, "--backup", "file://"+t.TempDir())
 	before := staging.AwaitHealthy()
 	m, source := newMeter(t, s3.Bucket)
-	staging.AdminEnv = append(source.Env, "AWS_ACCESS_KEY_ID="+harness.S3Reader)
+	staging.AdminEnv = slices.Concat(source.Env, []string{"AWS_ACCESS_KEY_ID=" + harness.S3Reader})
 
 	staging.Hosts[0].Admin("restore", "--backup", source.URL, "--yes").Expect(1, "--clone")
 	production.Hosts[0].Admin("restore", "--clone", "--backup", s3.URL, "--yes").Expect(1, "this member's own backup")

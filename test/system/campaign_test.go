@@ -90,7 +90,7 @@ func startCampaign(t *testing.T, seed uint64, s3 *harness.S3, totals *tally) *ca
 	c.AdminFlags, c.AdminEnv = []string{"--ca-dir", c.caDir}, s3.Env
 	c.served, c.refused, c.done = map[string]bool{}, map[string]bool{}, map[string]bool{}
 	c.store = startOutageRelay(t, c.gateway(), s3.Endpoint)
-	c.backup = fmt.Sprintf("s3://%s/%d?endpoint=%s", s3.Bucket, seed, c.store.url)
+	c.backup = fmt.Sprintf("s3://%s/%d?endpoint=%s", harness.BucketName, seed, c.store.url)
 	for _, h := range c.Hosts {
 		h.Dir, h.Env = filepath.Join(smallDisk(t, "500m"), "data"), s3.Env
 		h.Argv = []string{

@@ -57,7 +57,7 @@ func TestASlowStoreIsNotTakenForAnEmptyOne(t *testing.T) {
 		pass.ServeHTTP(w, r)
 	}))
 	t.Cleanup(relay.Close)
-	c := harness.NewCluster(t, 1, "--recover-after=1s", "--backup", fmt.Sprintf("s3://%s/slow?endpoint=%s", s3.Bucket, relay.URL))
+	c := harness.NewCluster(t, 1, "--recover-after=1s", "--backup", fmt.Sprintf("s3://%s/slow?endpoint=%s", harness.BucketName, relay.URL))
 	h := c.Hosts[0]
 	h.Env = s3.Env
 	before := c.AwaitHealthy(h.Start())

@@ -103,7 +103,7 @@ func writeParts(w io.Writer, parts iter.Seq2[[]byte, error]) error {
 }
 
 func (g *gcs) get(ctx context.Context, key string) (io.ReadCloser, error) {
-	response, err := persist(ctx, g.objects.Get(g.name, key).Context(ctx).Download) //nolint:bodyclose // the caller does
+	response, err := persist(ctx, g.objects.Get(g.name, key).Context(ctx).Download)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -73,7 +72,8 @@ type Scope struct {
 func isV2(key []byte) bool { return bytes.HasPrefix(key, []byte(v2api.Prefix)) }
 
 func (s Scope) hasV2() bool {
-	return strings.HasPrefix(s.Prefix, v2api.Prefix) || strings.HasPrefix(v2api.Prefix, s.Prefix)
+	shorter := min(len(s.Prefix), len(v2api.Prefix))
+	return s.Prefix[:shorter] == v2api.Prefix[:shorter]
 }
 
 // Needs reports whether a plan depends on a key. A v2 subtree depends on the rest of its tree.
