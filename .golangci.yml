@@ -67,6 +67,7 @@ linters:
           allow:
             - github.com/autoetcd/autoetcd/internal/sys/
             - github.com/autoetcd/autoetcd/internal/roster$
+            - github.com/autoetcd/autoetcd/internal/users$
             - github.com/autoetcd/autoetcd/internal/compat/
         # A restore treats v2 keys with a TTL as leased keys, so these two know their format.
         inventory:
@@ -74,6 +75,7 @@ linters:
           files: ["**/internal/etcd/inventory/**", "!$test"]
           deny: *ours
           allow:
+            - github.com/autoetcd/autoetcd/internal/model$
             - github.com/autoetcd/autoetcd/internal/compat/v2api$
         dbfile:
           list-mode: lax

@@ -116,8 +116,8 @@ func passwordIn(node *yaml.Node, readPassword func(string) (string, error)) (str
 	return password, nil
 }
 
-// checkPassword drops the line ends and blank lines that editors add, and refuses what could have been meant in two ways.
-func checkPassword(text string) (string, error) {
+// CheckPassword drops the line ends and blank lines that editors add, and refuses what could have been meant in two ways.
+func CheckPassword(text string) (string, error) {
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	switch password := strings.Join(lines, "\n"); {
@@ -128,7 +128,7 @@ func checkPassword(text string) (string, error) {
 	case password != strings.TrimSpace(password):
 		return "", errors.New("the password begins or ends with a space; remove that")
 	case len(password) > maxPassword:
-		return "", fmt.Errorf("the password is longer than %d bytes, which is all that etcd takes; shorten it", maxPassword)
+		return "", fmt.Errorf("the password is longer than %d bytes, which is all that its hash takes; shorten it", maxPassword)
 	default:
 		return password, nil
 	}

@@ -38,7 +38,7 @@ func (s Settings) Read() (declared model.DeclaredUsers, err error) {
 	case declared.RootPassword != "" || s.RootPassword != "" && s.RootPasswordFile != "":
 		err = errors.New("root's password is given twice; keep one of ETCD_ROOT_PASSWORD, ETCD_ROOT_PASSWORD_FILE and the auth file's rootPasswordFile")
 	case s.RootPassword != "":
-		if declared.RootPassword, err = checkPassword(s.RootPassword); err != nil {
+		if declared.RootPassword, err = CheckPassword(s.RootPassword); err != nil {
 			err = fmt.Errorf("ETCD_ROOT_PASSWORD: %w", err)
 		}
 	default:
@@ -67,7 +67,7 @@ func readPassword(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return checkPassword(string(files.DecodeText(content)))
+	return CheckPassword(string(files.DecodeText(content)))
 }
 
 // read leaves the path out of its errors: people put the password itself where its file belongs.

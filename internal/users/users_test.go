@@ -109,7 +109,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Add([]byte("users: [&a {name: a, read: &p [\"\"]}, {name: b, readWrite: *p}]\n---\n"))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		declared, err := parse(content, checkPassword)
+		declared, err := parse(content, CheckPassword)
 		for i, user := range declared.Users {
 			if err == nil && (user.Name == "" || user.Name == model.Root || i > 0 && declared.Users[i-1].Name >= user.Name) {
 				t.Errorf("the users are %+v", declared.Users)

@@ -107,6 +107,29 @@ func TestProxyLDAPOpenLDAP(t *testing.T) {
 	p.expectLogin(http.StatusUnauthorized, "omar", "wrong")
 }
 
+func TestProxyLDAPCountsThePrimaryGroup(t *testing.T) {
+	p := startLDAPProxy(t)
+	p.makeAdmin(inBase("Domain Users"))
+	// The group is not below the base DN.
+	p.configure(func(s *directory.Settings) { s.BaseDN = inBase("Pia") })
+	p.Expect(http.StatusOK, p.expectGroups("pia", "pia-throwaway", "Pia", "Domain Users", "Team", "NetOps"), http.MethodGet, ldapGrantsPath, "")
+	p.configure(func(s *directory.Settings) { s.Schema = directory.OpenLDAP })
+	p.expectGroups("gil", "gil-throwaway", "Gil", "posix")
+}
+
+func TestProxyLDAPTestsSettingsWithoutSavingThem(t *testing.T) {
+	p := startLDAPProxy(t)
+	for patch, cause := range map[string]string{
+		`{"service_account_password":"wrong"}`:                "bind as the service account",
+		`{"base_dn":"cn=nowhere,` + ldapBase + `"}`:           "search the base DN",
+		`{"start_tls":true,"tls_cert_issued_to":"ldap.test"}`: "certificate",
+	} {
+		harness.Mentions(t, p.Expect(http.StatusBadRequest, p.admin, http.MethodPost, ldapSettingsPath+"test/", patch).Body, cause)
+	}
+	p.Expect(http.StatusOK, p.admin, http.MethodPost, ldapSettingsPath+"test/", "{}")
+	p.Expect(http.StatusForbidden, p.Login("dana", "dana-throwaway"), http.MethodPost, ldapSettingsPath+"test/", "{}")
+}
+
 func TestProxyLDAPVerifiesTLS(t *testing.T) {
 	p := startLDAPProxy(t)
 	_, _, otherCA := selfSigned(t)

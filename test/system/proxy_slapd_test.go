@@ -35,8 +35,11 @@ attributetype ( 1.2.840.113556.1.4.221 NAME 'sAMAccountName'
   EQUALITY caseIgnoreMatch SUBSTR caseIgnoreSubstringsMatch SYNTAX 1.3.6.1.4.1.1466.115.121.1.15 )
 attributetype ( 1.2.840.113556.1.2.102 NAME 'memberOf'
   EQUALITY caseIgnoreMatch SYNTAX 1.3.6.1.4.1.1466.115.121.1.15 )
-objectclass ( 1.2.840.113556.1.5.9 NAME 'user' SUP top STRUCTURAL MUST cn MAY ( sAMAccountName $ memberOf $ userPassword ) )
-objectclass ( 1.2.840.113556.1.5.8 NAME 'group' SUP top STRUCTURAL MUST cn MAY memberOf )
+attributetype ( 1.2.840.113556.1.4.146 NAME 'objectSid' EQUALITY octetStringMatch SYNTAX 1.3.6.1.4.1.1466.115.121.1.40 )
+attributetype ( 1.2.840.113556.1.4.98 NAME 'primaryGroupID' EQUALITY integerMatch SYNTAX 1.3.6.1.4.1.1466.115.121.1.27 )
+objectclass ( 1.2.840.113556.1.5.9 NAME 'user' SUP top STRUCTURAL MUST cn
+  MAY ( sAMAccountName $ memberOf $ userPassword $ objectSid $ primaryGroupID ) )
+objectclass ( 1.2.840.113556.1.5.8 NAME 'group' SUP top STRUCTURAL MUST cn MAY ( memberOf $ objectSid ) )
 allow bind_anon_dn
 modulepath /usr/lib/ldap
 moduleload back_mdb
@@ -63,11 +66,15 @@ var ldapEntries = []string{
 	"cn=Twin2 | objectClass: user | sAMAccountName: twin | userPassword: twin-throwaway | memberOf: cn=Team,$",
 	"cn=Lost | objectClass: user | sAMAccountName: lost | userPassword: lost-throwaway | memberOf: cn=Gone,$ | memberOf: cn=svc,$ | memberOf: cn=Team,$",
 	`cn=Semi | objectClass: user | sAMAccountName: semi | userPassword: semi-throwaway | memberOf: cn=Guests\;cn=NetOps,$`,
+	// These SIDs end in 1104 and 513, and have every byte that is special in a filter.
+	"cn=Pia | objectClass: user | sAMAccountName: pia | userPassword: pia-throwaway | primaryGroupID: 513 | objectSid:: AQUAAAAAAAUVAAAAKCkqXKnDgP8HAAAAUAQAAA==",
+	"cn=Domain Users | objectClass: group | memberOf: cn=Team,$ | objectSid:: AQUAAAAAAAUVAAAAKCkqXKnDgP8HAAAAAQIAAA==",
 	"cn=Team | objectClass: group | memberOf: cn=NetOps,$",
 	"cn=NetOps | objectClass: group | memberOf: cn=Team,$",
 
 	"cn=Omar (ops) | objectClass: person | objectClass: uidObject | sn: Omar | uid: omar | userPassword: omar-throwaway",
 	"cn=Alias | objectClass: person | objectClass: uidObject | sn: Alias | uid: a.example | uid: Alice | userPassword: alice-in-directory",
+	"cn=Gil | objectClass: account | objectClass: posixAccount | uid: gil | uidNumber: 7 | gidNumber: 1000 | homeDirectory: / | userPassword: gil-throwaway",
 	"cn=aliases | objectClass: groupOfNames | member: cn=Alias,$",
 	"cn=named | objectClass: groupOfNames | member: cn=Omar (ops),$ | member: cn=unique,$",
 	"cn=unique | objectClass: groupOfUniqueNames | uniqueMember: cn=named,$",

@@ -132,6 +132,8 @@ type storeLink struct {
 	requests atomic.Int64
 	// lastAllowed, unless it is zero, is the number of the last request to get through.
 	lastAllowed atomic.Int64
+	// lands has the request after that one take effect, and only its answer lost.
+	lands atomic.Bool
 }
 
 func newStoreLink(t *testing.T, store *harness.Host) *storeLink {
@@ -141,6 +143,9 @@ func newStoreLink(t *testing.T, store *harness.Host) *storeLink {
 	relay.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // tests stop the store on purpose
 	link.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if number, last := link.requests.Add(1), link.lastAllowed.Load(); last != 0 && number > last {
+			if number == last+1 && link.lands.Load() {
+				relay.ServeHTTP(httptest.NewRecorder(), r)
+			}
 			panic(http.ErrAbortHandler)
 		}
 		relay.ServeHTTP(w, r)

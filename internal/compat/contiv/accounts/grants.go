@@ -74,8 +74,20 @@ func (s *State) addGrant(node *v2.Node) {
 	}
 }
 
-// Grants lists them all.
-func (s *State) Grants() []Grant { return s.grants }
+// Grants leaves out those of local users who are gone. They give no right, and a new user of that name starts without them.
+func (s *State) Grants(ctx context.Context) (grants []Grant, _ error) {
+	for _, g := range s.grants {
+		if g.Local {
+			if _, err := s.User(ctx, g.Principal); errors.Is(err, ErrNotFound) {
+				continue
+			} else if errors.Is(err, ErrOutage) {
+				return nil, err
+			}
+		}
+		grants = append(grants, g)
+	}
+	return grants, nil
+}
 
 // Grant returns one, or ErrNotFound.
 func (s *State) Grant(id string) (Grant, error) {
@@ -134,17 +146,21 @@ func (s *State) Authorize(ctx context.Context, request GrantRequest) (granted Gr
 				return err
 			}
 		}
-		if err := s.setRole(ctx, holder, request.Role, &granted); err != nil || request.Role == RoleAdmin {
-			return err
+		if request.Role == RoleAdmin {
+			return s.setRole(ctx, holder, RoleAdmin, &granted)
 		}
 		granted = Grant{ID: uuid.NewString(), Principal: request.Principal, Local: request.Local, Claim: tenantPrefix + request.Tenant, Role: RoleOps}
 		if i := slices.IndexFunc(s.grants, granted.sameRight); i >= 0 {
 			granted = s.grants[i]
-			return nil
+		} else {
+			// Replicas that race to create it choose the same key, so only one does.
+			granted.UUID = uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s %t %q %q", root, granted.Local, granted.Principal, granted.Claim)).String()
+			if err := s.saveGrant(ctx, granted); err != nil {
+				return err
+			}
 		}
-		// Replicas that race to create it choose the same key, so only one does.
-		granted.UUID = uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s %t %q %q", root, granted.Local, granted.Principal, granted.Claim)).String()
-		return s.saveGrant(ctx, granted)
+		_ = s.setRole(ctx, holder, RoleOps, nil) // it only mirrors the tenant records
+		return nil
 	})
 	return granted, err
 }
@@ -200,19 +216,21 @@ func (s *State) Revoke(ctx context.Context, id string) (Grant, error) {
 		}
 	}
 
+	s.mirrorTenants(ctx, revoked)
+	return revoked, nil
+}
+
+// mirrorTenants ignores failures, since an ops role record gives no right.
+func (s *State) mirrorTenants(ctx context.Context, revoked Grant) {
 	left := slices.DeleteFunc(s.grantsOf(revoked.holder()), revoked.sameRight)
 	hasTenant := slices.ContainsFunc(left, func(g Grant) bool { return g.Tenant() != "" })
 	if hasTenant && revoked.makesAdmin() && !slices.ContainsFunc(left, Grant.isRole) {
 		// A new ID, since the revoked one must stay not found.
-		record := Grant{ID: uuid.NewString(), UUID: uuid.NewString(), Principal: revoked.Principal, Local: revoked.Local, Claim: roleClaim, Role: RoleOps}
-		return revoked, s.saveGrant(ctx, record)
+		_ = s.saveGrant(ctx, Grant{ID: uuid.NewString(), UUID: uuid.NewString(), Principal: revoked.Principal, Local: revoked.Local, Claim: roleClaim, Role: RoleOps})
 	}
 	for _, g := range left {
 		if !hasTenant && g.isRole() && !g.makesAdmin() {
-			if err := s.store.remove(ctx, g.node.Key); err != nil {
-				return revoked, err
-			}
+			_ = s.store.removeUnchanged(ctx, g.node)
 		}
 	}
-	return revoked, nil
 }

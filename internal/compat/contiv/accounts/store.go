@@ -3,6 +3,9 @@
 //
 // Nothing is cached: each request reads the whole of it once, so a change takes
 // effect on the next request, on every replica.
+//
+// v2 has no transactions, so each change takes effect by exactly one write. What is
+// written before or after it only tidies records that give no right.
 package accounts
 
 import (
@@ -32,6 +35,8 @@ const (
 var (
 	// ErrOutage wraps every failure of the store itself.
 	ErrOutage = errors.New("the data store is unavailable")
+	// ErrUnconfirmed is an ErrOutage during a write, which the store may have made all the same.
+	ErrUnconfirmed = fmt.Errorf("%w: it did not confirm the change, so it is unknown whether that was made", ErrOutage)
 	// ErrNotFound is a user, grant or setting that does not exist.
 	ErrNotFound = errors.New("not found")
 	// errRaced means that another writer came first.
@@ -94,7 +99,7 @@ func (s *Store) get(ctx context.Context, key string) (*v2.Node, error) {
 	defer cancel()
 	response, err := s.keys.Get(ctx, key, &v2.GetOptions{Quorum: true, Recursive: true, Sort: true})
 	if err != nil {
-		return nil, classify(err)
+		return nil, classify(err, ErrOutage)
 	}
 	return response.Node, nil
 }
@@ -115,15 +120,15 @@ func (s *Store) set(ctx context.Context, key, value string, options *v2.SetOptio
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	_, err := s.keys.Set(ctx, key, value, options)
-	return classify(err)
+	return classify(err, ErrUnconfirmed)
 }
 
 // remove counts a key that is gone already as removed.
 func (s *Store) remove(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if _, err := s.keys.Delete(ctx, key, nil); !errors.Is(classify(err), ErrNotFound) {
-		return classify(err)
+	if _, err := s.keys.Delete(ctx, key, nil); !errors.Is(classify(err, ErrUnconfirmed), ErrNotFound) {
+		return classify(err, ErrUnconfirmed)
 	}
 	return nil
 }
@@ -132,13 +137,13 @@ func (s *Store) remove(ctx context.Context, key string) error {
 func (s *Store) removeUnchanged(ctx context.Context, was *v2.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if _, err := s.keys.Delete(ctx, was.Key, &v2.DeleteOptions{PrevIndex: was.ModifiedIndex}); !errors.Is(classify(err), ErrNotFound) {
-		return classify(err)
+	if _, err := s.keys.Delete(ctx, was.Key, &v2.DeleteOptions{PrevIndex: was.ModifiedIndex}); !errors.Is(classify(err, ErrUnconfirmed), ErrNotFound) {
+		return classify(err, ErrUnconfirmed)
 	}
 	return nil
 }
 
-func classify(err error) error {
+func classify(err, outage error) error {
 	refusal, _ := errors.AsType[v2.Error](err)
 	switch {
 	case err == nil:
@@ -148,7 +153,7 @@ func classify(err error) error {
 	case refusal.Code == v2.ErrorCodeNodeExist || refusal.Code == v2.ErrorCodeTestFailed:
 		return errRaced
 	}
-	return fmt.Errorf("%w: %w", ErrOutage, err)
+	return fmt.Errorf("%w: %w", outage, err)
 }
 
 // change runs edit on this state, and again on a new one if another writer came first.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	v2 "go.etcd.io/etcd/client/v2"
@@ -47,6 +48,20 @@ type UserChange struct {
 	FirstName string `json:"first_name"`
 	LastName  string `json:"last_name"`
 	Disable   *bool  `json:"disable"`
+	// Clear names the fields to empty: first_name and last_name.
+	Clear []string `json:"clear"`
+}
+
+func (c UserChange) check() error {
+	if c.Password != "" && Blank(c.Password) {
+		return RefusedError("A password needs more than spaces")
+	}
+	for _, field := range c.Clear {
+		if field != "first_name" && field != "last_name" {
+			return RefusedError(fmt.Sprintf("%.64q cannot be cleared; first_name and last_name can", field))
+		}
+	}
+	return nil
 }
 
 var namePattern = lazy.Regexp(`^[A-Za-z0-9_.@-]{1,255}$`)
@@ -126,16 +141,26 @@ func (s *State) CreateUser(ctx context.Context, change UserChange) (Profile, err
 
 // saveNewUser first removes the grants that are stored for the name, since they were meant for someone else.
 func (s *State) saveNewUser(ctx context.Context, user User) error {
-	for _, g := range s.grantsOf(Principals{Local: true, Names: []string{user.Username}}) {
-		if err := s.store.removeUnchanged(ctx, g.node); err != nil {
-			return err
-		}
+	if err := s.removeGrantsOf(ctx, user.Username); err != nil {
+		return err
 	}
 	return s.saveUser(ctx, user)
 }
 
+func (s *State) removeGrantsOf(ctx context.Context, name string) error {
+	for _, g := range s.grantsOf(Principals{Local: true, Names: []string{name}}) {
+		if err := s.store.removeUnchanged(ctx, g.node); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // EditUser refuses to disable the last local admin.
 func (s *State) EditUser(ctx context.Context, name string, change UserChange) (edited Profile, err error) {
+	if err := change.check(); err != nil {
+		return edited, err
+	}
 	var hash []byte
 	err = s.change(ctx, func(s *State) error {
 		user, err := s.User(ctx, name)
@@ -160,10 +185,10 @@ func (s *State) EditUser(ctx context.Context, name string, change UserChange) (e
 }
 
 func (c UserChange) applyTo(user User, hash []byte) User {
-	if !Blank(c.FirstName) {
+	if !Blank(c.FirstName) || slices.Contains(c.Clear, "first_name") {
 		user.FirstName = c.FirstName
 	}
-	if !Blank(c.LastName) {
+	if !Blank(c.LastName) || slices.Contains(c.Clear, "last_name") {
 		user.LastName = c.LastName
 	}
 	if c.Disable != nil && *c.Disable != user.Disable {
@@ -193,7 +218,7 @@ func (s *State) noteHidden(ctx context.Context, name string) error {
 	return s.store.set(ctx, hiddenKey(name), name, nil)
 }
 
-// DeleteUser takes the grants first, so that a crash leaves none for the next owner of the name.
+// DeleteUser takes effect with the user's own record. Grants that it leaves behind count for nobody.
 func (s *State) DeleteUser(ctx context.Context, name string) error {
 	if name == Admin || name == Ops {
 		return RefusedError(fmt.Sprintf("Cannot delete built-in user %q", name))
@@ -204,15 +229,13 @@ func (s *State) DeleteUser(ctx context.Context, name string) error {
 	if err := s.keepAnAdmin(ctx, name); err != nil {
 		return err
 	}
-	for _, g := range s.grantsOf(Principals{Local: true, Names: []string{name}}) {
-		if err := s.store.remove(ctx, g.node.Key); err != nil {
-			return err
-		}
-	}
-	if err := s.store.remove(ctx, userKey(name)); err != nil || !isHidden(name) {
+	if err := s.store.remove(ctx, userKey(name)); err != nil {
 		return err
 	}
-	return s.store.remove(ctx, hiddenKey(name))
+	if s.removeGrantsOf(ctx, name) == nil && isHidden(name) {
+		_ = s.store.remove(ctx, hiddenKey(name)) // it only says where to look
+	}
+	return nil
 }
 
 // keepAnAdmin refuses if name is the only enabled local admin.

@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,31 @@ func Login(ctx context.Context, s Settings, name, password string, admit func(na
 		err = ctx.Err() // The closed socket is only its consequence.
 	}
 	return "", nil, fmt.Errorf("directory %s: %w", s.address(), err)
+}
+
+// Test does what every login begins with, and returns why that fails.
+func Test(ctx context.Context, s Settings) error {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	conn, err := connect(ctx, s)
+	if err == nil {
+		defer func() { _ = conn.Close() }()
+		err = client{conn: conn, settings: s}.findBase()
+	}
+	if err != nil {
+		return fmt.Errorf("the directory at %s cannot be used: %w", s.address(), cmp.Or(ctx.Err(), err))
+	}
+	return nil
+}
+
+func (c client) findBase() error {
+	if err := c.bindService(); err != nil {
+		return err
+	}
+	if _, err := c.search(c.settings.BaseDN, ldap.ScopeBaseObject, "(objectClass=*)", 1, noAttributes); err != nil {
+		return fmt.Errorf("search the base DN %q: %w", c.settings.BaseDN, err)
+	}
+	return nil
 }
 
 // plausible keeps back an empty password, which many servers accept as an
@@ -143,7 +169,7 @@ func (c client) bindUser(dn, password string) error {
 }
 
 func (c client) findUser(filter, nameAttribute string) (*ldap.Entry, error) {
-	entries, err := c.search(c.settings.BaseDN, ldap.ScopeWholeSubtree, filter, 2, nameAttribute, memberOf)
+	entries, err := c.search(c.settings.BaseDN, ldap.ScopeWholeSubtree, filter, 2, nameAttribute, memberOf, objectSID, primaryGroupID, gidNumber)
 	switch {
 	case len(entries) > 1 || ldap.IsErrorWithCode(err, ldap.LDAPResultSizeLimitExceeded):
 		return nil, fmt.Errorf("%w: several entries have that name", ErrDenied)

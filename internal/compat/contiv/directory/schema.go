@@ -1,7 +1,11 @@
 package directory
 
 import (
+	"encoding/binary"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/go-ldap/ldap/v3"
 )
@@ -19,22 +23,53 @@ type schema interface {
 type activeDirectory struct{}
 
 const (
-	memberOf    = "memberOf"
-	accountName = "sAMAccountName"
+	memberOf       = "memberOf"
+	accountName    = "sAMAccountName"
+	objectSID      = "objectSid"
+	primaryGroupID = "primaryGroupID"
 )
 
 func (activeDirectory) userQuery(name string) (filter, nameAttribute string) {
 	return fmt.Sprintf("(&(objectClass=user)(sAMAccountName=%s))", ldap.EscapeFilter(name)), accountName
 }
 
-func (activeDirectory) groupsOfUser(_ client, user *ldap.Entry) ([]string, error) {
-	return user.GetEqualFoldAttributeValues(memberOf), nil
+// memberOf leaves out the primary group. Its SID is the user's, with another number in the last four bytes.
+func (activeDirectory) groupsOfUser(c client, user *ldap.Entry) ([]string, error) {
+	groups, sid := user.GetEqualFoldAttributeValues(memberOf), user.GetEqualFoldRawAttributeValue(objectSID)
+	number, err := strconv.ParseUint(user.GetEqualFoldAttributeValue(primaryGroupID), 10, 32)
+	if hasPrimary := err == nil && len(sid) > 4; !hasPrimary {
+		return groups, nil
+	}
+	sid = binary.LittleEndian.AppendUint32(slices.Clone(sid[:len(sid)-4]), uint32(number))
+	filter := fmt.Sprintf("(&(objectClass=group)(objectSid=%s))", ldap.EscapeFilter(string(sid)))
+	entries, err := c.search(domainOf(user.DN, c.settings.BaseDN), ldap.ScopeWholeSubtree, filter, 1, noAttributes)
+	if isHidden(err) {
+		return groups, nil
+	}
+	for _, entry := range entries {
+		groups = append(groups, entry.DN)
+	}
+	return groups, err
+}
+
+// domainOf returns the DC parts of a DN, since Domain Users is seldom below the base DN.
+func domainOf(name, otherwise string) string {
+	if dn, err := ldap.ParseDN(name); err == nil {
+		if i := slices.IndexFunc(dn.RDNs, func(r *ldap.RelativeDN) bool { return strings.EqualFold(r.Attributes[0].Type, "dc") }); i >= 0 {
+			return (&ldap.DN{RDNs: dn.RDNs[i:]}).String()
+		}
+	}
+	return otherwise
+}
+
+func isHidden(err error) bool {
+	return ldap.IsErrorAnyOf(err, ldap.LDAPResultNoSuchObject, ldap.LDAPResultReferral, ldap.LDAPResultInsufficientAccessRights)
 }
 
 // A group that is hidden from the user, or is kept in another domain, ends the chain.
 func (activeDirectory) groupsOfGroup(c client, group string) ([]string, error) {
 	entries, err := c.search(group, ldap.ScopeBaseObject, "(objectClass=group)", 1, memberOf)
-	if ldap.IsErrorAnyOf(err, ldap.LDAPResultNoSuchObject, ldap.LDAPResultReferral, ldap.LDAPResultInsufficientAccessRights) {
+	if isHidden(err) {
 		return nil, nil
 	}
 	if err != nil || len(entries) == 0 {
@@ -48,6 +83,7 @@ type openLDAP struct{}
 
 const (
 	uid          = "uid"
+	gidNumber    = "gidNumber"
 	noAttributes = "1.1" // RFC 4511, section 4.5.1.8
 )
 
@@ -64,6 +100,9 @@ func (o openLDAP) groupsOfUser(c client, user *ldap.Entry) ([]string, error) {
 	// memberUid is case-sensitive and uid is not, so the name as typed would not do.
 	for _, name := range user.GetEqualFoldAttributeValues(uid) {
 		terms += fmt.Sprintf("(&(objectClass=posixGroup)(memberUid=%s))", ldap.EscapeFilter(name))
+	}
+	if primary := user.GetEqualFoldAttributeValue(gidNumber); primary != "" {
+		terms += fmt.Sprintf("(&(objectClass=posixGroup)(gidNumber=%s))", ldap.EscapeFilter(primary))
 	}
 	return o.groupsMatchingAny(c, terms)
 }

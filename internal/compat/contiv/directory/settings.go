@@ -65,6 +65,8 @@ type change struct {
 	StartTLS           *bool `json:"start_tls"`
 	InsecureSkipVerify *bool `json:"insecure_skip_verify"`
 	LDAPS              *bool `json:"ldaps"`
+	// Clear names the fields to empty.
+	Clear []string `json:"clear"`
 }
 
 // Put returns the settings that body describes. An error is an InvalidError,
@@ -80,12 +82,30 @@ func (s Settings) Patch(body []byte) (Settings, error) {
 	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte(byteOrderMark)), &c); err != nil {
 		return Settings{}, err
 	}
+	for _, field := range c.Clear {
+		switch field {
+		case "ca_certificate":
+			s.CACertificate = ""
+		case "tls_cert_issued_to":
+			s.TLSCertIssuedTo = ""
+		default:
+			return Settings{}, InvalidError(fmt.Sprintf("%.64q cannot be cleared; ca_certificate and tls_cert_issued_to can", field))
+		}
+	}
+	// A name that was the server's own follows the server. An address has no name to follow.
+	if server := strings.TrimSpace(c.Server); server != "" && net.ParseIP(strings.Trim(server, "[]")) == nil && strings.EqualFold(s.TLSCertIssuedTo, s.host()) {
+		s.TLSCertIssuedTo = ""
+	}
+	before := s
 	s.apply(c)
 	if err := s.check(); err != nil {
 		return Settings{}, err
 	}
-	if !s.encrypted() && strings.TrimSpace(c.CACertificate) != "" {
-		return Settings{}, errCAWithoutTLS
+	if !s.encrypted() {
+		if s.CACertificate != before.CACertificate {
+			return Settings{}, errCAWithoutTLS
+		}
+		s.TLSCertIssuedTo = before.TLSCertIssuedTo
 	}
 	if err := s.settleTLS(); err != nil {
 		return Settings{}, err
@@ -99,7 +119,7 @@ func (s *Settings) apply(c change) {
 	s.BaseDN = cmp.Or(strings.TrimSpace(c.BaseDN), s.BaseDN)
 	s.ServiceAccountDN = cmp.Or(strings.TrimSpace(c.ServiceAccountDN), s.ServiceAccountDN)
 	s.Schema = cmp.Or(strings.ToLower(strings.TrimSpace(c.Schema)), s.Schema)
-	if strings.TrimSpace(c.ServiceAccountPassword) != "" {
+	if c.ServiceAccountPassword != "" {
 		s.ServiceAccountPassword = c.ServiceAccountPassword
 	}
 	if strings.TrimSpace(c.CACertificate) != "" {
@@ -125,7 +145,7 @@ func (s Settings) check() error {
 	switch {
 	case s.Server == "" || s.Port == 0:
 		return errAddress
-	case s.ServiceAccountDN == "" || s.ServiceAccountPassword == "":
+	case s.ServiceAccountDN == "" || strings.TrimSpace(s.ServiceAccountPassword) == "":
 		return errServiceAccount
 	case s.BaseDN == "":
 		return errBaseDN
@@ -138,11 +158,11 @@ func (s Settings) check() error {
 	return err
 }
 
-// settleTLS clears the fields that have no effect, and fills in the name to verify.
+// settleTLS fills in the name to verify.
 func (s *Settings) settleTLS() error {
 	switch {
 	case !s.encrypted():
-		s.InsecureSkipVerify, s.TLSCertIssuedTo, s.CACertificate = false, "", ""
+		s.InsecureSkipVerify = false // the CA and the name are kept for when TLS is turned on again
 	case s.InsecureSkipVerify:
 		s.TLSCertIssuedTo = ""
 	case s.TLSCertIssuedTo != "":

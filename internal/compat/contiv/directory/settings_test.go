@@ -65,15 +65,35 @@ func TestPatchChangesOnlyWhatItNames(t *testing.T) {
 	const unverified = `,"start_tls":true,"insecure_skip_verify":true`
 	for patch, want := range map[string]string{
 		`{}`: unverified,
-		`{"server":"","port":0,"service_account_password":" "}`: unverified,
-		`{"start_tls":true,"insecure_skip_verify":true}`:        unverified,
-		`{"port":636,"start_tls":false,"ldaps":true}`:           `,"port":636,"ldaps":true,"insecure_skip_verify":true`,
-		`{"tls_cert_issued_to":"ldap.test"}`:                    `,"start_tls":true,"tls_cert_issued_to":"ldap.test"`,
-		`{"schema":" OpenLDAP"}`:                                unverified + `,"schema":"openldap"`,
-		`{"start_tls":false}`:                                   "",
+		`{"server":"","port":0,"service_account_password":""}`: unverified,
+		`{"start_tls":true,"insecure_skip_verify":true}`:       unverified,
+		`{"port":636,"start_tls":false,"ldaps":true}`:          `,"port":636,"ldaps":true,"insecure_skip_verify":true`,
+		`{"tls_cert_issued_to":"ldap.test"}`:                   `,"start_tls":true,"tls_cert_issued_to":"ldap.test"`,
+		`{"schema":" OpenLDAP"}`:                               unverified + `,"schema":"openldap"`,
+		`{"start_tls":false}`:                                  "",
 	} {
 		if got, err := mustPut(t, unverified).Patch([]byte(patch)); err != nil || got != mustPut(t, want) {
 			t.Errorf("%s: got %+v, %v", patch, got, err)
+		}
+	}
+}
+
+func TestPatchOfTheTLSFields(t *testing.T) {
+	for _, c := range []struct{ before, patch, want string }{
+		{`"server":"old.test"`, `{"server":"new.test"}`, "new.test"},
+		{`"server":"old.test"`, `{"server":"127.0.0.2"}`, "old.test"},
+		{`"server":"old.test"`, `{"server":"new.test","tls_cert_issued_to":"old.test"}`, "old.test"},
+		{`"server":"old.test","tls_cert_issued_to":"all.test"`, `{"server":"new.test"}`, "all.test"},
+		{`"server":"old.test","tls_cert_issued_to":"all.test"`, `{"clear":["tls_cert_issued_to"]}`, "old.test"},
+		{`"server":"old.test","tls_cert_issued_to":"all.test"`, `{"ldaps":false}`, "all.test"},
+	} {
+		if got, err := mustPut(t, `,"ldaps":true,`+c.before).Patch([]byte(c.patch)); err != nil || got.TLSCertIssuedTo != c.want {
+			t.Errorf("%+v: got %q, %v", c, got.TLSCertIssuedTo, err)
+		}
+	}
+	for _, patch := range []string{`{"service_account_password":" "}`, `{"clear":["server"]}`} {
+		if _, err := mustPut(t, "").Patch([]byte(patch)); !errors.As(err, new(InvalidError)) {
+			t.Errorf("%s: got %v", patch, err)
 		}
 	}
 }

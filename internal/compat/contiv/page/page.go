@@ -19,10 +19,13 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 
 // Content types are spelled out, since the host's MIME table may be wrong about them.
 var files = map[string]struct{ name, contentType string }{
-	"/":         {"index.html", "text/html; charset=utf-8"},
-	"/page.js":  {"page.js", "text/javascript; charset=utf-8"},
-	"/page.css": {"page.css", "text/css; charset=utf-8"},
-	"/icon.svg": {"icon.svg", "image/svg+xml"},
+	"/":             {"index.html", "text/html; charset=utf-8"},
+	"/page.js":      {"page.js", "text/javascript; charset=utf-8"},
+	"/actions.js":   {"actions.js", "text/javascript; charset=utf-8"},
+	"/api.js":       {"api.js", "text/javascript; charset=utf-8"},
+	"/directory.js": {"directory.js", "text/javascript; charset=utf-8"},
+	"/page.css":     {"page.css", "text/css; charset=utf-8"},
+	"/icon.svg":     {"icon.svg", "image/svg+xml"},
 }
 
 // Handler serves the page at the root. Any other path or method gets 404.

@@ -15,8 +15,8 @@ func request(method, path string) *httptest.ResponseRecorder {
 }
 
 func TestThePageAndAllThatItLinksAreServedUnderThePolicy(t *testing.T) {
-	paths := []string{"/"}
-	for _, link := range regexp.MustCompile(`(?:src|href)="(.*?)"`).FindAllStringSubmatch(request(http.MethodGet, "/").Body.String(), -1) {
+	paths, text := []string{"/"}, request(http.MethodGet, "/").Body.String()+request(http.MethodGet, "/page.js").Body.String()
+	for _, link := range regexp.MustCompile(`(?:src="|href="|from "\./)(.*?)"`).FindAllStringSubmatch(text, -1) {
 		paths = append(paths, "/"+link[1])
 	}
 	if len(paths) != len(files) {

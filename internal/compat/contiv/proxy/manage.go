@@ -28,10 +28,11 @@ var managementRoutes = map[string]handler{
 
 	"GET authorizations": func(c *call) (reply, error) {
 		shown := []authorization{}
-		for _, g := range c.state.Grants() {
+		grants, err := c.state.Grants(c.Context())
+		for _, g := range grants {
 			shown = append(shown, show(g))
 		}
-		return reply{http.StatusOK, shown}, nil
+		return reply{http.StatusOK, shown}, err
 	},
 	"GET authorizations/*": func(c *call) (reply, error) {
 		g, err := c.state.Grant(c.item())
@@ -44,9 +45,10 @@ var managementRoutes = map[string]handler{
 		return reply{status: http.StatusNoContent}, err
 	},
 
-	"GET ldap_configuration":   func(c *call) (reply, error) { return showDirectory(c.state.Directory()) },
-	"PUT ldap_configuration":   putDirectory,
-	"PATCH ldap_configuration": patchDirectory,
+	"GET ldap_configuration":    func(c *call) (reply, error) { return showDirectory(c.state.Directory()) },
+	"PUT ldap_configuration":    putDirectory,
+	"PATCH ldap_configuration":  patchDirectory,
+	"POST ldap_configuration/*": testDirectory,
 	"DELETE ldap_configuration": func(c *call) (reply, error) {
 		return reply{status: http.StatusNoContent}, c.state.DeleteDirectory(c.Context())
 	},
@@ -137,4 +139,24 @@ func patchDirectory(c *call) (reply, error) {
 		patched, err := stored.Patch(c.body)
 		return patched, directoryFault(err)
 	}))
+}
+
+// testDirectory tries the settings that a PATCH with this body would leave, and stores nothing.
+func testDirectory(c *call) (reply, error) {
+	if c.item() != "test" {
+		return reply{}, accounts.ErrNotFound
+	}
+	stored, err := c.state.OpenDirectory()
+	if err != nil {
+		stored, _ = c.state.Directory() // without a password that opens, the body must give one
+		stored.ServiceAccountPassword = ""
+	}
+	settings, err := stored.Patch(c.body)
+	if err != nil {
+		return reply{}, directoryFault(err)
+	}
+	if err := directory.Test(c.Context(), settings); err != nil {
+		return reply{}, accounts.RefusedError(err.Error())
+	}
+	return showDirectory(settings, nil)
 }

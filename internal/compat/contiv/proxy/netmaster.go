@@ -7,24 +7,51 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 )
 
-const maxNetmasterReply = 256 << 20
+const (
+	maxNetmasterReply = 256 << 20
+	// dialShare is how long each of several addresses gets to accept a connection.
+	dialShare = 2 * time.Second
+)
 
 type netmaster struct {
-	base   string
-	client http.Client
+	base      string
+	client    http.Client
+	addresses []string
+	// preferred is the index of the address to try first.
+	preferred atomic.Int64
 }
 
 func newNetmaster(options *Options) *netmaster {
-	return &netmaster{base: "http://" + options.netmaster, client: http.Client{
+	n := &netmaster{addresses: options.netmasters()}
+	n.base, n.client = "http://"+n.addresses[0], http.Client{
 		Timeout:       seconds(options.netmasterTimeout),
-		Transport:     &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute},
+		Transport:     &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}
+	return n
+}
+
+// dial is where one netmaster stands in for another, so that no request is ever sent twice.
+func (n *netmaster) dial(ctx context.Context, network, _ string) (conn net.Conn, err error) {
+	var dialer net.Dialer
+	if len(n.addresses) > 1 {
+		dialer.Timeout = dialShare
+	}
+	first, count := n.preferred.Load(), int64(len(n.addresses))
+	for i := range count {
+		if conn, err = dialer.DialContext(ctx, network, n.addresses[(first+i)%count]); err == nil {
+			n.preferred.Store((first + i) % count)
+			break
+		}
+	}
+	return conn, err
 }
 
 // answer is what netmaster said.
@@ -38,8 +65,13 @@ func (a answer) ok() bool { return a.status/100 == 2 }
 func (a answer) reply() reply { return reply{a.status, a.body} }
 
 func (n *netmaster) do(request *http.Request) (answer, error) {
+	used := n.preferred.Load()
 	response, err := n.client.Do(request)
 	if err != nil {
+		// One that accepts connections and hangs must not get the next request too.
+		if !errors.Is(err, context.Canceled) && n.preferred.CompareAndSwap(used, (used+1)%int64(len(n.addresses))) {
+			n.client.CloseIdleConnections()
+		}
 		return answer{}, err
 	}
 	defer response.Body.Close()

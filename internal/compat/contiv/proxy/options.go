@@ -32,7 +32,7 @@ func (o *Options) Flags() *flag.FlagSet {
 	flags.StringVar(&o.listen, "listen-address", ":10000", "the `address` to serve HTTPS on")
 	flags.StringVar(&o.certFile, "tls-certificate", "cert.pem", "the certificate `file`, read again when it changes")
 	flags.StringVar(&o.keyFile, "tls-key-file", "local.key", "its key `file`, RSA or EC, which also seals the stored secrets")
-	flags.StringVar(&o.netmaster, "netmaster-address", "localhost:9999", "netmaster's `host:port`")
+	flags.StringVar(&o.netmaster, "netmaster-address", "localhost:9999", "netmaster's `host:port`; of several, comma-separated, one that answers is used")
 	flags.StringVar(&o.driver, "data-store-driver", "", "the store's `kind`: etcd")
 	flags.StringVar(&o.store, "data-store-address", "", "the `URL` of an etcd that serves the v2 API")
 	flags.StringVar(&o.storeCA, "data-store-cacert", "", "the store's CA `file`")
@@ -83,14 +83,22 @@ func (o *Options) check() error {
 		return errors.New("the store's certificates need an https:// --data-store-address")
 	case min(o.netmasterTimeout, o.readTimeout, o.writeTimeout) <= 0:
 		return errors.New("each timeout must be above 0 seconds")
+	case len(o.netmasters()) == 0:
+		return errors.New("--netmaster-address is empty; give host:port")
 	case o.writeTimeout <= o.netmasterTimeout:
 		return errors.New("--client-write-timeout must be longer than --netmaster-timeout")
 	}
-	if _, _, err := net.SplitHostPort(o.netmaster); err != nil || strings.Contains(o.netmaster, "/") {
-		return fmt.Errorf("--netmaster-address is host:port, not %q", o.netmaster)
+	for _, address := range o.netmasters() {
+		if _, _, err := net.SplitHostPort(address); err != nil || strings.Contains(address, "/") {
+			return fmt.Errorf("--netmaster-address is host:port, or several with commas between, not %q", o.netmaster)
+		}
 	}
 	o.store = store.Scheme + "://" + store.Host
 	return nil
+}
+
+func (o *Options) netmasters() []string {
+	return strings.Fields(strings.ReplaceAll(o.netmaster, ",", " "))
 }
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }

@@ -9,10 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/autoetcd/autoetcd/internal/compat/contiv/accounts"
 	"github.com/autoetcd/autoetcd/internal/sys/files"
+	"github.com/autoetcd/autoetcd/internal/users"
 )
 
 // prepareStore gives a new store its built-in users. There is no default password.
@@ -21,7 +21,7 @@ func (p *proxy) prepareStore(ctx context.Context) error {
 	generated := false
 	used, err := p.store.Prepare(ctx, func() (string, error) {
 		if p.options.password != "" {
-			return p.options.password, nil
+			return checkPassword("AUTOETCD_ADMIN_PASSWORD", p.options.password)
 		}
 		err := generatePassword(path)
 		if generated = generated || err == nil; err != nil && !errors.Is(err, fs.ErrExist) {
@@ -71,9 +71,16 @@ func generatePassword(path string) error {
 
 func readPassword(path string) (string, error) {
 	text, err := os.ReadFile(path)
-	password := strings.TrimRight(string(files.DecodeText(text)), "\r\n")
-	if err == nil && accounts.Blank(password) {
-		err = fmt.Errorf("%s is empty; write the admin's password there, or delete it", path)
+	if err != nil {
+		return "", err
 	}
-	return password, err
+	return checkPassword(path, string(files.DecodeText(text)))
+}
+
+func checkPassword(source, text string) (string, error) {
+	password, err := users.CheckPassword(text)
+	if err != nil {
+		return "", fmt.Errorf("admin is not created yet: in %s, %w", source, err)
+	}
+	return password, nil
 }

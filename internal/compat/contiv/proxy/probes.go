@@ -38,7 +38,8 @@ func (p *proxy) serveOther(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintln(w, "ok")
 	case r.URL.Path == "/readyz":
 		if err := p.readStore(&call{Request: r}); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			p.log.Debug("not ready", "reason", err)
+			http.Error(w, publicText(err), http.StatusServiceUnavailable)
 		} else {
 			fmt.Fprintln(w, "ok")
 		}

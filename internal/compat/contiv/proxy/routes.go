@@ -144,7 +144,7 @@ func (c *call) item() string { return c.segments[len(c.segments)-1] }
 
 func (p *proxy) readStore(c *call) (err error) {
 	if waiting := p.starting.Load(); waiting != nil {
-		return statusError{http.StatusServiceUnavailable, (*waiting).Error()}
+		return statusError{http.StatusServiceUnavailable, *waiting}
 	}
 	c.state, err = p.store.Read(c.Context())
 	return err
@@ -189,7 +189,18 @@ func (p *proxy) failure(err error) reply {
 		status = http.StatusServiceUnavailable
 		p.log.Warn("a request failed", "reason", err)
 	}
-	return reply{status, map[string]string{"error": err.Error()}}
+	return reply{status, map[string]string{"error": publicText(err)}}
+}
+
+// publicText keeps the store's address, and its own words, for the log.
+func publicText(err error) string {
+	switch {
+	case errors.Is(err, accounts.ErrUnconfirmed):
+		return accounts.ErrUnconfirmed.Error()
+	case errors.Is(err, accounts.ErrOutage):
+		return accounts.ErrOutage.Error() + ": try again in a moment; the proxy's log has the cause"
+	}
+	return err.Error()
 }
 
 func (r reply) write(w http.ResponseWriter) {

@@ -5,7 +5,6 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -39,7 +38,7 @@ type proxy struct {
 	metrics   *metrics
 	ui        http.Handler
 	// starting is what it still waits for; nil once it serves.
-	starting atomic.Pointer[error]
+	starting atomic.Pointer[string]
 }
 
 // Run serves until ctx ends, and then lets requests finish.
@@ -54,7 +53,7 @@ func Run(ctx context.Context, options *Options, log *slog.Logger) error {
 		return fmt.Errorf("%w; check --listen-address", err)
 	}
 	defer listener.Close()
-	if !p.await(ctx, "its certificate", func(context.Context) error { _, err := certificate.reload(); return err }) {
+	if !p.await(ctx, "its certificate", p.options.certFile, func(context.Context) error { _, err := certificate.reload(); return err }) {
 		return nil
 	}
 
@@ -90,7 +89,7 @@ func Run(ctx context.Context, options *Options, log *slog.Logger) error {
 
 func newProxy(options *Options, log *slog.Logger, keyring *accounts.Keyring) (*proxy, error) {
 	p := &proxy{options: options, log: log, netmaster: newNetmaster(options), metrics: newMetrics(), ui: page.Handler()}
-	p.starting.Store(new(errors.New("the proxy is starting")))
+	p.starting.Store(new("the proxy is starting"))
 	if options.uiDir != "" {
 		dir, err := os.OpenRoot(options.uiDir)
 		if err != nil {
@@ -109,10 +108,10 @@ func newProxy(options *Options, log *slog.Logger, keyring *accounts.Keyring) (*p
 
 // start waits where Contiv's proxy would exit, and be started again and again.
 func (p *proxy) start(ctx context.Context) {
-	if !p.await(ctx, "its store at "+p.options.store, p.prepareStore) {
+	if !p.await(ctx, "its store", p.options.store, p.prepareStore) {
 		return
 	}
-	if !p.options.skipNetmaster && !p.await(ctx, "netmaster at "+p.options.netmaster, p.checkNetmaster) {
+	if !p.options.skipNetmaster && !p.await(ctx, "netmaster", p.options.netmaster, p.checkNetmaster) {
 		return
 	}
 	p.starting.Store(nil)
@@ -125,17 +124,17 @@ func (p *proxy) start(ctx context.Context) {
 }
 
 // await reports false if ctx ends first.
-func (p *proxy) await(ctx context.Context, what string, try func(context.Context) error) bool {
+func (p *proxy) await(ctx context.Context, what, where string, try func(context.Context) error) bool {
 	for logged := ""; ; {
 		err := try(ctx)
 		if err == nil {
 			return true
 		}
-		if err = fmt.Errorf("the proxy is waiting for %s: %w", what, err); err.Error() != logged && ctx.Err() == nil {
+		if err = fmt.Errorf("the proxy is waiting for %s at %s: %w", what, where, err); err.Error() != logged && ctx.Err() == nil {
 			logged = err.Error()
 			p.log.Warn(logged)
 		}
-		p.starting.Store(&err)
+		p.starting.Store(new("the proxy is waiting for " + what + "; its log has the cause"))
 		select {
 		case <-time.After(retryInterval):
 		case <-ctx.Done():
