@@ -89,9 +89,9 @@ func newRoot() *cobra.Command {
 	root := group("autoetcd", "etcd that runs itself")
 	root.Example = rootExamples
 	addSection(root, "Run a cluster:", newRunCommand(), newDevCommand(), newGatewayCommand(), newPreStopCommand())
-	addSection(root, "Look at it:", newStatusCommand(), newDoctorCommand())
-	addSection(root, "Change it:", newMemberCommand(), newRecoverCommand(), newBackupCommand(), newRestoreCommand(),
-		newSetAsideCommand(), newPKICommand())
+	addSection(root, "Look at it:", newStatusCommand(), newUsageCommand(), newDoctorCommand())
+	addSection(root, "Change it:", newPauseCommand(), newResumeCommand(), newMemberCommand(), newRecoverCommand(),
+		newBackupCommand(), newRestoreCommand(), newSetAsideCommand(), newPKICommand())
 	const tools = "Contiv and tools:"
 	addSection(root, tools, newImportV2Command(), newIniterCommand(), newProxyCommand(), newEtcdctlCommand(), newEtcdutlCommand(), newVersionCommand())
 	root.SetHelpCommandGroupID(tools)

@@ -30,6 +30,11 @@ cluster: default
 maxVoters: 5
 replaceAfter: 10m
 recoverAfter: 5m
+# StatefulSet only: let each pod read its Node, for its zone. That takes a ClusterRole.
+# Without it, the zone is the pod's own topology.kubernetes.io/zone label, if it has one.
+zoneFromNode: true
+# The flag --leader-zone.
+leaderZone: ""
 # Serve the v2 keys API too.
 enableV2: false
 

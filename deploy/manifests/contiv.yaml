@@ -52,7 +52,7 @@ metadata:
     k8s-app: contiv-etcd
 ---
 # Source: autoetcd/templates/rbac.yaml
-# The roster is the Nodes that the DaemonSet selects, whose names cannot be known here.
+# The Nodes give the zones, and a DaemonSet its roster. Their names cannot be known here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -67,7 +67,7 @@ rules:
     verbs: [list]
 ---
 # Source: autoetcd/templates/rbac.yaml
-# The roster is the Nodes that the DaemonSet selects, whose names cannot be known here.
+# The Nodes give the zones, and a DaemonSet its roster. Their names cannot be known here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

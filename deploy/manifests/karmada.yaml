@@ -58,6 +58,40 @@ metadata:
     app.kubernetes.io/name: autoetcd
 ---
 # Source: autoetcd/templates/rbac.yaml
+# The Nodes give the zones, and a DaemonSet its roster. Their names cannot be known here.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: autoetcd:karmada-system:etcd
+  labels:
+    app: etcd
+    app.kubernetes.io/instance: etcd
+    app.kubernetes.io/name: autoetcd
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+---
+# Source: autoetcd/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: autoetcd:karmada-system:etcd
+  labels:
+    app: etcd
+    app.kubernetes.io/instance: etcd
+    app.kubernetes.io/name: autoetcd
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: autoetcd:karmada-system:etcd
+subjects:
+  - kind: ServiceAccount
+    name: "etcd"
+    namespace: "karmada-system"
+
+---
+# Source: autoetcd/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -99,7 +133,6 @@ subjects:
   - kind: ServiceAccount
     name: "etcd"
     namespace: "karmada-system"
-
 ---
 # Source: autoetcd/templates/services.yaml
 apiVersion: v1
@@ -221,6 +254,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.labels['controller-revision-hash']
+            - name: AUTOETCD_KUBE_NODE
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
             - name: AUTOETCD_CA_DIR
               value: "/etc/autoetcd/ca"
             - name: AUTOETCD_CERT_NAMES

@@ -29,7 +29,7 @@ type Settings struct {
 	Policy     plan.Policy
 	// The rest go into the fields of model.Report that have these names.
 	JoinOnly, KeepsHistory, KeepsAlarms, PeerCerts, RosterIsInitial bool
-	Token, CalledAs, Proxy                                          string
+	Token, CalledAs, Proxy, Zone, LeaderZone, StatusURL             string
 }
 
 // Agent runs one host.
@@ -56,7 +56,12 @@ func New(settings Settings, parts Parts, log *slog.Logger, follow func(plan.Obse
 	a.host = &hostState{Settings: settings, Parts: parts, nextID: model.MemberID(parts.Clock.NewID()), backups: a.witnesses.backups}
 	a.peers = newPeerTracker(a.host, &a.journal.timeline, a.Wake)
 	a.executor = &executor{a}
-	return a, a.host.inspect()
+	if err := a.host.inspect(); err != nil {
+		return a, err
+	}
+	stored, err := parts.Disk.Pauses()
+	a.host.pauses.load(stored, parts.Clock.Now())
+	return a, err
 }
 
 // Wake makes Run decide again at once.
@@ -119,6 +124,7 @@ func (a *Agent) Step(ctx context.Context) (Outcome, error) {
 	if err := a.host.inspect(); err != nil {
 		return Outcome{}, err
 	}
+	a.StorePauses()
 	outcome := Outcome{Decision: a.Decide()}
 	if outcome.Tried = a.journal.isDue(outcome.Action); !outcome.Tried {
 		return outcome, nil

@@ -11,7 +11,7 @@ import (
 	"github.com/autoetcd/autoetcd/internal/plan"
 )
 
-// hostState is what the agent knows of its own host. Nothing in it outlives the process.
+// hostState is what the agent knows of its own host. Only its pauses outlive the process.
 type hostState struct {
 	Settings
 	Parts
@@ -42,6 +42,7 @@ type hostState struct {
 
 	run         etcdRun
 	maintenance maintenance
+	pauses      pauses
 	last        lastDecision
 	unreachable plan.UnreachableSince
 	// sequence numbers this host's reports in the order in which they were true.
@@ -89,6 +90,7 @@ type lastDecision struct {
 	joins      model.ID
 	replacing  model.Removal
 	trouble    string
+	heldBack   string
 }
 
 func (h *hostState) update(change func()) {
@@ -194,5 +196,6 @@ func (h *hostState) note(o plan.Observation, decision plan.Decision, failure str
 	}
 	changed = last.lockHolder != decision.LockHolder || last.replacing != decision.Replacing || last.joins != decision.Joins
 	last.lockHolder, last.replacing, last.joins = decision.LockHolder, decision.Replacing, decision.Joins
+	last.heldBack = decision.HeldBack
 	return changed
 }

@@ -62,7 +62,7 @@ func (j *journal) begin(decision plan.Decision, survivor string) {
 	}
 	j.log.Info(action, attrs...)
 	j.last, j.retryDelay = model.Decision{Address: j.address, Time: j.clock.Now().UTC(), Action: action, Reason: decision.Why}, firstRetry
-	j.publish()
+	j.publish(j.last)
 }
 
 // end records how the action that began last came out.
@@ -82,7 +82,7 @@ func (j *journal) end(action plan.Action, err error) {
 	if j.last.Error = failure; err != nil {
 		j.log.Error("could not "+j.last.Action, "error", err, "next", "autoetcd keeps trying")
 	}
-	j.publish()
+	j.publish(j.last)
 }
 
 // noteRefusal logs that the gate has refused an action, unless it said just that last time.
@@ -104,8 +104,16 @@ func (j *journal) noteAside(aside bool) {
 	}
 }
 
-func (j *journal) publish() {
-	j.timeline.put(j.last)
+// noteCommand records an operator's command that is no step.
+func (j *journal) noteCommand(command string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.log.Info(command, "reason", "an operator asked")
+	j.publish(model.Decision{Address: j.address, Time: j.clock.Now().UTC(), Action: command, Reason: "an operator asked"})
+}
+
+func (j *journal) publish(decision model.Decision) {
+	j.timeline.put(decision)
 	j.shared = j.timeline.latestOf(j.address)
 }
 

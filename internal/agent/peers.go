@@ -195,6 +195,9 @@ func (a *Agent) Message() model.Message {
 
 // Hear takes in another host's message, whichever side made the call.
 func (a *Agent) Hear(message *model.Message) {
+	if theirs := &message.Report; len(theirs.Pauses) > 0 && plan.SharesPauses(new(a.Report()), theirs) {
+		a.takePauses(theirs.Pauses)
+	}
 	t := a.peers
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -218,7 +221,7 @@ func (a *Agent) Hear(message *model.Message) {
 		t.changed()
 	}
 	p.Report, p.latest, p.heardAt = &message.Report, message, now
-	p.HeldData, p.HadAuth = message.Report.HoldsData(), message.Report.Auth
+	p.HeldData, p.HadAuth, p.Zone = message.Report.HoldsData(), message.Report.Auth, message.Report.Zone
 }
 
 // Call exchanges messages with these hosts, and returns when each has answered or failed.

@@ -43,16 +43,17 @@ func (h *hostState) numberedReport() (report model.Report, sequence uint64) {
 func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 	disk := &h.disk
 	*r = model.Report{
-		Cluster: h.Cluster, Address: h.Address, Version: h.Version, PeerURLs: h.PeerURLs, ClientURLs: h.ClientURLs,
+		Cluster: h.Cluster, Address: h.Address, Version: h.Version, PeerURLs: h.PeerURLs, ClientURLs: h.ClientURLs, StatusURL: h.StatusURL,
 		JoinOnly: h.JoinOnly, Token: h.Token, CalledAs: h.CalledAs, PeerCerts: h.PeerCerts, RosterIsInitial: h.RosterIsInitial, Proxy: h.Proxy,
 		ManualRecovery: h.Policy.RecoverAfter == 0, KeepsHistory: h.KeepsHistory, KeepsAlarms: h.KeepsAlarms, Joins: h.last.joins,
 
 		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Promise: disk.Promise, Position: disk.Position, Auth: disk.Auth,
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired, Members: disk.Members, Removed: disk.Removed,
-		Removals: disk.Record.Removals, Replacing: h.last.replacing, Moved: disk.Record.Moved,
+		Removals: disk.Record.Removals, Replacing: h.last.replacing, Moved: disk.Record.Moved, JoinedBeside: disk.Record.JoinedBeside,
 
 		NextID: h.nextID, Failure: h.failure, Backups: h.backups(),
 		Trouble: h.last.trouble, LockHolder: h.last.lockHolder, HoldsLock: h.maintenance.holdsLock,
+		Pauses: h.pauses.report(h.Clock.Now()), HeldBack: h.last.heldBack,
 	}
 	listed, err := h.Roster.Roster()
 	if err != nil {
@@ -62,6 +63,7 @@ func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 	entry, _ := listed.Find(h.Address)
 	r.Name = cmp.Or(h.Name, entry.Name, strings.TrimSuffix(h.Address, ":2380"))
 	r.Roster, r.RosterKind = listed.Addresses(), rosterKinds[listed.Kind]
+	r.Zone, r.LeaderZone = cmp.Or(h.Zone, listed.Zone), h.LeaderZone
 	if room, err := h.Disk.Room(); err == nil {
 		r.Room = &room
 	}

@@ -75,6 +75,9 @@ type Disk interface {
 	SaveRecord(record model.Record) error
 	SavePromise(promise model.Promise) error
 	DropPromise() error
+	// SavePauses and Pauses work whatever the directory holds, and no install changes them.
+	SavePauses(pauses []model.StoredPause) error
+	Pauses() ([]model.StoredPause, error)
 
 	// Create, Copy and Rebuild install data for the member id. They set the old
 	// data aside and clear the promise, so that it cannot be used twice.

@@ -95,10 +95,11 @@ func (*stub) RaftCaller() model.ID { return 0 }
 
 func (*stub) HoldRequests(context.Context, model.ID, ...string) func() { return func() {} }
 
-func (*stub) FinishInstall() error      { return nil }
-func (*stub) Vanished() bool            { return false }
-func (*stub) Room() (model.Room, error) { return model.Room{}, errors.ErrUnsupported }
-func (*stub) FreeRoom() (int64, error)  { return 0, nil }
+func (*stub) FinishInstall() error                 { return nil }
+func (*stub) Pauses() ([]model.StoredPause, error) { return nil, nil }
+func (*stub) Vanished() bool                       { return false }
+func (*stub) Room() (model.Room, error)            { return model.Room{}, errors.ErrUnsupported }
+func (*stub) FreeRoom() (int64, error)             { return 0, nil }
 
 func (s *stub) Inspect() (contents model.Contents, _ error) {
 	s.change(func() { contents = s.contents })

@@ -95,6 +95,8 @@ type Member struct {
 	BackupSnapshotEvery time.Duration
 	BackupVerifyEvery   time.Duration // 0 is never
 
+	Zone, LeaderZone string // in lower case, or ""
+
 	MaxVoters                  int
 	ReplaceAfter, RecoverAfter time.Duration // 0 is never
 	CompactWhenFull            bool
@@ -223,6 +225,7 @@ func (l *loader) fillDirs() error {
 func (l *loader) fillSettings() error {
 	l.Cluster, l.MaxVoters, l.MemoryLimit = l.own.cluster, l.own.maxVoters, l.own.memoryLimit
 	l.ReplaceAfter, l.RecoverAfter, l.CompactWhenFull = l.own.replaceAfter, l.own.recoverAfter, l.own.compactWhenFull
+	l.Zone, l.LeaderZone = l.own.zone, l.own.leaderZone
 	// Whoever calls this as etcd chose an image, not its automation, so no default may lose anything.
 	if l.Mode == Stock && !l.own.isSet("recover-after") {
 		l.RecoverAfter = 0

@@ -25,7 +25,10 @@ func (l *loader) followRoster() error {
 		l.Roster = kube.DaemonSet(l.own.daemonSet, l.Address)
 		return nil
 	case statefulSet:
-		l.Roster = kube.StatefulSet(l.own.statefulSet, l.Address)
+		if l.own.zone != "" {
+			l.own.node = ""
+		}
+		l.Roster = kube.StatefulSet(l.own.statefulSet, l.Address, l.own.node)
 		return nil
 	}
 	f := &follower{

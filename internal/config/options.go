@@ -34,11 +34,12 @@ type options struct {
 	replaceAfter, recoverAfter          time.Duration
 	memoryLimit                         uint64
 
-	daemonSet, statefulSet, witness string
-	caDir, caSecret, authFile       string
-	serverOnlyTLS                   bool
-	certLifetime                    time.Duration
-	certNames                       names
+	daemonSet, statefulSet, witness, node string
+	zone, leaderZone                      string
+	caDir, caSecret, authFile             string
+	serverOnlyTLS                         bool
+	certLifetime                          time.Duration
+	certNames                             names
 
 	backup, backupKey                                       string
 	backupRetention, backupSnapshotEvery, backupVerifyEvery span
@@ -54,6 +55,7 @@ func newOptions() *options {
 		"take the hosts from the ordinals of the StatefulSet `namespace/name`")
 	declare(o, &o.witness, "kube-witness", "", kube.ParseRef,
 		"the ConfigMap `namespace/name` that records that the cluster exists (default the workload's name plus -witness)")
+	declare(o, &o.node, "kube-node", "", kube.ParseName, "with --kube-statefulset, take the zone from the Node of this `name`")
 	declare(o, &o.address, "address", "", parseText,
 		"this host's `host[:port]`, to bind and advertise (default the entry of --peers that is local)")
 	declare(o, &o.dataDir, "data-dir", "", parseText, "the data `directory` (default NAME.etcd)")
@@ -70,6 +72,8 @@ func newOptions() *options {
 	declare(o, &o.serverOnlyTLS, "server-only-tls", false, parseSwitch, "with --ca-dir and declared users, ask clients for no certificate")
 	declare(o, &o.insecure, "insecure", false, parseSwitch, "allow plain HTTP beyond loopback")
 	declare(o, &o.maxVoters, "max-voters", 5, parseCount, "hosts beyond this `number` wait as spares; no limit when called as etcd")
+	declare(o, &o.zone, "zone", "", parseZone, "the `name` of this host's failure domain, over which voters spread (default its Node's zone)")
+	declare(o, &o.leaderZone, "leader-zone", "", parseZone, "keep the leader in the zone of this `name` while a healthy voter is there")
 	declare(o, &o.replaceAfter, "replace-after", 10*time.Minute, parseDelay,
 		"replace an unreachable voter with a spare after this `time`; 0 is never")
 	declare(o, &o.recoverAfter, "recover-after", 5*time.Minute, parseDelay,
@@ -130,6 +134,12 @@ func parseClusterName(text string) (string, error) {
 		return "", fmt.Errorf("%.80q is not 1 to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit", text)
 	}
 	return text, nil
+}
+
+// parseZone ignores letter case, so that Rack-1 and rack-1 do not pass for two zones.
+func parseZone(text string) (string, error) {
+	name, err := parseClusterName(text)
+	return strings.ToLower(name), err
 }
 
 func parseSwitch(text string) (bool, error) {

@@ -72,6 +72,8 @@ func (b *backups) follow(o plan.Observation, e *engine.Engine) {
 	if ok && shipper.Shipping.Revision > 0 {
 		b.encrypted = shipper.Shipping.Encrypted
 		b.revision, b.wholeAt = shipper.Shipping.Revision, time.Now().Add(-shipper.Shipping.Lag)
+	} else if head, ok := plan.OwnBackup(o); ok && head.Position.Revision > b.revision {
+		b.revision, b.wholeAt = head.Position.Revision, time.Now().Add(-time.Since(head.Time).Abs())
 	}
 }
 
@@ -129,9 +131,9 @@ func (b *backups) shipping() model.Shipping {
 		return model.Shipping{}
 	}
 	b.mu.Lock()
-	shipper, lineage := b.shipper, b.lineage
+	shipper, lineage, last := b.shipper, b.lineage, model.BackupAge{Revision: b.revision, Age: time.Since(b.wholeAt)}
 	b.mu.Unlock()
-	shipping := model.Shipping{Store: b.repository.StoreID(), Problem: b.repository.Problem(lineage), Loss: b.repository.Loss()}
+	shipping := model.Shipping{Store: b.repository.StoreID(), Problem: b.repository.Problem(lineage), Loss: b.repository.Loss(), Last: last}
 	if shipper == nil {
 		return shipping
 	}
@@ -156,15 +158,10 @@ func (b *backups) status(o plan.Observation) *status.Backup {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	s := &status.Backup{Revision: b.revision, AgeSeconds: time.Since(b.wholeAt).Seconds(), Encrypted: b.encrypted, Problem: plan.BackupProblem(o)}
+	newest := plan.NewestBackup(o)
+	s := &status.Backup{Revision: newest.Revision, AgeSeconds: newest.Age.Seconds(), Encrypted: b.encrypted, Problem: plan.BackupProblem(o)}
 	if shipper, ok := plan.Shipper(o); ok {
-		if s.Encrypted = cmp.Or(shipper.Shipping.Encrypted, s.Encrypted); shipper.Shipping.Revision > 0 {
-			s.Revision, s.AgeSeconds = shipper.Shipping.Revision, shipper.Shipping.Lag.Seconds()
-			return s
-		}
-	}
-	if head, ok := plan.OwnBackup(o); ok && head.Position.Revision > s.Revision {
-		s.Revision, s.AgeSeconds = head.Position.Revision, time.Since(head.Time).Abs().Seconds()
+		s.Encrypted = cmp.Or(shipper.Shipping.Encrypted, s.Encrypted)
 	}
 	return s
 }

@@ -43,6 +43,13 @@ func (d rpcHost) Inventory() (any, error) {
 	return dbfile.ReadInventory(d.dir.Database())
 }
 
+func (d rpcHost) Usage(ctx context.Context, query model.UsageQuery) (model.Usage, error) {
+	if e := d.runningEngine(); e != nil {
+		return e.Usage(ctx, query)
+	}
+	return model.Usage{}, errors.New("etcd does not run there; name a voter with --member")
+}
+
 func (d rpcHost) ListAside() []rpc.Aside {
 	list := []rpc.Aside{}
 	for _, aside := range d.dir.ListAside() {

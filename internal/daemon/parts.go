@@ -30,7 +30,7 @@ func (d *Daemon) newAgent() (*agent.Agent, error) {
 			ElectionTimeout: time.Duration(cfg.Etcd.ElectionMs) * time.Millisecond,
 		},
 		JoinOnly: cfg.JoinOnly, KeepsHistory: !cfg.CompactWhenFull, KeepsAlarms: cfg.KeepsAlarms, PeerCerts: cfg.PeerCertsRequired(),
-		Token: cfg.Token, CalledAs: cfg.Mode.String(),
+		Token: cfg.Token, CalledAs: cfg.Mode.String(), Zone: cfg.Zone, LeaderZone: cfg.LeaderZone, StatusURL: statusURL(cfg),
 	}
 	return agent.New(settings, d.parts(), d.log, d.follow)
 }

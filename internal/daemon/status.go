@@ -66,6 +66,10 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 		CanLose: summary.CanLose, Needed: plan.NeededForQuorum(observation), Warnings: d.warnings(summary), Decisions: d.agent.Decisions(), Backup: d.backups.status(observation),
 		Roster: observation.Self.Roster, Certificates: d.credentials.certificates(), Time: time.Now().UTC(),
 	}
+	s.AdminFlags, s.LeaderZone = adminFlags(d.config, observation.Self.Auth), observation.Self.LeaderZone
+	if left := observation.Self.PausedFor(); left > 0 {
+		s.PausedUntil, s.HeldBack = s.Time.Add(left).Round(time.Second), summary.HeldBack
+	}
 	if id := summary.Generation.ClusterID; id != 0 {
 		s.ClusterID = id.String()
 	}
@@ -87,6 +91,7 @@ func (d *Daemon) Status(ctx context.Context) status.Status {
 		member := status.Member{Name: host.Name, Address: host.Address, Role: host.Role, Healthy: host.Healthy, Note: host.Note, ClientURLs: host.ClientURLs}
 		member.DBBytes, member.DBInUseBytes, member.QuotaBytes = host.Space.Size, host.Space.InUse, host.Space.Quota
 		member.Version, member.Revision, member.Lag, member.Cause = host.Version, host.Revision, host.Lag, string(host.Cause)
+		member.Zone, member.StatusURL = host.Zone, host.StatusURL
 		if host.ID != 0 {
 			member.ID = host.ID.String()
 		}

@@ -16,8 +16,11 @@ import (
 const nodesPerPage = "50"
 
 type node struct {
-	Metadata struct{ Name, CreationTimestamp string }
-	Status   struct {
+	Metadata struct {
+		Name, CreationTimestamp string
+		Labels                  map[string]string
+	}
+	Status struct {
 		Addresses []struct{ Type, Address string }
 	}
 }
@@ -119,6 +122,7 @@ func nodeRoster(o object, selected []node, self string) (roster.Roster, error) {
 	var (
 		hosts    []roster.Host
 		warnings []string
+		zone     string
 		owner    = map[string]string{} // by address
 	)
 	for _, n := range selected {
@@ -133,14 +137,16 @@ func nodeRoster(o object, selected []node, self string) (roster.Roster, error) {
 			warnings = append(warnings, fmt.Sprintf("Nodes %s and %s both have the address %s, and count as one; delete the Node that is gone", newer, name, ips[i]))
 			continue
 		}
-		owner[address] = name
+		if owner[address] = name; address == self {
+			zone = n.zone()
+		}
 		hosts = append(hosts, roster.Host{Name: name, Address: address})
 	}
 	if owner[self] == "" {
 		warnings = append(warnings, fmt.Sprintf("%s is not the InternalIP of a Node that %s selects; give its pods hostNetwork: true, and set AUTOETCD_ADDRESS from status.hostIP", host, o))
 	}
 	r := roster.New(hosts...)
-	r.Warnings = warnings
+	r.Warnings, r.Zone = warnings, zone
 	return r, nil
 }
 

@@ -17,7 +17,7 @@ const maxSwaps = 16
 type resource struct{ api, plural, kind, ifMissing string }
 
 var (
-	nodes        = resource{"api/v1", "nodes", "Node", ""}
+	nodes        = resource{"api/v1", "nodes", "Node", "correct --kube-node"}
 	configMaps   = resource{"api/v1", "configmaps", "ConfigMap", "create it empty with kubectl create configmap, or correct --kube-witness"}
 	secrets      = resource{"api/v1", "secrets", "Secret", "create it empty with kubectl create secret generic, or correct --kube-ca-secret"}
 	daemonSets   = resource{"apis/apps/v1", "daemonsets", "DaemonSet", "correct --kube-daemonset"}
@@ -41,6 +41,15 @@ func ParseRef(text string) (string, error) {
 	return namespace + "/" + name, nil
 }
 
+// ParseName checks the name of a Node, and returns it in lower case.
+func ParseName(text string) (string, error) {
+	name := strings.ToLower(text)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("%.80q is not the name of a Node", text)
+	}
+	return name, nil
+}
+
 func (r resource) at(ref string) object {
 	ref, err := ParseRef(ref)
 	namespace, name, _ := strings.Cut(ref, "/")
@@ -51,12 +60,12 @@ func (o object) String() string {
 	if o.name == "" {
 		return o.kind + "s"
 	}
-	return o.kind + " " + o.namespace + "/" + o.name
+	return o.kind + " " + path.Join(o.namespace, o.name)
 }
 
 func (o object) path() string {
 	if o.namespace == "" {
-		return path.Join(o.api, o.plural)
+		return path.Join(o.api, o.plural, o.name)
 	}
 	return path.Join(o.api, "namespaces", o.namespace, o.plural, o.name)
 }

@@ -84,8 +84,26 @@ func TestOrdinals(t *testing.T) {
 		`"spec":{"replicas":2000000000}`:                                                "[] [] StatefulSet ns/etcd has more than 256 replicas",
 	} {
 		serve(t, answer(200, `{"kind":"StatefulSet",`+fields+`}`))
-		if got := pollOnce(t, StatefulSet("ns/etcd", "etcd-1.peers.ns:7")); !strings.HasPrefix(got, want) {
+		if got := pollOnce(t, StatefulSet("ns/etcd", "etcd-1.peers.ns:7", "")); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %s, want %s", fields, got, want)
+		}
+	}
+}
+
+func TestAPodTakesItsNodesZone(t *testing.T) {
+	for code, want := range map[int]string{200: "eu-1a []", 403: ` [this host's zone is unknown: cannot get Node n1: forbidden; grant the service account "get" on "nodes" in a ClusterRole]`} {
+		serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/api/v1/nodes/n1" {
+				answer(code, `{"kind":"Node","metadata":{"labels":{"topology.kubernetes.io/zone":"EU-1a"}}}`)(w, r)
+			} else {
+				answer(200, `{"kind":"StatefulSet","spec":{"replicas":1}}`)(w, r)
+			}
+		})
+		s := StatefulSet("ns/etcd", "etcd-0.peers.ns:7", "n1")
+		s.Close()
+		s.Refresh(t.Context())
+		if r, err := s.Roster(); fmt.Sprint(r.Zone, " ", r.Warnings) != want || len(r.Hosts) != 1 || err != nil {
+			t.Errorf("got %+v and %v, want %s", r, err, want)
 		}
 	}
 }

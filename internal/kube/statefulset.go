@@ -26,15 +26,18 @@ type statefulSet struct {
 }
 
 // StatefulSet follows the ordinals of the StatefulSet NAMESPACE/NAME. The pods' addresses are
-// self, the host:port of one of them, with the first label replaced.
-func StatefulSet(ref, self string) *Source {
-	o := statefulSets.at(ref)
+// self, the host:port of one of them, with the first label replaced. The zone is that of node, if one is named.
+func StatefulSet(ref, self, node string) *Source {
+	o, own := statefulSets.at(ref), &nodeZone{name: node}
 	return newSource(o, roster.Ordinals, pollInterval, func(ctx context.Context) (roster.Roster, error) {
 		var set statefulSet
 		if err := o.get(ctx, &set); err != nil {
 			return roster.Roster{}, err
 		}
-		return set.roster(o, self)
+		r, err := set.roster(o, self)
+		zone, warnings := own.get(ctx)
+		r.Zone, r.Warnings = zone, append(r.Warnings, warnings...)
+		return r, err
 	})
 }
 

@@ -32,6 +32,8 @@ type Record struct {
 	Advertised []string `json:"advertised,omitempty"`
 	// Moved means that those have changed, and that the membership has yet to follow (rule 15).
 	Moved bool `json:"moved,omitempty"`
+	// JoinedBeside are the voters that this member found, if it joined in place of one to spread them over zones.
+	JoinedBeside []ID `json:"joined_beside,omitempty"`
 	// Removals are kept only where a host is called as etcd.
 	Removals []Removal `json:"removals,omitempty"`
 	// Left means that this host itself is retired.

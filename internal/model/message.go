@@ -41,6 +41,8 @@ type Peer struct {
 	HeldData bool
 	// HadAuth means that auth was on in that data.
 	HadAuth bool
+	// Zone is the one that it had then.
+	Zone string
 	// OtherToken means that it is ignored, because it has another --initial-cluster-token.
 	OtherToken bool
 }

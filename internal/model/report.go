@@ -37,6 +37,7 @@ type Report struct {
 	Version    string   `json:"version,omitempty"`
 	PeerURLs   []string `json:"peer_urls"`
 	ClientURLs []string `json:"client_urls"`
+	StatusURL  string   `json:"status_url,omitempty"`
 	// Roster is sorted.
 	Roster     []string   `json:"roster"`
 	RosterKind RosterKind `json:"roster_kind,omitempty"`
@@ -44,6 +45,9 @@ type Report struct {
 	RosterProblem string `json:"roster_problem,omitempty"`
 	// RosterIsInitial means that it is --initial-cluster, which people leave to go stale.
 	RosterIsInitial bool `json:"roster_is_initial,omitempty"`
+	// Zone is this host's failure domain, and LeaderZone the one in which it wants the leader.
+	Zone       string `json:"zone,omitempty"`
+	LeaderZone string `json:"leader_zone,omitempty"`
 	// JoinOnly hosts never create a cluster.
 	JoinOnly bool `json:"join_only,omitempty"`
 	// Token is a hash of --initial-cluster-token, if that was given.
@@ -87,6 +91,8 @@ type Report struct {
 	Replacing Removal   `json:"replacing,omitzero"`
 	// Moved is as in this host's record.
 	Moved bool `json:"moved,omitempty"`
+	// JoinedBeside is too.
+	JoinedBeside []ID `json:"joined_beside,omitempty"`
 	// Retired are the identities that an operator asked to keep out.
 	Retired []ID `json:"retired,omitempty"`
 
@@ -127,6 +133,10 @@ type Report struct {
 	// LockHolder is the member that this leader lets do planned work.
 	LockHolder ID   `json:"lock_holder,omitempty"`
 	HoldsLock  bool `json:"holds_lock,omitempty"`
+
+	// Pauses have yet to run out. HeldBack is the step that this host would take without them.
+	Pauses   []Pause `json:"pauses,omitempty"`
+	HeldBack string  `json:"held_back,omitempty"`
 }
 
 // Member is one entry of the Raft membership.

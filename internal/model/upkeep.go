@@ -41,11 +41,19 @@ type Shipping struct {
 	Revision int64         `json:"revision,omitempty"`
 	Lag      time.Duration `json:"lag,omitempty"`
 	Warnings []string      `json:"warnings,omitempty"`
+	// Last is the newest state of the store that this host knows of, whoever wrote it.
+	Last BackupAge `json:"last,omitzero"`
 	// Problem is why this host cannot use its store now, and Loss what it has lately found missing there.
 	Problem string `json:"problem,omitempty"`
 	Loss    string `json:"loss,omitempty"`
 	// Encrypted is nil unless this host ships, and has seen the store's latest state.
 	Encrypted *bool `json:"encrypted,omitempty"`
+}
+
+// BackupAge is a revision in the store, and how long ago the store last held every write.
+type BackupAge struct {
+	Revision int64         `json:"revision"`
+	Age      time.Duration `json:"age"`
 }
 
 // Space is a running member's database against its quota and its disk, in bytes.

@@ -25,6 +25,8 @@ type (
 		action
 		// KeepCopy first sets a snapshot aside, for an etcd whose files are gone.
 		KeepCopy bool
+		// Restart means that the member would go on serving without it.
+		Restart bool
 	}
 	// SetAside moves the data out of the way, which leaves the disk blank.
 	SetAside struct{ action }

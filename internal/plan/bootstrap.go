@@ -6,13 +6,14 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
-// propose lists hosts for a new generation, the first of them as voters.
+// propose lists hosts for a new generation, the first of them among the voters.
 func propose(generation model.Generation, hosts []*model.Report, maxVoters int) model.Bootstrap {
 	bootstrap := model.Bootstrap{Generation: generation}
+	voters := firstVoters(hosts, maxVoters)
 	var listed []model.Member
 	for i, host := range hosts {
 		listed = append(listed, newMember(host, listed))
-		bootstrap.Participants = append(bootstrap.Participants, model.Participant{Member: listed[i], Spare: i >= maxVoters})
+		bootstrap.Participants = append(bootstrap.Participants, model.Participant{Member: listed[i], Spare: !slices.Contains(voters, host)})
 	}
 	return bootstrap
 }

@@ -80,7 +80,7 @@ func (c cluster) canSpare(m model.Member) bool {
 	return len(working) >= quorum(len(c.view.Voters())-1)
 }
 
-// candidates returns the blank hosts that want to be added. An old member at
+// candidates returns the blank hosts that want to be added, those of the best zone first. An old member at
 // a host's address goes first: once the host has data, it no longer proves that member lost.
 func (c cluster) candidates() []*model.Report {
 	candidates := filter(c.hosts, func(r *model.Report) bool {
@@ -90,6 +90,9 @@ func (c cluster) candidates() []*model.Report {
 		return r.Disk == model.Blank && willing && r.NextID != 0 && r.Promise == nil && !used && !listed && !r.ScaledAway() && c.host(r.Address).Reachable && c.admits(r)
 	})
 	slices.SortFunc(candidates, byAddress)
+	if len(candidates) > 1 && c.hasZones() {
+		slices.SortStableFunc(candidates, byNeedOfZone(c.workingZones()))
+	}
 	return candidates
 }
 

@@ -23,6 +23,10 @@ type Decision struct {
 	// These go into this host's next report.
 	LockHolder, Joins model.ID
 	Replacing         model.Removal
+	HeldBack          string
+
+	// asked means that the action carries out an operator's command, and routine that the verdict is not about it.
+	asked, routine bool
 }
 
 // Verdict is how things stand, in words for a person (rule 12).

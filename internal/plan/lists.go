@@ -55,3 +55,12 @@ func bit(b bool) uint64 {
 	}
 	return 0
 }
+
+func count[T comparable](items []T, wanted T) (n int) {
+	for _, item := range items {
+		if item == wanted {
+			n++
+		}
+	}
+	return n
+}

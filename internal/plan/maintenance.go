@@ -19,7 +19,7 @@ type maintenanceTask struct {
 
 func maintenanceDue(r *model.Report) (maintenanceTask, bool) {
 	if r.Running && r.Trust.Reload {
-		return maintenanceTask{Stop{}, "it reads its CAs only when it starts, and they have changed"}, true
+		return maintenanceTask{Stop{Restart: true}, "it reads its CAs only when it starts, and they have changed"}, true
 	}
 	if r.Running && wantsDefrag(r.Space) && obstacleToDefrag(r.Space) == "" {
 		why := fmt.Sprintf("only %d of its %d MiB are in use", r.Space.InUse/mebibyte, r.Space.Size/mebibyte)
@@ -52,7 +52,7 @@ func (c cluster) lockHolder() model.ID {
 		return 0
 	}
 	hosts := append(c.related(self, sameCluster), self) // the leader goes last
-	if holder, ok := first(hosts, func(r *model.Report) bool { return r.ID == self.LockHolder }); ok && (holder.HoldsLock || needsMaintenance(holder)) {
+	if holder, ok := first(hosts, func(r *model.Report) bool { return r.ID == self.LockHolder }); ok && (holder.HoldsLock || needsMaintenance(holder) && !c.paused()) {
 		return self.LockHolder
 	}
 	// A member that follows this leader can no longer take a lock that the last one gave out.
@@ -60,7 +60,7 @@ func (c cluster) lockHolder() model.ID {
 		m, listed := self.Member(r.ID)
 		return !r.HoldsLock && (r.Leader == self.ID || !listed || m.IsPersonsLearner())
 	}
-	if !c.allHealthy() || !all(hosts, follows) {
+	if c.paused() || !c.allHealthy() || !all(hosts, follows) {
 		return 0
 	}
 	// A member that has yet to see what the last compaction freed may be about to want the lock before the leader.
@@ -81,6 +81,8 @@ func (c cluster) maintain() (Action, string) {
 	safe := c.allHealthy() && !slices.ContainsFunc(members, func(r *model.Report) bool { return r.HoldsLock })
 
 	switch {
+	case !self.HoldsLock && c.paused():
+		return work.action, work.why // to be shown as held back
 	case !self.HoldsLock:
 		holder := slices.ContainsFunc(append(members, self), func(r *model.Report) bool { return r.ID == self.Leader && r.LockHolder == self.ID })
 		if due && holder && safe && !Needed(c.Observation) {
@@ -89,6 +91,8 @@ func (c cluster) maintain() (Action, string) {
 	case !self.Ready:
 	case !due:
 		return ReleaseLock{}, "this member is ready again"
+	case c.paused():
+		return ReleaseLock{}, "an operator has paused planned work"
 	case !safe:
 		return ReleaseLock{}, "the cluster cannot spare this member now"
 	default:
@@ -115,10 +119,10 @@ func Transferee(o Observation) (model.Member, bool) {
 	return transferee, ok && o.Self.Running && o.Self.Leader == o.Self.ID
 }
 
-// transferee picks a ready voter to lead next, if possible one that is staying and is not slow.
+// transferee picks a ready voter to lead next, if possible one that is staying, is not slow, and is in the --leader-zone.
 func (c cluster) transferee() (model.Member, bool) {
 	ready := filter(c.view.Voters(), func(m model.Member) bool { return m.ID != c.view.Leader && c.ready(m) })
 	staying := filter(ready, func(m model.Member) bool { return !c.scaledAway(m) && !c.retired(m) && !c.vanished(m) })
 	quick := filter(staying, func(m model.Member) bool { return c.cause(m) != DiskSlow })
-	return first(slices.Concat(quick, staying, ready), func(model.Member) bool { return true })
+	return first(slices.Concat(filter(quick, c.inLeaderZone), quick, staying, ready), func(model.Member) bool { return true })
 }

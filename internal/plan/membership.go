@@ -19,9 +19,14 @@ func (c cluster) nextChange() (waiting *Decision) {
 	}
 	for _, change := range []func() *Decision{
 		c.followMoves, c.removeLost, c.promoteLearner, c.replaceUnreachable, c.admitCandidate, c.removeVanished, c.removeScaledAway,
+		c.endSwap, c.beginSwap,
 	} {
+		step := change()
+		if step != nil {
+			*step = c.unlessPaused(*step)
+		}
 		// A change that waits must not hold up the one that it waits for.
-		if step := change(); step != nil && step.Action != nil {
+		if step != nil && step.Action != nil {
 			return c.unlessUnsure(step)
 		} else if waiting == nil || step != nil && step.Replacing.Member != 0 && waiting.Replacing.Member == 0 {
 			waiting = step
@@ -52,12 +57,17 @@ func (c cluster) remove(m model.Member, format string, args ...any) *Decision {
 		return new(wait(Degraded, "bring the other voters back",
 			"cannot %s (%s): too few of the other voters are ready", step.Action, step.Why))
 	}
+	if step.asked = c.retired(m) || c.scaledAway(m); c.holdsBack(step) {
+		return &step
+	}
 	if waiting := c.awaitRecordOfRemoval(m); waiting != nil {
 		return waiting
 	}
 	if m.ID == c.view.Leader {
 		if transferee, ok := c.transferee(); ok {
-			return new(do(Degraded, TransferLeadership{To: transferee}, "the leader is about to be removed"))
+			transfer := do(Degraded, TransferLeadership{To: transferee}, "the leader is about to be removed")
+			transfer.asked = step.asked
+			return &transfer
 		}
 	}
 	return &step

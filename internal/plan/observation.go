@@ -106,7 +106,7 @@ func (o Observation) others() []*model.Report { return o.everyone()[1:] }
 // host returns what is known of an address, which may be this host's own.
 func (o Observation) host(address string) model.Peer {
 	if address == o.Self.Address {
-		return model.Peer{Address: address, Report: o.Self, Reachable: true}
+		return model.Peer{Address: address, Report: o.Self, Reachable: true, Zone: o.Self.Zone}
 	}
 	if i := slices.IndexFunc(o.Peers, func(p model.Peer) bool { return p.Address == address }); i >= 0 {
 		return o.Peers[i]

@@ -66,7 +66,7 @@ func Next(o Observation) Decision {
 			return decision
 		}
 	}
-	decision := steps[phase](o)
+	decision := o.unlessPaused(steps[phase](o))
 	if phase == retired || phase == promised {
 		return decision
 	}

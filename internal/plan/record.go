@@ -11,7 +11,7 @@ func (c cluster) missingFromRecord() (_ SaveRecord, why string, ok bool) {
 	old := c.Record
 	record := model.Record{
 		Retired: c.retirements(), MinCAVersion: c.minCAVersion(), Removals: c.removals(c.Self),
-		Advertised: old.Advertised, Moved: c.movedSince(old),
+		Advertised: old.Advertised, Moved: c.movedSince(old), JoinedBeside: old.JoinedBeside,
 	}
 	if len(c.Advertised) > 0 {
 		record.Advertised = c.Advertised

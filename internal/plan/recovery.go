@@ -132,6 +132,8 @@ func (o Observation) awaitRecovery(decision Decision) Decision {
 	}
 	if l.objection == "" {
 		decision.Timer = o.lossTimer()
+	} else if l.held {
+		decision.HeldBack = "take part in rebuilding the quorum"
 	}
 	if decision.Action == nil && decision.State != StateDamaged {
 		decision.Verdict = l.verdict(o)

@@ -14,6 +14,8 @@ type loss struct {
 	what string
 	// objection, if any, is why rebuilding still takes a person.
 	objection, advice string
+	// held means that the only objection is a pause.
+	held bool
 }
 
 const adviseRecover = "if their volumes are not mounted, mount them; otherwise run `autoetcd recover`"
@@ -35,6 +37,9 @@ func (o Observation) provenLoss() (loss, bool) {
 		l.objection, l.advice = missing, "bring that back; if it is gone for good, `autoetcd recover` shows what can be kept"
 	}
 	l.objection = cmp.Or(l.objection, o.objectionToRecovery())
+	if l.held = l.objection == "" && o.paused(); l.held {
+		l.objection, l.advice = "an operator has paused the automation", adviseRecover+", or `autoetcd resume`"
+	}
 	if l.advice == "" {
 		l.advice = adviseRecover
 	}

@@ -13,7 +13,8 @@ const notable = 250 * time.Millisecond
 func Steady(r *model.Report) model.Report {
 	steady := *r
 	steady.Position, steady.Shipping.Revision, steady.Shipping.Lag = model.Position{}, 0, 0
-	steady.Room = nil
+	steady.Room, steady.HeldBack, steady.Shipping.Last = nil, "", model.BackupAge{}
+	steady.Pauses = each(r.Pauses, func(p model.Pause) model.Pause { return model.Pause{ID: p.ID, Ended: p.Ended, Stored: p.Stored} })
 	steady.Pace = model.Pace{Read: time.Duration(bit(r.Pace.Slowest() >= notable)), Syncing: time.Duration(bit(stalled(r))), Unheard: r.Pace.Unheard}
 	// Of the sizes, only what they call for is a change.
 	steady.Space = model.Space{Compacted: r.Space.Compacted, Size: int64(bit(wantsDefrag(r.Space))), InUse: int64(bit(nearQuota(r.Space))), Free: int64(bit(underQuota(r.Space, r.Space.Size)))}

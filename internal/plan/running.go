@@ -7,8 +7,9 @@ func stepRunning(o Observation) Decision {
 	decision := serve(o)
 	c := o.cluster(o.Self)
 	decision.LockHolder, decision.StepAside = c.lockHolder(), c.stepsAside()
-	if o.Self.Leads() && o.tracksRemovals() {
-		decision.Replacing = cmp.Or(c.nextChange(), &Decision{}).Replacing
+	if o.Self.Leads() && (o.tracksRemovals() || o.paused()) {
+		change := cmp.Or(c.nextChange(), &Decision{})
+		decision.Replacing, decision.HeldBack = change.Replacing, change.HeldBack
 	}
 	return decision
 }
@@ -38,7 +39,7 @@ func serve(o Observation) Decision {
 	}
 	// This is a repair, and takes no lock: the first to restart is refused by all that have not.
 	if self.Trust.Outdated {
-		return do(Degraded, Stop{}, "none of the CAs that it started with is still in use, so it refuses every new connection")
+		return do(Degraded, Stop{Restart: true}, "none of the CAs that it started with is still in use, so it refuses every new connection")
 	}
 	damage, timer := c.ownDamage()
 	if damage != "" {
@@ -49,21 +50,36 @@ func serve(o Observation) Decision {
 	if step := c.nextChange(); step != nil && step.Action != nil && self.Leads() {
 		return *step
 	}
-	for _, upkeep := range []func() (Action, string){c.clearCorruption, c.freeSpace, c.check, c.maintain} {
+	var held []Decision
+	for _, upkeep := range []func() (Action, string){c.clearCorruption, c.freeSpace, c.check, c.maintain, c.fillWitness} {
 		if action, why := upkeep(); action != nil {
-			return c.meanwhile(action, why)
+			step := c.meanwhile(action, why)
+			if !c.holdsBack(step) {
+				return step
+			}
+			held = append(held, step)
 		}
 	}
-	if w, ok := first(o.Witnesses, Witness.empty); ok && self.Serves() && self.Generation.Known() {
-		return c.meanwhile(WriteWitness{Witness: w.Name, Generation: self.Generation}, "it is empty")
+	if len(held) > 0 {
+		return held[0]
 	}
-	if step, slow := c.handOver(); slow && timer == "" {
-		return step
+	// Health comes before zone. A decision has one timer, so damage comes before both.
+	for _, transfer := range []func() (Decision, bool){c.handOver, c.returnToLeaderZone} {
+		if step, due := transfer(); due && timer == "" {
+			return step
+		}
 	}
 	return Decision{Verdict: c.verdict(), Timer: timer}
 }
 
+func (c cluster) fillWitness() (Action, string) {
+	if w, ok := first(c.Witnesses, Witness.empty); ok && c.Self.Serves() && c.Self.Generation.Known() {
+		return WriteWitness{Witness: w.Name, Generation: c.Self.Generation}, "it is empty"
+	}
+	return nil, ""
+}
+
 // meanwhile takes a step that has no bearing on the cluster's state.
 func (c cluster) meanwhile(action Action, why string) Decision {
-	return Decision{Verdict: c.verdict(), Action: action, Why: why}
+	return Decision{Verdict: c.verdict(), Action: action, Why: why, routine: true}
 }

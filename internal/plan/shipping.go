@@ -41,6 +41,20 @@ func BackupProblem(o Observation) string {
 	return strings.Join(slices.DeleteFunc(problems, func(text string) bool { return text == "" }), "; and ")
 }
 
+// NewestBackup is the same on every host that shares a store: the word of the member that ships, or else the best that any knows.
+func NewestBackup(o Observation) model.BackupAge {
+	store := o.Self.Shipping.Store
+	sharers := filter(o.everyone(), func(r *model.Report) bool {
+		return o.countsOn(r) && (store == "" || r.Shipping.Store == "" || r.Shipping.Store == store)
+	})
+	if r, ok := first(sharers, func(r *model.Report) bool { return r.Shipping.Revision > 0 }); ok {
+		return model.BackupAge{Revision: r.Shipping.Revision, Age: r.Shipping.Lag}
+	}
+	return slices.MaxFunc(each(sharers, func(r *model.Report) model.BackupAge { return r.Shipping.Last }), func(a, b model.BackupAge) int {
+		return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(b.Age, a.Age))
+	})
+}
+
 // OwnBackup returns the end of this host's generation in its store. For a host
 // that has none, it is that of the store's newest.
 func OwnBackup(o Observation) (model.Head, bool) {

@@ -78,7 +78,7 @@ func (c cluster) handOver() (step Decision, slow bool) {
 	if !slow {
 		return step, false
 	}
-	if step.Verdict = c.verdict(); c.waited(slowTimer) >= slowTime {
+	if step = c.meanwhile(nil, ""); c.waited(slowTimer) >= slowTime {
 		to, _ := self.Member(successor.ID)
 		step.Action = TransferLeadership{To: to, ForSpeed: true}
 		step.Why = fmt.Sprintf("a sync takes %s here, and %s there", self.Pace.Sync.Round(time.Millisecond), successor.Pace.Sync.Round(time.Millisecond))
@@ -91,7 +91,7 @@ func (c cluster) handOver() (step Decision, slow bool) {
 // and a leader that serves is connected to it. Only a restart can help then.
 func Hangs(o Observation) bool {
 	self := o.Self
-	return self.Pace.Waiting >= hangTime && !stalled(self) && !self.Vanished && !self.HoldsLock && self.Leader != 0 &&
+	return self.Pace.Waiting >= hangTime && !stalled(self) && !self.Vanished && !self.HoldsLock && !o.paused() && self.Leader != 0 &&
 		slices.ContainsFunc(o.related(self, sameCluster), func(r *model.Report) bool {
 			m, _ := r.Member(self.ID)
 			return r.Leads() && m.Linked

@@ -86,13 +86,16 @@ func (c cluster) outOfSpace() Verdict {
 		return Verdict{
 			State:  Degraded,
 			Reason: fmt.Sprintf("writes are refused (NOSPACE): live data fills the quota of %d MiB on %s", full[0].Space.Quota/mebibyte, addresses(full)),
-			Advice: "delete keys, or restart each member with a higher --quota-backend-bytes; the alarm then clears by itself",
+			Advice: "see what fills it with `autoetcd usage`; delete keys, or restart each member with a higher --quota-backend-bytes; the alarm then clears by itself",
 		}
 	}
 	v := Verdict{
 		State:  Degraded,
 		Reason: "writes are refused (NOSPACE) until compaction and defrag have made room on " + memberAddresses(c.view.Members),
-		Advice: "if this lasts, see the warnings",
+		Advice: "if this lasts, see the warnings; `autoetcd usage` shows who writes most",
+	}
+	if c.paused() {
+		v.Advice = adviseResume + "; `autoetcd usage` shows who writes most"
 	}
 	if c.keepsHistory() {
 		v.Advice = "run `etcdctl compact REVISION`, or restart each member with --compact-when-full; the defrag and the alarm then need nothing more"
@@ -109,7 +112,7 @@ func (c cluster) spaceWarnings() []string {
 		}
 		space := host.Space
 		if space.Kept > 0 && !underQuota(space, space.Kept+space.Quota/10) {
-			warnings = append(warnings, m.Address+" is near its quota even after compaction; delete keys, or raise --quota-backend-bytes")
+			warnings = append(warnings, m.Address+" is near its quota even after compaction; see what fills it with `autoetcd usage`, and delete keys or raise --quota-backend-bytes")
 		}
 		obstacle := obstacleToDefrag(space)
 		if missing := filter(c.view.Members, func(m model.Member) bool { return !c.ready(m) && !c.pausing(m) }); len(missing) > 0 && !c.view.OutOfSpace() {

@@ -14,6 +14,8 @@ type Summary struct {
 	// CanLose is how many more voters can fail before quorum does.
 	CanLose  int
 	Warnings []string
+	// HeldBack are the steps that wait for a pause to end.
+	HeldBack []string
 }
 
 // MemberStatus is how one host stands in the cluster.
@@ -21,12 +23,14 @@ type MemberStatus struct {
 	model.Member
 	// Role is leader, voter, learner or spare.
 	Role    string
+	Zone    string
 	Healthy bool
 	// Note says why it is not healthy.
 	Note string
 	// Cause is what has been seen to be wrong with it, if anything. A healthy one may have one too.
 	Cause      Cause
 	ClientURLs []string
+	StatusURL  string
 	Space      model.Space
 	Version    string
 	Revision   int64
@@ -41,15 +45,15 @@ func (s MemberStatus) Votes() bool { return s.ID != 0 && !s.Learner }
 func Summarize(o Observation) Summary {
 	c, ok := o.visibleCluster()
 	if !ok {
-		return Summary{}
+		return Summary{HeldBack: o.heldBack()}
 	}
-	s := Summary{Generation: c.view.Generation, Warnings: c.warnings()}
+	s := Summary{Generation: c.view.Generation, Warnings: c.warnings(), HeldBack: o.heldBack()}
 	for _, m := range c.view.Members {
 		s.Hosts = append(s.Hosts, c.statusOf(m))
 	}
 	for _, host := range filter(c.candidates(), c.isSpare) {
 		spare := model.Member{Name: host.Name, Address: host.Address}
-		s.Hosts = append(s.Hosts, MemberStatus{Member: spare, Role: "spare", Healthy: true, ClientURLs: host.ClientURLs, Version: host.Version})
+		s.Hosts = append(s.Hosts, MemberStatus{Member: spare, Role: "spare", Zone: host.Zone, Healthy: true, ClientURLs: host.ClientURLs, StatusURL: host.StatusURL, Version: host.Version})
 	}
 	s.CanLose = max(0, c.readyVotersBut(0)-quorum(len(c.view.Voters())))
 	return s
@@ -67,11 +71,11 @@ func (o Observation) visibleCluster() (cluster, bool) {
 }
 
 func (c cluster) statusOf(m model.Member) MemberStatus {
-	s := MemberStatus{Member: m, Role: "voter", Note: c.problem(m), Cause: c.cause(m)}
+	s := MemberStatus{Member: m, Role: "voter", Zone: c.zoneOf(m), Note: c.problem(m), Cause: c.cause(m)}
 	s.Healthy = s.Note == ""
 	if host, ok := c.owner(m); ok {
 		s.Address, s.ClientURLs, s.Space, s.Version = host.Address, host.ClientURLs, host.Space, host.Version
-		if host.ID == m.ID {
+		if s.StatusURL = host.StatusURL; host.ID == m.ID {
 			s.Revision, s.Lag = host.Position.Revision, new(c.lag(host))
 		}
 	}
@@ -93,7 +97,8 @@ func (c cluster) lag(host *model.Report) uint64 {
 }
 
 func (c cluster) warnings() []string {
-	warnings := slices.Concat(c.causeWarnings(), c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.newCAWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings(), c.learnerWarnings(), c.usersWarnings())
+	warnings := slices.Concat(c.causeWarnings(), c.witnessWarnings(c.view.Generation), c.trustWarnings(), c.newCAWarnings(), c.spaceWarnings(), c.hashWarnings(), c.roomWarnings(),
+		c.learnerWarnings(), c.usersWarnings(), c.zoneWarnings())
 	if other := OtherWriter(c.Observation); other != "" {
 		warnings = append(warnings, other)
 	}

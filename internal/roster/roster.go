@@ -28,6 +28,7 @@ const (
 type Roster struct {
 	Hosts    []Host
 	Kind     Kind
+	Zone     string   // this host's, if the source knows it
 	Warnings []string // faults of the set-up that leave the roster usable, each with its fix
 }
 

@@ -108,6 +108,8 @@ var rows = []row{
 	{"kubernetes", "etcd's CPU for 20,000 objects of kube-apiserver", "ms", besideStock, atMost(0.75), repeated(1, measureKubernetes)},
 	{"million-peak", "peak anonymous memory of a host with a million keys", "MiB", besideStock, atMost(1.15), repeated(1, measurePeak)},
 	{"million-hash", "p99 of puts while a million keys are hashed", "µs", byHashCheck, atMost(1.2), hashCheck.of(p99)},
+	{"usage-time", "autoetcd usage, by the number of keys", "ms", byKeys, atMost(12), usageTime.of(listTime)},
+	{"usage-p99", "p99 of puts while usage counts a million keys", "µs", byUsage, atMost(1.2), usageLoad.of(p99)},
 	{"idle-memory", "anonymous memory of an idle host", "KiB", besideStock, atMost(1.5), idle.of(idleMemory)},
 	{"idle-cpu", "CPU of an idle host", "ms/min", besideStock, atMost(1.5), idle.of(idleCPU)},
 

@@ -25,10 +25,9 @@ const (
 
 var byHashCheck = [2]side{checking, notChecking}
 
-// fillMillion returns the load that follows: puts that overwrite some of the keys.
-func fillMillion(t *testing.T, c *harness.Cluster) (load func() figures) {
-	client := defaultClient(t, c.TLS, c.Hosts...)
-	each(1_000_000 / *shrink / keysInTxn, 8, func(txn int) {
+func fillKeys(t *testing.T, c *harness.Cluster, about int) (stored int) {
+	client, txns := defaultClient(t, c.TLS, c.Hosts...), about / *shrink / keysInTxn
+	each(txns, 8, func(txn int) {
 		var puts []clientv3.Op
 		for i := range keysInTxn {
 			puts = append(puts, clientv3.OpPut(key(txn*keysInTxn+i), payload))
@@ -37,6 +36,12 @@ func fillMillion(t *testing.T, c *harness.Cluster) (load func() figures) {
 			t.Error(err)
 		}
 	})
+	return txns * keysInTxn
+}
+
+// fillMillion returns the load that follows: puts that overwrite some of the keys.
+func fillMillion(t *testing.T, c *harness.Cluster) (load func() figures) {
+	fillKeys(t, c, 1_000_000)
 	return func() figures {
 		client, p := defaultClient(t, c.TLS, c.Hosts...), &pool{answers: map[uint64]int{}}
 		for range millionSlices {

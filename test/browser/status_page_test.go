@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -33,8 +34,8 @@ func TestStatusPageFollowsAnOutage(t *testing.T) {
 	c := harness.NewCluster(t, 3, "--backup", "file://"+t.TempDir())
 	watched, second, third := c.Hosts[0], c.Hosts[1], c.Hosts[2]
 	second.Name = scriptName
-	for _, h := range c.Hosts {
-		h.Flags = append(h.Flags, "--name", h.Name)
+	for i, h := range c.Hosts {
+		h.Flags = append(h.Flags, "--name", h.Name, "--zone", fmt.Sprint("rack-", i))
 	}
 	c.Start()
 	c.AwaitHealthy()
@@ -44,6 +45,7 @@ func TestStatusPageFollowsAnOutage(t *testing.T) {
 	b.sees("#members", scriptName)
 	b.await(`document.scripts.length === 1`)
 	b.sees("#members", "leader")
+	b.sees("#members", "rack-2")
 	b.sees("#members", "of 2 GiB")
 	b.sees("#backup", "to revision")
 	b.fitsEveryScreen("healthy")
@@ -51,13 +53,18 @@ func TestStatusPageFollowsAnOutage(t *testing.T) {
 	third.Kill()
 	b.seesVerdict("Degraded", "Cannot lose any member", "2 of 3")
 	b.sees("#reason", third.Address()+" does not answer")
-	b.sees("#next code", "autoetcd member remove "+third.Address())
+	b.sees("#next code", "autoetcd member remove "+third.Address()+" --member "+watched.Address()+" --insecure")
 	b.fitsEveryScreen("degraded")
 
 	third.Wipe().Start()
 	b.sees("#decisions", "promote "+third.Address())
 	b.seesVerdict("Healthy", "Can lose 1 more member", "3 of 3")
 	b.fitsEveryScreen("healed")
+
+	watched.Admin("pause").Expect(0)
+	b.sees("h1", "Healthy, paused")
+	b.runsCommandIn("#pause")
+	b.await(`!document.querySelector("#pause")`)
 
 	c.Kill(second, third)
 	b.seesVerdict("No quorum", "No writes", "0 of 3")
@@ -101,13 +108,69 @@ func TestStatusPageShowsEveryFact(t *testing.T) {
 	b.keepsFocusAndSelection(member)
 
 	member.hangs.Store(true)
+	b.run(chromedp.EmulateViewport(320, 500))
+	b.await(`document.querySelector("main.stale") && document.querySelector("#stale").innerText.includes("Its answer is late")`)
+	b.await(`(scrollTo(0, 2000), scrollY > 500 && document.querySelector("#stale").getBoundingClientRect().top >= 0)`)
+	b.await(`[...document.querySelectorAll("#stale a")].map((a) => a.href).join() === "http://10.0.0.2:2381/"`)
 	b.sees("#stale", "no answer in 5 seconds")
-	b.sees("#stale code", "autoetcd status --member 10.0.0.2:2380")
+}
+
+func TestStatusPageHasTheBackupInItsVerdict(t *testing.T) {
+	t.Parallel()
+	store := filepath.Join(t.TempDir(), "store")
+	harness.Must(t, os.Mkdir(store, 0o700))
+	c := harness.StartCluster(t, 3, "--backup", "file://"+store)
+	c.Hosts[0].Put("backed", "up")
+	c.AwaitBackup()
+	harness.Must(t, os.Rename(store, store+".unmounted"))
+	c.Hosts[0].Put("not", "backed up")
+	c.AwaitBackupProblem()
+
+	// A member that starts now has never seen the store.
+	late := c.Others(c.Leader())[0].Stop().Start()
+	c.AwaitHealthy()
+	first, second, third := c.Leader().Status().Backup, late.Status().Backup, c.Leader().Status().Backup
+	if second.Revision != first.Revision || second.AgeSeconds < first.AgeSeconds-1 || second.AgeSeconds > third.AgeSeconds+1 {
+		t.Errorf("the leader says %+v, and %s says %+v", first, late, second)
+	}
+	b := openStatusTab(t, late.StatusURL()+"/")
+	b.sees("#verdict.warn h1", "Healthy, backup failing")
+	b.sees("#verdict #backup", fmt.Sprint("to revision ", first.Revision))
+}
+
+func TestStatusPageTellsSevenMembersApart(t *testing.T) {
+	t.Parallel()
+	member := newStagedMember(t)
+	b := openStatusTab(t, member.url)
+	for _, name := range []string{"etcd-%d-production-frankfurt-main", "etcd.zone-%d.example.internal", "%d-WWWWWWWWWWWWWWWW-%[1]d-x%[1]dWWWWWWWWWWWWWWW"} {
+		s := healingStatus()
+		s.Members, s.Next = s.Members[:7], "give a snapshot to `autoetcd restore`"
+		for i := range s.Members {
+			s.Members[i].Name, s.Members[i].Role = fmt.Sprintf(name, i), status.Voter
+		}
+		member.status.Store(s)
+		b.sees("#members", s.Members[6].Name)
+		b.await(`new Set([...document.querySelectorAll("#ring .name")].map((label) => label.textContent)).size === 7`)
+		b.await(`[...document.querySelectorAll("#ring text")].every((text) => {
+			const inner = text.getBoundingClientRect(), outer = document.querySelector("#ring").getBoundingClientRect();
+			return inner.left >= outer.left && inner.right <= outer.right && inner.top >= outer.top && inner.bottom <= outer.bottom;
+		})`)
+	}
+	// A command that lacks its argument is not offered for copying.
+	b.await(`document.querySelector("#next code") && !document.querySelector("#next button")`)
+}
+
+// runsCommandIn pastes the command that the page offers into a shell.
+func (b statusTab) runsCommandIn(selector string) {
+	b.t.Helper()
+	line, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](fmt.Sprintf(`document.querySelector(%q).dataset.copy`, selector+" button")))
+	harness.Must(b.t, err)
+	harness.Exec(b.t, "sh", "-c", `autoetcd() { "$0" "$@"; }; `+line, harness.Binary(b.t)).Expect(0)
 }
 
 func (b statusTab) worksByKeyboard() {
 	b.run(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
-	b.await(`document.activeElement.ariaLabel === "Copied autoetcd status --watch" && String(getSelection()) === "autoetcd status --watch"`)
+	b.await(`document.activeElement.ariaLabel === "Copied " + getSelection() && String(getSelection()) === "autoetcd status --watch --member 10.0.0.1:2380 --ca-dir '/my ca'"`)
 	b.run(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(" "))
 	b.await(`document.querySelectorAll("#members tbody tr").length === 8`)
 	b.run(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
@@ -201,9 +264,10 @@ func healingStatus() *status.Status {
 	s := &status.Status{
 		Cluster: "default", Generation: 2, Name: "ip-10-0-0-1.eu-central-1.compute.internal", Address: "10.0.0.1:2380", Time: now,
 		State: status.Degraded, Reason: "10.0.0.3:2380 is catching up", Next: "follow it with `autoetcd status --watch`",
-		Warnings: []string{markup + "\u202e"},
-		Backup:   &status.Backup{Revision: 89_000, AgeSeconds: 200},
-		SetAside: []status.SetAside{{Path: "/var/lib/etcd/aside/1", Reason: markup, Time: now.Add(-3 * day), Bytes: 64 << 20}},
+		AdminFlags: []string{"--ca-dir", "/my ca"},
+		Warnings:   []string{markup + "\u202e"},
+		Backup:     &status.Backup{Revision: 89_000, AgeSeconds: 200},
+		SetAside:   []status.SetAside{{Path: "/var/lib/etcd/aside/1", Reason: markup, Time: now.Add(-3 * day), Bytes: 64 << 20}},
 		Certificates: []status.Certificate{
 			{Name: "peer", Expires: now.Add(20 * day), Renews: true},
 			{Name: "client CA", Expires: now.Add(-3 * time.Hour)},
@@ -223,6 +287,7 @@ func healingStatus() *status.Status {
 		}
 		s.Members = append(s.Members, m)
 	}
+	s.Members[1].StatusURL, s.Members[2].StatusURL = "http://10.0.0.2:2381/", "javascript:alert(1)"
 	for minutes := 16; minutes >= 10; minutes-- {
 		s.Decisions = append(s.Decisions, model.Decision{Address: s.Address, Time: now.Add(-time.Duration(minutes) * time.Minute), Action: "defragment", Reason: "most of the file is free"})
 	}

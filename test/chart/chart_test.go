@@ -66,12 +66,11 @@ func TestRightsAreOnNamedObjects(t *testing.T) {
 		all := render(t, "--set", "kind="+kind)
 		all.get(t, "Role/db-autoetcd").at("rules").is(
 			"[{apiGroups: [apps], resources: [" + resource + "], resourceNames: [db-autoetcd], verbs: [get]}, " + state + "]")
-		nodes, clusterWide := all["ClusterRole/autoetcd:apps:db-autoetcd"]
-		if clusterWide != (kind == "DaemonSet") {
-			t.Errorf("%s: has a ClusterRole: %t", kind, clusterWide)
-		} else if clusterWide {
-			nodes.at("rules").is(`[{apiGroups: [""], resources: [nodes], verbs: [list]}]`)
-		}
+		verb := map[string]string{"StatefulSet": "get", "DaemonSet": "list"}[kind]
+		all.get(t, "ClusterRole/autoetcd:apps:db-autoetcd").at("rules").is(`[{apiGroups: [""], resources: [nodes], verbs: [` + verb + `]}]`)
+	}
+	if _, clusterWide := render(t, "--set", "zoneFromNode=false")["ClusterRole/autoetcd:apps:db-autoetcd"]; clusterWide {
+		t.Error("a StatefulSet that reads no Node has a ClusterRole")
 	}
 }
 

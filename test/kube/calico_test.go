@@ -98,6 +98,7 @@ func TestCalicoProfileFollowsItsMasters(t *testing.T) {
 	step(t, "three tainted masters form one cluster", func(t *testing.T) {
 		current = calico.awaitHealthy(t, n)
 		check(t)
+		calico.expectZonesOfNodes(t)
 	})
 	step(t, "a fourth master joins", func(t *testing.T) {
 		needLab(t, "add a node").addMaster(t, story)

@@ -53,6 +53,7 @@ func TestHelmInstallGivesMutualTLSAndNotesThatWork(t *testing.T) {
 	}
 	find(t, `(greeting\nhello)`, printed)
 	before := m.awaitHealthy(t, 3)
+	m.expectZonesOfNodes(t)
 
 	endpoint := find(t, `Clients connect to (https://\S+)`, notes)
 	c := startClient(t, m.namespace, endpoint, find(t, `secret/(\S+) created`, printed))

@@ -5,6 +5,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -196,5 +197,30 @@ func (m members) explainFailure(t *testing.T) {
 			show("logs", pod.Metadata.Name, "--tail=20", "--previous")
 			show("logs", pod.Metadata.Name, "--tail=60")
 		}
+	})
+}
+
+// expectZonesOfNodes makes each of the lab's nodes a zone of its own. Another cluster's labels are left alone.
+func (m members) expectZonesOfNodes(t *testing.T) {
+	t.Helper()
+	if *kubelab == "" {
+		return
+	}
+	pods, err := m.pods()
+	harness.Must(t, err)
+	var want []string
+	for _, pod := range pods {
+		want = append(want, "zone-of-"+pod.Spec.NodeName)
+		kubectl(t, "label", "node", "--overwrite", pod.Spec.NodeName, "topology.kubernetes.io/zone="+want[len(want)-1])
+	}
+	slices.Sort(want)
+	eventually(t, "each member to have its Node's zone", func() error {
+		s, err := m.status(pods[0].Metadata.Name)
+		var got []string
+		for _, member := range s.Members {
+			got = append(got, member.Zone)
+		}
+		slices.Sort(got)
+		return errors.Join(err, unless(slices.Equal(got, want), "the zones are %q, not %q", got, want))
 	})
 }

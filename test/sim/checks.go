@@ -152,6 +152,9 @@ func (w *World) faultOfRemoval(leader *host, m model.Member) string {
 	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || blamed || holder != nil && (holder.vanished != nil || holder.disk.corrupt || holder.disk.cutLog) {
 		return ""
 	}
+	if w.isSwap(leader, holder) {
+		return w.faultOfSwap(leader, holder)
+	}
 	if holder != nil && w.excuse(holder.swapped, excuseStale) {
 		return "" // its own report is from before its volume mounted
 	}

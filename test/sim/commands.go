@@ -74,10 +74,10 @@ var hostQueries = map[string]func(*World, *host){
 	"members": func(w *World, h *host) {
 		summary := plan.Summarize(w.observe(h))
 		for _, s := range summary.Hosts {
-			w.say("%s at %s, ID %s: %s", s.Name, s.Address, s.ID, strings.TrimSpace(s.Role+" "+s.Note))
+			w.say("%s at %s, ID %s: %s", s.Name, s.Address, s.ID, strings.Join(strings.Fields(s.Role+" "+s.Zone+" "+s.Note), " "))
 		}
 		w.say("generation %d can lose %d", summary.Generation.Number, summary.CanLose)
-		for _, warning := range summary.Warnings {
+		for _, warning := range slices.Concat(summary.Warnings, summary.HeldBack) {
 			w.say("%s", warning)
 		}
 	},
@@ -115,7 +115,10 @@ var hostChanges = map[string]func(*World, *host){
 	"deafen": func(_ *World, h *host) { h.deaf = true },
 	"mend":   func(_ *World, h *host) { h.wiring = wiring{} },
 
-	"wipe":   atRest(func(d *disk) { *d = blankDisk() }),
+	"wipe": func(w *World, h *host) {
+		h.pauses, h.pausedUntil = nil, time.Time{}
+		atRest(func(d *disk) { *d = blankDisk() })(w, h)
+	},
 	"damage": atRest(func(d *disk) { d.damage() }),
 	// shred is damage after which not even the ID and the membership can be read.
 	"shred":   atRest(func(d *disk) { d.damage(); d.id, d.last, d.applied = 0, noEntry, noEntry }),
@@ -190,10 +193,24 @@ var worldChanges = map[string]func(*World, []string){
 	// skew HOST OFFSET sets a host's clock, and restarts it. A running process goes by its monotonic clock.
 	"skew": func(w *World, args []string) {
 		h := w.host(args[0])
-		if h.skew = duration(args[1]); h.up {
+		if h.skew, h.pausedUntil = duration(args[1]), (time.Time{}); h.up {
 			w.boot(h)
 		}
 	},
+	// zone NAME HOST... and leader-zone NAME HOST... set those flags.
+	"zone": func(w *World, args []string) {
+		for _, name := range args[1:] {
+			w.host(name).zone = args[0]
+		}
+	},
+	"leader-zone": func(w *World, args []string) {
+		for _, name := range args[1:] {
+			w.host(name).leaderZone = args[0]
+		}
+	},
+	// pause HOST TIME is `autoetcd pause --for TIME --member HOST`.
+	"pause":  func(w *World, args []string) { w.pause(w.host(args[0]), duration(args[1])) },
+	"resume": func(w *World, args []string) { w.pause(w.host(args[0]), 0) },
 	// token HOST TOKEN sets --initial-cluster-token.
 	"token": func(w *World, args []string) { w.host(args[0]).token = args[1] },
 	// room HOST DATABASE FITS ASIDE gives a host's disk these MiB.

@@ -19,6 +19,8 @@ type volume struct {
 	swapped bool
 	full    bool
 	room    *model.Room
+	// pauses outlast all but a wipe.
+	pauses []model.StoredPause
 	// staged is what the source of a Rebuild has written.
 	staged *staged
 }
@@ -35,6 +37,7 @@ type disk struct {
 	advertised   []string
 	moved        bool
 	removals     []model.Removal
+	joinedBeside []model.ID
 	space        model.Space
 	// live is what a compaction cannot free.
 	live                  int64
@@ -78,7 +81,7 @@ func (d fakeDisk) Inspect() (model.Contents, error) {
 		Disk: disk.state, ID: disk.id, Promise: disk.promise, LogIsCut: disk.cutLog, Auth: disk.auth,
 		Record: model.Record{
 			Generation: disk.generation, Retired: disk.retired, MinCAVersion: disk.minCAVersion, Left: disk.left,
-			Advertised: disk.advertised, Moved: disk.moved, Removals: disk.removals,
+			Advertised: disk.advertised, Moved: disk.moved, Removals: disk.removals, JoinedBeside: disk.joinedBeside,
 		},
 		Members: disk.applied.members, Removed: disk.applied.removed, Position: disk.last.position(),
 	}
@@ -127,7 +130,7 @@ func (d fakeDisk) SaveRecord(record model.Record) error {
 
 func (d *disk) setRecord(record model.Record) {
 	d.generation, d.retired, d.minCAVersion, d.left = record.Generation, record.Retired, record.MinCAVersion, record.Left
-	d.advertised, d.moved, d.removals = record.Advertised, record.Moved, record.Removals
+	d.advertised, d.moved, d.removals, d.joinedBeside = record.Advertised, record.Moved, record.Removals, record.JoinedBeside
 }
 
 func (d fakeDisk) SavePromise(promise model.Promise) error {
@@ -145,6 +148,17 @@ func (d fakeDisk) DropPromise() error {
 	}
 	return nil
 }
+
+func (d fakeDisk) SavePauses(pauses []model.StoredPause) error {
+	if d.full {
+		return errFull
+	}
+	d.pauses, d.hasNews = pauses, true
+	d.world.changed()
+	return nil
+}
+
+func (d fakeDisk) Pauses() ([]model.StoredPause, error) { return d.pauses, nil }
 
 func (d fakeDisk) Create(id model.ID, voters []model.Member, record model.Record) error {
 	if err := d.write(); err != nil {

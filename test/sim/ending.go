@@ -20,6 +20,11 @@ const (
 // end stops the faults. The hosts must then heal, or truly need a person, who heals them by doing as they say.
 func (w *World) end() {
 	w.stopFaults()
+	// A pause ends by itself. A host whose clock was set back may count it from its restart.
+	if w.Tally["pauses asked"] > 0 {
+		w.settle()
+		w.pass(longestPause + time.Minute)
+	}
 	for remedies := 0; !w.heals(); remedies++ {
 		if !w.needsPerson() {
 			violated(liveness, "nothing needs a person, but %s", w.complaints())
@@ -29,6 +34,9 @@ func (w *World) end() {
 		}
 	}
 	leader := w.find(func(h *host) bool { return h.leads })
+	if leader != nil {
+		w.checkSpread(leader)
+	}
 	for _, h := range w.hosts {
 		if leader != nil && h.up && h.disk.holdsData() && h.disk.last.writes&w.truth.owed&^leader.disk.last.writes != 0 {
 			violated("7", "%s holds an acknowledged write that the healthy cluster lacks", h.name)

@@ -44,6 +44,8 @@ type step struct {
 	decision *plan.Decision
 	// roster is the host's at that moment.
 	roster []string
+	// paused means that the host had confirmed a pause at that moment.
+	paused bool
 	// misled means that the host would have decided otherwise, had it known how things stand now.
 	misled bool
 	// yield pauses a slow step. resume goes on with it, and kill ends it.
@@ -74,7 +76,7 @@ func (w *World) boot(h *host) {
 	}
 	settings := agent.Settings{
 		Address: h.address, Name: h.name, PeerURLs: urlsOf(h.address), Advertised: urlsOf(h.address), Roster: h, Policy: w.policy,
-		JoinOnly: h.joinOnly, Token: h.token, CalledAs: "run",
+		JoinOnly: h.joinOnly, Token: h.token, CalledAs: "run", Zone: h.zone, LeaderZone: h.leaderZone,
 	}
 	if h.calledAsEtcd {
 		settings.CalledAs, settings.Policy.RecoverAfter, settings.KeepsHistory = "etcd", 0, true
@@ -130,7 +132,9 @@ func (h *host) follow(o plan.Observation, decision plan.Decision) {
 		violated("12", "%s decided without a state or a reason: %+v", h.name, decision)
 	}
 	w.checkStepAside(h, decision.StepAside)
-	reported := func(d plan.Decision) [3]model.ID { return [...]model.ID{d.LockHolder, d.Replacing.Member, d.Joins} }
+	reported := func(d plan.Decision) plan.Decision {
+		return plan.Decision{LockHolder: d.LockHolder, Replacing: d.Replacing, Joins: d.Joins, HeldBack: d.HeldBack}
+	}
 	if h.decidedAt = w.version; reported(decision) != reported(h.decision) || !o.CalledAll && !h.stale() {
 		h.hasNews = true
 		w.changed()
@@ -140,7 +144,7 @@ func (h *host) follow(o plan.Observation, decision plan.Decision) {
 	}
 	h.decision = decision
 	if h.step.begun && h.step.decision == nil {
-		h.step.decision, h.step.roster = &decision, o.Self.Roster
+		h.step.decision, h.step.roster, h.step.paused = &decision, o.Self.Roster, w.now.Before(h.pausedUntil) && o.Self.Promise == nil
 		// A gated action is decided again on fresh answers, so stale ones are no excuse for it.
 		h.step.misled = h.stale() && decision.Action != nil && !plan.IsGated(o.Self, decision.Action) && h.wouldNotDo(o, decision.Action)
 	}
@@ -223,7 +227,7 @@ func (h *host) slowStep(yield func(struct{}) bool) {
 }
 
 func (w *World) conclude(h *host) (action plan.Action, misled bool) {
-	outcome, misled := h.outcome, h.step.misled
+	outcome, misled, began := h.outcome, h.step.misled, h.step.paused
 	h.step = step{}
 	if errors.Is(outcome.Failure, plan.ErrNoEvidence) {
 		w.checkRefusal(h, outcome)
@@ -249,6 +253,7 @@ func (w *World) conclude(h *host) (action plan.Action, misled bool) {
 		w.changed()
 		return nil, false
 	}
+	w.checkPause(h, outcome.Action, began)
 	if _, lock := outcome.Action.(plan.AcquireLock); lock {
 		w.checkLock(h, misled)
 	}

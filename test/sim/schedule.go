@@ -21,14 +21,17 @@ type Outcome struct {
 // schedule writes a script line by line, as its world plays it.
 type schedule struct {
 	*rand.Rand
-	world  *World
-	names  []string
-	script []string
+	// operator decides on zones and pauses, so that a seed's faults are the same with and without them.
+	operator *rand.Rand
+	pauses   bool
+	world    *World
+	names    []string
+	script   []string
 }
 
 // Explore makes up the schedule of a seed, and plays it.
 func Explore(seed uint64) Outcome {
-	s := &schedule{Rand: rand.New(rand.NewPCG(seed, 0)), world: NewWorld()}
+	s := &schedule{Rand: rand.New(rand.NewPCG(seed, 0)), operator: rand.New(rand.NewPCG(seed, 1)), world: NewWorld()}
 	faults := 2 + s.IntN(9)
 	err := catch(func() {
 		// Each schedule has only a few kinds of fault, so that they pile up rather than undo each other.
@@ -38,6 +41,7 @@ func Explore(seed uint64) Outcome {
 		}
 		s.setUp(slices.ContainsFunc(kinds, func(kind faultKind) bool { return kind.needsHashChecks }))
 		for range faults {
+			s.pauseOrResume()
 			s.setScene()
 			pick(s, kinds...).strike(s)
 			s.goOn()
@@ -108,6 +112,7 @@ func (s *schedule) setUp(hashChecks bool) {
 		s.do("own-store", everyone)
 	}
 	s.do("hosts", everyone)
+	s.setZones()
 	if kind := pick(s, model.Listed, model.Listed, model.Ordinals, model.Nodes); kind != model.Listed {
 		s.do("kubernetes", string(kind), strings.Join(first, " "))
 	} else {
@@ -122,6 +127,34 @@ func (s *schedule) setUp(hashChecks bool) {
 	} else {
 		s.do("settle")
 		s.write()
+	}
+}
+
+// setZones fills the zones in the order of the names, which is the order in which hosts join, so that swaps are due.
+func (s *schedule) setZones() {
+	if s.pauses = s.operator.IntN(6) == 0; s.operator.IntN(3) > 0 {
+		return
+	}
+	zones := 2 + s.operator.IntN(2)
+	for i, name := range s.names {
+		s.do("zone", fmt.Sprint("z", i*zones/len(s.names)), name)
+	}
+	if s.operator.IntN(3) == 0 {
+		s.do("leader-zone", "z1", strings.Join(s.names, " "))
+	}
+}
+
+func (s *schedule) pauseOrResume() {
+	if !s.pauses {
+		return
+	}
+	switch name := s.names[s.operator.IntN(len(s.names))]; s.operator.IntN(6) {
+	case 0:
+		s.do("pause", name, longestPause.String())
+	case 1:
+		s.do("pause", name, "5m")
+	case 2:
+		s.do("resume", name)
 	}
 }
 

@@ -55,7 +55,7 @@ func TestSchedules(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d schedules from seed %d, %d faults, and these counts: %v", min(played.Load(), *schedules), *firstSeed, faults, tally)
-	for _, action := range []string{"WriteSeed", "Abort", "SetAside", "Remove", "Promote", "UpdateMember", "Retire", "MarkCorrupt", "Defragment", "TransferLeadership", "gate refusals", "request done", "request refused", "request unknown"} {
+	for _, action := range []string{"WriteSeed", "Abort", "SetAside", "Remove", "Promote", "UpdateMember", "Retire", "MarkCorrupt", "Defragment", "TransferLeadership", "gate refusals", "zone swaps", "pauses asked", "request done", "request refused", "request unknown"} {
 		if tally[action] == 0 && !t.Failed() && *schedules >= 1000 {
 			t.Errorf("no schedule came to %s", action)
 		}

@@ -59,6 +59,8 @@ type host struct {
 	caVersions []string
 	rotations  int
 	oldClients bool
+	// pausedUntil is the true end of a pause that it has confirmed to an operator.
+	pausedUntil time.Time
 	// prompts are the requests whose operators have yet to answer.
 	prompts []model.Request
 	process
@@ -66,8 +68,8 @@ type host struct {
 
 // flags take effect at the next start.
 type flags struct {
-	joinOnly, calledAsEtcd bool
-	token                  string
+	joinOnly, calledAsEtcd  bool
+	token, zone, leaderZone string
 }
 
 // NewWorld returns a world without hosts. A script makes one by naming it.

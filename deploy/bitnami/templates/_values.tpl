@@ -7,6 +7,7 @@
 fullnameOverride: {{ quote $name }}
 replicas: {{ int .Values.replicaCount }}
 maxVoters: 256
+zoneFromNode: false
 image: {{ omit .Values.image "pullSecrets" "debug" | toJson }}
 imagePullSecrets: {{ .Values.image.pullSecrets | default list | toJson }}
 {{- $labels := dict "app.kubernetes.io/name" (.Values.nameOverride | default .Chart.Name) "app.kubernetes.io/instance" .Release.Name "app.kubernetes.io/component" "etcd" }}

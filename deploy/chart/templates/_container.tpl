@@ -54,6 +54,9 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
 {{- if .Values.tls.clients.serverOnly -}}
   {{- $_ := set $env "AUTOETCD_SERVER_ONLY_TLS" "true" -}}
 {{- end -}}
+{{- with .Values.leaderZone -}}
+  {{- $_ := set $env "AUTOETCD_LEADER_ZONE" . -}}
+{{- end -}}
 {{- if .Values.enableV2 -}}
   {{- $_ := set $env "AUTOETCD_ENABLE_V2" "true" -}}
 {{- end -}}
@@ -79,6 +82,13 @@ TMPDIR is on the data volume, since an emptyDir would block `kubectl drain`. */}
   valueFrom:
     fieldRef:
       fieldPath: metadata.labels['controller-revision-hash']
+{{- $zone := ternary "AUTOETCD_KUBE_NODE" "AUTOETCD_ZONE" (not (not .Values.zoneFromNode)) }}
+{{- if not (hasKey $given $zone) }}
+- name: {{ $zone }}
+  valueFrom:
+    fieldRef:
+      fieldPath: {{ if .Values.zoneFromNode }}spec.nodeName{{ else }}metadata.labels['topology.kubernetes.io/zone']{{ end }}
+{{- end }}
 {{- end }}
 {{- range $name, $value := $env }}
 {{- if not (hasKey $given $name) }}

@@ -49,10 +49,10 @@ subjects:
   - kind: ServiceAccount
     name: {{ quote $name }}
     namespace: {{ quote $namespace }}
-{{- if eq .Values.kind "DaemonSet" }}
+{{- if or (eq .Values.kind "DaemonSet") .Values.zoneFromNode }}
 {{- $clusterWide := printf "autoetcd:%s:%s" $namespace $name }}
 ---
-# The roster is the Nodes that the DaemonSet selects, whose names cannot be known here.
+# The Nodes give the zones, and a DaemonSet its roster. Their names cannot be known here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -62,7 +62,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list]
+    verbs: [{{ ternary "list" "get" (eq .Values.kind "DaemonSet") }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -74,3 +74,13 @@ func (c *Client) Retire(ctx context.Context, address, target string, confirm boo
 func (c *Client) BackupNow(ctx context.Context, address string) (int64, error) {
 	return call[int64](ctx, c, address, backupPath, backupRequest{})
 }
+
+// Pause holds back every unasked change for so long, or with zero ends that.
+func (c *Client) Pause(ctx context.Context, address string, length time.Duration) (model.PauseOutcome, error) {
+	return call[model.PauseOutcome](ctx, c, address, pausePath, length)
+}
+
+// Usage has a member count its keys, which takes the longer the busier it is.
+func (c *Client) Usage(ctx context.Context, address string, query model.UsageQuery) (model.Usage, error) {
+	return call[model.Usage](ctx, c, address, usagePath, query)
+}

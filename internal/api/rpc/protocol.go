@@ -25,6 +25,8 @@ const (
 	uploadPath      = "/autoetcd/v1/upload"
 	requestPath     = "/autoetcd/v1/request"
 	backupPath      = "/autoetcd/v1/backup"
+	pausePath       = "/autoetcd/v1/pause"
+	usagePath       = "/autoetcd/v1/usage"
 	holdPath        = "/autoetcd/v1/hold"
 	listAsidePath   = "/autoetcd/v1/set-aside/list"
 	deleteAsidePath = "/autoetcd/v1/set-aside/delete"
@@ -60,6 +62,9 @@ func validate(g model.Message) error {
 	}
 	if len(g.Decisions) > model.MaxDecisions {
 		return fmt.Errorf("it lists more than %d decisions", model.MaxDecisions)
+	}
+	if len(r.Pauses) > model.MaxPauses {
+		return fmt.Errorf("it lists more than %d pauses", model.MaxPauses)
 	}
 	for _, address := range append([]string{r.Address}, g.Reaches...) {
 		if canonical, err := roster.ParseAddress(address, 1); err != nil || canonical != address {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
@@ -24,6 +25,7 @@ type Agent interface {
 	Preview(ctx context.Context, command model.Command) (model.Preview, error)
 	FindRetiree(ctx context.Context, target string) (model.Member, error)
 	Retire(ctx context.Context, m model.Member) error
+	Pause(ctx context.Context, length time.Duration) (model.PauseOutcome, error)
 }
 
 // Host is all else that the routes use.
@@ -40,6 +42,7 @@ type Host interface {
 	ReceiveUpload(snapshot io.Reader) (string, error)
 	CarryOut(ctx context.Context, request model.Request) (model.Outcome, error)
 	BackupNow(ctx context.Context, forwarded bool) (revision int64, err error)
+	Usage(ctx context.Context, query model.UsageQuery) (model.Usage, error)
 	ListAside() []Aside
 	DeleteAside(name string) error
 }
@@ -98,6 +101,10 @@ func (s *Server) Handler() http.Handler {
 	})))
 
 	post(retirePath, s.forRoot(answer(s, s.retire)))
+	post(pausePath, s.forRoot(answer(s, func(ctx context.Context, length time.Duration) (model.PauseOutcome, error) {
+		return s.agent.Pause(ctx, length)
+	})))
+	post(usagePath, s.forRoot(answer(s, s.host.Usage)))
 	post(previewPath, s.forRoot(answer(s, s.preview)))
 	post(requestPath, s.forRoot(answer(s, s.host.CarryOut)))
 	post(uploadPath, s.forRoot(http.HandlerFunc(s.receiveUpload)))

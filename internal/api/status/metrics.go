@@ -112,6 +112,7 @@ func (g gauges) addHost(s Status) {
 	for _, name := range states {
 		state(oneIf(name == s.State), name)
 	}
+	g.set("paused", "1 while an operator's pause holds back unasked changes.", oneIf(!s.PausedUntil.IsZero()))
 	g.set("warnings", "Warnings in this host's status.", float64(len(s.Warnings)))
 	g.set("action_failing", "1 while this host retries an action that failed.", oneIf(s.retriesFailedAction()))
 }

@@ -66,12 +66,22 @@ func (v *view) heading(title string) {
 }
 
 func (v *view) verdict(s Status) {
-	v.line(span{s.State, bold + ";" + stateStyle(s.State)}, span{text: margin(s)})
+	headline := []span{{s.State, bold + ";" + stateStyle(s.State)}, {text: margin(s)}}
+	if s.Backup != nil && s.Backup.Problem != "" {
+		headline = append(headline, span{"; the backup has a problem", bold + ";" + red})
+	}
+	v.line(headline...)
 	if s.Reason != "" {
 		v.line(span{text: s.Reason})
 	}
 	if s.Next != "" {
 		v.line(span{"Next: ", bold}, span{text: s.Next})
+	}
+	if !s.PausedUntil.IsZero() {
+		v.line(span{"Paused", bold + ";" + yellow}, plain(" until %s; `autoetcd resume` ends it sooner", stamp(s.PausedUntil)))
+	}
+	for _, step := range s.HeldBack {
+		v.line(plain("  held back: %s", step))
 	}
 	v.line()
 	about := "Cluster " + s.Cluster
@@ -122,7 +132,7 @@ func (v *view) members(members []Member) {
 		return
 	}
 	rows := make([][]span, 1)
-	for _, title := range []string{"NAME", "ADDRESS", "ROLE", "LAG", "VERSION", "SIZE", "HEALTH"} {
+	for _, title := range []string{"NAME", "ADDRESS", "ZONE", "ROLE", "LAG", "VERSION", "SIZE", "HEALTH"} {
 		rows[0] = append(rows[0], span{title, bold})
 	}
 	for _, m := range members {
@@ -134,10 +144,15 @@ func (v *view) members(members []Member) {
 			health.text += ": " + m.Note
 		}
 		var row []span
-		for _, text := range []string{m.Name, m.Address, m.Role, lag(m), m.Version, size(m)} {
+		for _, text := range []string{m.Name, m.Address, m.Zone, m.Role, lag(m), m.Version, size(m)} {
 			row = append(row, span{text: cmp.Or(text, "-")})
 		}
 		rows = append(rows, append(row, health))
+	}
+	if !slices.ContainsFunc(members, func(m Member) bool { return m.Zone != "" }) {
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], 2, 3)
+		}
 	}
 	v.line()
 	v.table(rows)

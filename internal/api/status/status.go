@@ -65,6 +65,12 @@ type Status struct {
 	RequestID string `json:"request_id,omitempty"`
 	// MayHaveLost says where this generation began, if it was rebuilt automatically.
 	MayHaveLost string `json:"may_have_lost,omitempty"`
+	// PausedUntil is by this host's clock. HeldBack are the steps that wait for it, each host's next.
+	PausedUntil time.Time `json:"paused_until,omitzero"`
+	HeldBack    []string  `json:"held_back,omitempty"`
+	LeaderZone  string    `json:"leader_zone,omitempty"`
+	// AdminFlags are what a command on this host needs to reach this member, besides --member.
+	AdminFlags []string `json:"admin_flags,omitempty"`
 	// Roster is the addresses that this host has been told of.
 	Roster []string `json:"roster,omitempty"`
 	// Decisions are those of every host that has been heard, oldest first.
@@ -95,6 +101,9 @@ type Member struct {
 	Lag *uint64 `json:"lag"`
 	// Cause is one of Causes, if that has been seen to be wrong with it.
 	Cause string `json:"cause,omitempty"`
+	Zone  string `json:"zone,omitempty"`
+	// StatusURL is its status page, if it has one that other hosts can reach.
+	StatusURL string `json:"status_url,omitempty"`
 }
 
 // Certificate is one that the host presents or trusts.

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // ErrCompacted means that changes were asked for which etcd no longer has.
@@ -33,6 +34,27 @@ func (c Change) Key() []byte {
 func ChangeAt(key, data []byte) Change {
 	at := mvcc.BytesToRev(key)
 	return Change{Revision: at.Main, Sub: at.Sub, Deleted: mvcc.IsTombstone(key), Data: data}
+}
+
+// Sizes returns the change's key, and the length of its value. Unlike decoding Data, it copies neither.
+func (c Change) Sizes() (key []byte, valueSize int) {
+	const keyField, valueField = 1, 5
+	for data := c.Data; len(data) > 0; {
+		field, kind, length := protowire.ConsumeField(data)
+		if length < 0 {
+			break
+		}
+		if kind == protowire.BytesType {
+			switch content, _ := protowire.ConsumeBytes(data[protowire.SizeTag(field):]); field {
+			case keyField:
+				key = content
+			case valueField:
+				valueSize = len(content)
+			}
+		}
+		data = data[length:]
+	}
+	return key, valueSize
 }
 
 // setSum hashes distinct entries in any order.

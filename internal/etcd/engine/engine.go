@@ -38,6 +38,9 @@ type Engine struct {
 	inFlight inFlight
 	memory   memoryGuard
 	pace     pace
+	marks    marks
+	// counting has a value while Usage runs, so that several cost clients no more than one.
+	counting chan struct{}
 
 	probes                         *http.ServeMux
 	ready, unannounced, defragging atomic.Bool
@@ -62,7 +65,7 @@ type Engine struct {
 func Start(ports *server.Ports, config embed.Config, name string, declared func() model.DeclaredUsers, changed func()) (*Engine, error) {
 	e := &Engine{
 		changed: changed, declared: declared, readDue: make(chan struct{}, 1), measureDue: make(chan struct{}, 1),
-		started: make(chan struct{}), stopping: make(chan struct{}), routes: map[model.ID]route{},
+		started: make(chan struct{}), stopping: make(chan struct{}), routes: map[model.ID]route{}, counting: make(chan struct{}, 1),
 	}
 	e.inFlight.newEpoch()
 	e.measured.Store(&measurement{})
@@ -85,6 +88,7 @@ func Start(ports *server.Ports, config embed.Config, name string, declared func(
 	e.probes = http.NewServeMux()
 	etcdhttp.HandleHealth(e.server.Logger(), e.probes, e.server)
 	e.allowCheckpoints()
+	e.marks.note(e.server.KV().Rev())
 	close(e.started)
 	go e.campaignOnceLinked()
 	go e.watchTraffic()

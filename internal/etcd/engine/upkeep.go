@@ -31,6 +31,7 @@ type measurement struct {
 func (e *Engine) trackSpace() {
 	for {
 		e.whileOpen(e.measure)
+		e.whileOpen(func() { e.marks.note(e.server.KV().Rev()) })
 		pause := measureSeldom
 		if space := e.measured.Load().space; space.Quota > 0 && space.InUse > space.Quota/3 {
 			pause = measureOften

@@ -5,6 +5,8 @@ import { fetchStatus } from "./status.js";
 import { title, view } from "./view.js";
 
 const pollMilliseconds = 1000;
+// A member answers well within this time, even while it waits for one that does not.
+const lateMilliseconds = 1000;
 const copiedMilliseconds = 2000;
 
 /** @type {import("./view.js").Knowledge} */
@@ -19,6 +21,10 @@ function draw() {
 }
 
 async function poll() {
+  const late = setTimeout(() => {
+    known.problem ||= "Its answer is late.";
+    draw();
+  }, lateMilliseconds);
   try {
     known.status = await fetchStatus();
     known.problem = "";
@@ -26,6 +32,7 @@ async function poll() {
   } catch (error) {
     known.problem = error.message;
   }
+  clearTimeout(late);
   setTimeout(poll, pollMilliseconds);
   draw();
 }

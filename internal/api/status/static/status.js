@@ -22,6 +22,10 @@
  * @property {Decision[]} decisions
  * @property {{name: string, expires: string, renews: boolean}[]} certificates
  * @property {string} time
+ * @property {string} [paused_until]
+ * @property {string[]} [held_back]
+ * @property {string} [leader_zone]
+ * @property {string[]} [admin_flags]
  */
 
 /**
@@ -38,6 +42,8 @@
  * @property {string} version
  * @property {number} revision
  * @property {number | null} lag
+ * @property {string} [zone]
+ * @property {string} [status_url]
  */
 
 /** @typedef {{address: string, time: string, action: string, reason: string, error: string}} Decision */
@@ -62,9 +68,9 @@ export async function fetchStatus() {
   return status;
 }
 
-/** @type {(state: string) => Tone} */
-export function stateTone(state) {
-  if (state === "healthy") return "good";
+/** @type {(status: Status) => Tone} */
+export function statusTone({ state, backup, paused_until: paused }) {
+  if (state === "healthy" && !backup?.problem && !paused) return "good";
   return ["no-quorum", "conflict", "damaged"].includes(state) ? "bad" : "warn";
 }
 

@@ -1,9 +1,10 @@
 // What the page shows, as a function of what it knows.
 
+import { runnable } from "./commands.js";
 import { html, svg } from "./dom.js";
 import { ago, bytes, capitalize, count, duration, number, stamp } from "./format.js";
 import { badge, ring } from "./ring.js";
-import { memberTone, secondsSince, stateTone } from "./status.js";
+import { memberTone, secondsSince, statusTone } from "./status.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Decision, Member, Status } from "./status.js" */
@@ -29,18 +30,18 @@ export function title({ status, problem }) {
 
 /** @param {Knowledge} known */
 export function view(known) {
-  const { status, problem, unfolded, copied } = known;
+  const { status, problem, unfolded } = known;
   return html("div", {},
     masthead(known),
     problem && staleNotice(known),
     status && html("main", { class: problem ? "stale" : "" },
       verdict(known),
       status.warnings.length > 0 && card("warnings", "Warnings",
-        html("ul", {}, status.warnings.map((text) => html("li", { "data-key": text }, prose(text, copied))))),
+        html("ul", {}, status.warnings.map((text) => html("li", { "data-key": text }, prose(text, known))))),
       status.members.length > 0 && members(status, unfolded),
       html("div", { class: "columns" },
         decisions(status, unfolded),
-        html("div", { class: "stack" }, setAside(status), backup(status), certificates(status)),
+        html("div", { class: "stack" }, setAside(status), !status.backup && backupOff(), certificates(status)),
       ),
     ),
     status && footer(status),
@@ -57,20 +58,21 @@ function masthead({ status, problem, staleSeconds }) {
 }
 
 /** @param {Knowledge} known */
-function staleNotice({ status, problem, copied }) {
-  const other = status?.members.find((m) => m.healthy && m.address !== status.address);
+function staleNotice({ status, problem }) {
+  const others = status?.members.filter((m) => m.address !== status.address && /^https?:\/\//.test(m.status_url)) ?? [];
   return html("div", { id: "stale", class: "card bad", role: "alert" },
     html("strong", {}, "This member does not answer"),
-    html("p", {}, problem, status && ` What follows was true at ${stamp(status.time)} and may be wrong now.`, " The page keeps trying."),
-    other && html("p", {}, "Ask another member: ", command(`autoetcd status --member ${other.address}`, copied)),
+    html("p", {}, problem, status && ` What follows was true at ${stamp(status.time)}.`, " The page keeps trying."),
+    others.length > 0 && html("p", { class: "others" }, "Ask another: ", others.map((m) => html("a", { href: m.status_url }, m.name || m.address))),
   );
 }
 
 /** @param {Knowledge} known */
-function verdict({ status, problem, copied }) {
-  const tone = stateTone(status.state);
+function verdict(known) {
+  const { status, problem } = known;
+  const tone = statusTone(status);
   const latest = status.decisions.at(-1);
-  const next = status.next || (status.state === "healthy" && (status.warnings.length > 0 ? "read the warnings below" : "nothing to do"));
+  const next = status.next || (status.state === "healthy" && nextWhileHealthy(status));
   return html("section", { id: "verdict", class: `card ${tone}` },
     html("div", {},
       html("div", { class: "headline", role: "status" },
@@ -80,9 +82,11 @@ function verdict({ status, problem, copied }) {
           html("p", { id: "margin" }, margin(status))),
       ),
       html("dl", {},
-        fact("reason", "Why", prose(status.reason, copied)),
+        fact("reason", "Why", prose(status.reason, known)),
+        status.backup && fact("backup", "Backup", backup(status.backup)),
+        status.paused_until && fact("pause", "Paused", pause(known)),
         latest && fact("latest", "Last step", latest.action, latest.error && " (failed)", " ", aside(age(status, latest.time))),
-        next && fact("next", "Next", prose(next, copied)),
+        next && fact("next", "Next", prose(next, known)),
       ),
     ),
     ring(status.members),
@@ -90,7 +94,24 @@ function verdict({ status, problem, copied }) {
 }
 
 /** @param {Status} status */
-const stateName = (status) => capitalize(status.state.replace("-", " "));
+function nextWhileHealthy({ backup, warnings }) {
+  if (backup?.problem) return "mend the backup";
+  return warnings.length > 0 ? "read the warnings below" : "nothing to do";
+}
+
+/** @param {Status} status */
+function stateName({ state, backup, paused_until: paused }) {
+  return [capitalize(state.replace("-", " ")), backup?.problem && "backup failing", paused && "paused"].filter(Boolean).join(", ");
+}
+
+/** @param {Knowledge} known */
+function pause(known) {
+  const { status } = known;
+  return [
+    `for another ${duration(Math.max(0, -secondsSince(status, status.paused_until)))}, or until `, command("autoetcd resume", known),
+    status.held_back?.map((step) => detail(`Held back: ${step}`)),
+  ];
+}
 
 /** @param {Status} status */
 function margin({ state, can_lose: canLose }) {
@@ -104,22 +125,25 @@ const fact = (id, term, ...value) => html("div", { id }, html("dt", {}, term), h
 
 /**
  * Advice has its commands between backticks.
- * @type {(text: string, copied: string) => Child}
+ * @type {(text: string, known: Knowledge) => Child}
  */
-const prose = (text, copied) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? command(part, copied) : part));
+const prose = (text, known) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? command(part, known) : part));
 
-/** @type {(text: string, copied: string) => Element} */
-function command(text, copied) {
+/** @type {(named: string, known: Knowledge) => Element} */
+function command(named, { status, copied }) {
+  const text = runnable(named, status);
+  if (!text) return html("code", {}, named);
+  const label = text === copied ? "Copied" : "Copy";
   return html("span", { class: "command", "data-key": text },
     html("code", {}, text),
-    html("button", { "data-copy": text, "aria-label": `${text === copied ? "Copied" : "Copy"} ${text}`, "data-label": text === copied ? "Copied" : "Copy" }));
+    html("button", { "data-copy": text, "aria-label": `${label} ${text}`, "data-label": label }));
 }
 
 /** @type {(status: Status, unfolded: Set<string>) => Element} */
 function members(status, unfolded) {
   const inRaft = status.members.filter((m) => m.role !== "spare");
   const [shown, button] = fold("members", status.members, inRaft.length + shownSpares, unfolded);
-  const rows = shown.map((member) => [member, Object.entries(memberCells(member))]);
+  const rows = shown.map((member) => [member, Object.entries(memberCells(member, status))]);
   return card("members", "Members",
     html("table", {},
       html("thead", {}, html("tr", {}, ["Member", ...rows[0][1].map(([heading]) => heading)].map((heading) => html("th", { scope: "col" }, heading)))),
@@ -129,9 +153,11 @@ function members(status, unfolded) {
     button);
 }
 
-/** @type {(member: Member) => Record<string, Child>} */
-function memberCells(member) {
+/** @type {(member: Member, status: Status) => Record<string, Child>} */
+function memberCells(member, status) {
+  const zone = member.zone && [member.zone, member.zone === status.leader_zone && detail("preferred for the leader")];
   return {
+    ...(status.members.some((m) => m.zone) && { Zone: zone }),
     Role: [member.role, member.id && detail(member.id)],
     Health: html("span", { class: `dot ${memberTone(member)}` }, member.note || (member.healthy ? "healthy" : "unhealthy")),
     Lag: member.lag !== null && [member.lag ? count(member.lag, "entry", "entries") : "none", member.revision > 0 && detail(`revision ${number(member.revision)}`)],
@@ -171,13 +197,14 @@ function setAside(status) {
     html("li", { "data-key": copy.path }, html("code", {}, copy.path), html("p", {}, copy.reason), detail(`${bytes(copy.bytes)}, `, age(status, copy.time))))));
 }
 
-/** @param {Status} status */
-function backup({ backup }) {
-  if (!backup) return card("backup", "Backup", aside("Off. ", html("code", {}, "--backup"), " turns it on."));
-  if (backup.problem) return card("backup", "Backup", html("b", { class: "toned warn" }, "Has a problem"), aside(backup.problem));
-  if (backup.revision === 0) return card("backup", "Backup", html("b", { class: "toned warn" }, "None yet"));
-  const encryption = typeof backup.encrypted === "boolean" ? `, ${backup.encrypted ? "" : "not "}encrypted` : "";
-  return card("backup", "Backup", html("b", {}, backup.age_seconds < 1 ? "Up to date" : `${duration(backup.age_seconds)} old`), detail(`to revision ${number(backup.revision)}${encryption}`));
+/** @type {() => Element} */
+const backupOff = () => card("backup", "Backup", aside("Off. ", html("code", {}, "--backup"), " turns it on."));
+
+/** @param {NonNullable<Status["backup"]>} backup */
+function backup({ revision, age_seconds: seconds, encrypted, problem }) {
+  const encryption = typeof encrypted === "boolean" ? `, ${encrypted ? "" : "not "}encrypted` : "";
+  const state = revision === 0 ? "none yet" : [seconds < 1 ? "up to date" : `${duration(seconds)} old`, aside(`, to revision ${number(revision)}${encryption}`)];
+  return [state, problem && html("p", { class: "toned bad" }, problem)];
 }
 
 /** @param {Status} status */
