@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -29,16 +28,15 @@ func newSetAsideCommand() *cobra.Command {
 		Example: "  autoetcd set-aside\n  autoetcd set-aside --delete 20260102T150405.000000Z --member 10.0.0.1 --insecure",
 		Args:    takes(),
 	}
-	member, consent, flags := newTarget(cmd), newConsent(cmd), cmd.Flags()
-	format := flags.StringP("output", "o", "text", "the `format` of the list: text or json")
+	member, consent, wantsJSON, flags := newTarget(cmd), newConsent(cmd), offerJSON(cmd), cmd.Flags()
 	name := flags.String("delete", "", "delete for good the copy of this `name`")
 	_ = flags.SetAnnotation("delete", noVariable, []string{"true"}) // the flag exists
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		asJSON := strings.EqualFold(*format, "json")
+		asJSON, err := wantsJSON()
 		switch {
-		case !asJSON && !strings.EqualFold(*format, "text"):
-			return misuse(cmd, "--output is text or json, not %q", *format)
+		case err != nil:
+			return err
 		case flags.Changed("delete") && strings.TrimSpace(*name) == "":
 			return misuse(cmd, "--delete names no copy")
 		}
@@ -54,9 +52,7 @@ func newSetAsideCommand() *cobra.Command {
 		case *name != "":
 			return deleteAside(cmd, member, consent, copies, strings.TrimSpace(*name))
 		case asJSON:
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(copies)
+			return printJSON(cmd.OutOrStdout(), copies)
 		case len(copies) == 0:
 			fmt.Fprintf(cmd.OutOrStdout(), "%s has no set-aside data.\n", member.address)
 			return nil

@@ -21,9 +21,14 @@ func promises(c *check) {
 	c.must(h.Disk.DropPromise())
 	c.expect(c.inspect(h).Promise == nil, "no promise", got)
 
+	c.must(h.Disk.SavePauses([]model.StoredPause{{ID: 9}}))
+	c.expect(c.inspect(h).Disk == model.Blank, "a disk that a pause leaves blank", got)
+
 	c.must(h.Backup.Create(c.Context(), first))
 	c.must(h.Disk.SavePromise(promiseOf(h, 2, first)))
 	c.must(h.Disk.Create(2, []model.Member{h.member(2)}, recordOf(first)))
+	pauses, err := h.Disk.Pauses()
+	c.expect(err == nil && len(pauses) == 1, "the pause, which an install keeps", pauses)
 	got = c.inspect(h)
 	c.expect(got.Disk == model.Intact && got.ID == 2 && got.Promise == nil, "member 2 with no promise", got)
 	c.expect(got.Record.Generation.Lineage == first.Lineage && got.Record.Generation.ClusterID == first.ClusterID, "the first generation", got)

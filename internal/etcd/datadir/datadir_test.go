@@ -149,6 +149,20 @@ func TestAVersion1PromiseStillBinds(t *testing.T) {
 	}
 }
 
+func TestAVersion1PauseOpensAndALaterOneIsRefused(t *testing.T) {
+	d := open(t, "")
+	const body = `,"body":[{"id":"9","from":"2026-01-01T00:00:00Z","until":"2026-01-01T02:00:00Z"}]}`
+	must(t, os.MkdirAll(filepath.Dir(d.pauses()), 0o700))
+	must(t, os.WriteFile(d.pauses(), []byte(`{"version":1`+body), 0o600))
+	if got, err := d.Pauses(); err != nil || len(got) != 1 || got[0].ID != 9 || got[0].Until.Sub(got[0].From).Hours() != 2 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	must(t, os.WriteFile(d.pauses(), []byte(`{"version":2`+body), 0o600))
+	if _, err := d.Pauses(); !errors.Is(err, files.ErrNewerFormat) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSetAsideKeepsAWholeDirectoryAndOthersFiles(t *testing.T) {
 	d := open(t, filepath.Join(t.TempDir(), "wal"))
 	notes := filepath.Join(d.path, "notes.txt")

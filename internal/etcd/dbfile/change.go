@@ -45,7 +45,8 @@ func (c Change) Sizes() (key []byte, valueSize int) {
 			break
 		}
 		if kind == protowire.BytesType {
-			switch content, _ := protowire.ConsumeBytes(data[protowire.SizeTag(field):]); field {
+			_, _, tagLength := protowire.ConsumeTag(data)
+			switch content, _ := protowire.ConsumeBytes(data[tagLength:]); field {
 			case keyField:
 				key = content
 			case valueField:
