@@ -121,6 +121,8 @@ test-upstream:
 vet:
 	go vet -tags $(TAGS) ./...
 
+# A cache that two checkouts share reports the other's paths, which no exception matches.
+lint: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/dist/lint-cache
 lint: vet
 	golangci-lint run
 
