@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 )
@@ -50,5 +51,17 @@ func TestAHostThatIsOffKeepsOneProblem(t *testing.T) {
 	}
 	if want := []string{slow, off, stopped, slow, off, ""}; !slices.Equal(slices.Compact(said), want) {
 		t.Errorf("it said %q, want %q", said, want)
+	}
+}
+
+func TestAMemberThatCannotCallThisHostIsCalledOftenEvenAtRest(t *testing.T) {
+	a := newStub("a", "b").agent(t)
+	a.peers.rest(true)
+	for want, reaches := range map[time.Duration][]string{restInterval: {"a", "c"}, CallInterval: {"c"}} {
+		a.Hear(&model.Message{Instance: 1, Report: model.Report{Address: "b", Ready: true}, Reaches: reaches})
+		a.peers.noteCall("b", "", &Answer{}, time.Now())
+		if got := a.peers.intervalFor(a.peers.peers[0]); got != want {
+			t.Errorf("one that reaches %q is called every %s, want %s", reaches, got, want)
+		}
 	}
 }

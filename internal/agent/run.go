@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/autoetcd/autoetcd/internal/model"
@@ -161,10 +162,11 @@ func (t *peerTracker) isAtRest() bool {
 }
 
 // intervalFor is long only for a member. A blank host must be called while it listens for a cluster (rule 1).
+// A member that cannot call this host hears it only through these calls, so it needs them often.
 func (t *peerTracker) intervalFor(p *peer) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.atRest && p.Answers() && p.Report.Ready {
+	if t.atRest && p.Answers() && p.Report.Ready && slices.Contains(p.latest.Reaches, t.host.Address) {
 		return restInterval
 	}
 	return CallInterval
