@@ -42,7 +42,8 @@ func serve(o Observation) Decision {
 		return do(Degraded, Stop{Restart: true}, "none of the CAs that it started with is still in use, so it refuses every new connection")
 	}
 	damage, timer := c.ownDamage()
-	if damage != "" {
+	// The leader must first record where it is, or it would not find the damaged disk to replace.
+	if damage != "" && (!self.Moved || !self.Ready) {
 		decision := do(StateDamaged, MarkCorrupt{}, "%s", damage)
 		decision.Timer = timer
 		return decision

@@ -24,7 +24,9 @@ func (c cluster) verdict() Verdict {
 			return Verdict{State: Joining, Reason: c.view.Address + " waits for the leader to send it the data", Advice: c.adviseLinks("the members")}
 		}
 		if led && c.disabling(m) != "" {
-			return c.degraded(filter(c.managed(), func(m model.Member) bool { return !c.ready(m) }))
+			return c.degraded(filter(c.view.Members, func(other model.Member) bool {
+				return !c.ready(other) && (other.ID == m.ID || !other.IsPersonsLearner())
+			}))
 		}
 		if led && c.view.SteppedAside {
 			return Verdict{

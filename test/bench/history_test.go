@@ -3,11 +3,14 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -49,20 +52,37 @@ func measureHistory(t *testing.T, s side) figures {
 			restoreTime: {"restore", "--to-time", (span / 2).String(), "--output", filepath.Join(t.TempDir(), "db")},
 		} {
 			cmd := harness.Command(append([]string{harness.Binary(t)}, append(args, "--backup", "file://"+dir)...)...)
-			found[f] = append(found[f], milliseconds(func() {
-				if output, err := cmd.CombinedOutput(); err != nil {
-					t.Fatalf("%v: %v: %s", args, err, output)
-				}
-			}))
-			found[commandMemory] = append(found[commandMemory], peakMebibytes(cmd))
+			found[f] = append(found[f], milliseconds(func() { found[commandMemory] = append(found[commandMemory], runForPeak(t, cmd)) }))
 		}
 	}
 	return found
 }
 
-// peakMebibytes counts all that was resident, the program's own pages and the database too.
-func peakMebibytes(cmd *exec.Cmd) float64 {
-	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// runForPeak returns the MiB that were resident, the program's own pages and the database too.
+// It reads them while the command runs, since getrusage would count this process's peak as well.
+func runForPeak(t *testing.T, cmd *exec.Cmd) (peak float64) {
+	var output bytes.Buffer
+	cmd.Stderr = &output
+	harness.Must(t, cmd.Start())
+	done := make(chan error)
+	go func() { done <- cmd.Wait() }()
+	for ticks := time.Tick(5 * time.Millisecond); ; {
+		select {
+		case <-ticks:
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // it may have just ended
+			if match := highWater.FindSubmatch(status); match != nil {
+				kibibytes, _ := strconv.ParseFloat(string(match[1]), 64)
+				peak = kibibytes / 1024
+			}
+		case err := <-done:
+			if err != nil {
+				t.Fatalf("%v: %v: %s", cmd.Args, err, &output)
+			}
+			return peak
+		}
+	}
 }
 
 // measurePrefix times the whole command, beside one client that puts one key after another.

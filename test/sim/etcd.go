@@ -268,8 +268,15 @@ func (e *fakeEtcd) StartHash(_ context.Context, _ int64, done func(string, error
 // elect passes leadership to a voter that follows a leader.
 func (w *World) elect(next *host) {
 	if next != nil && next.leader != nil && !next.leads && next.mayLead() {
-		next.leader.leads = false
+		old := next.leader
+		old.leads = false
 		next.beginTerm()
+		// They have voted, so no other election can be for the same term.
+		for _, voter := range w.hosts {
+			if voter.leader == old {
+				voter.disk.term = next.disk.term
+			}
+		}
 	}
 }
 
