@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 )
 
 const (
@@ -19,6 +20,7 @@ var byKeys, byUsage = [2]side{million, tenth}, [2]side{counting, notChecking}
 var usageTime = inTurn(func(t *testing.T, s side) figures {
 	c, keys := ours.startCluster(t), map[side]int{million: 1_000_000, tenth: 100_000}[s]
 	stored := fillKeys(t, c, keys)
+	time.Sleep(3 * settleTime) // To let the members give back the fill's memory, which takes both cores for a while.
 	var times samples
 	for range *runs {
 		times = append(times, milliseconds(func() { c.Hosts[0].Admin("usage", "-o", "json").Expect(0, fmt.Sprintf(`"keys": %d,`, stored)) }))
