@@ -13,12 +13,6 @@ func (d *Dir) SaveDecisions(decisions []model.Decision) error {
 }
 
 // Decisions returns what was saved last.
-func (d *Dir) Decisions() ([]model.Decision, error) {
-	decisions, err := readDocument[[]model.Decision](d.decisions())
-	if decisions == nil {
-		return nil, err
-	}
-	return *decisions, nil
-}
+func (d *Dir) Decisions() ([]model.Decision, error) { return readList[model.Decision](d.decisions()) }
 
 func (d *Dir) decisions() string { return filepath.Join(d.path, "autoetcd", "decisions.json") }

@@ -10,12 +10,6 @@ import (
 func (d *Dir) SavePauses(pauses []model.StoredPause) error { return writeDocument(d.pauses(), pauses) }
 
 // Pauses returns what was saved last.
-func (d *Dir) Pauses() ([]model.StoredPause, error) {
-	pauses, err := readDocument[[]model.StoredPause](d.pauses())
-	if pauses == nil {
-		return nil, err
-	}
-	return *pauses, nil
-}
+func (d *Dir) Pauses() ([]model.StoredPause, error) { return readList[model.StoredPause](d.pauses()) }
 
 func (d *Dir) pauses() string { return filepath.Join(d.path, "autoetcd", "pauses.json") }

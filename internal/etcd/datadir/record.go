@@ -97,3 +97,12 @@ func readDocument[T any](path string) (*T, error) {
 		return doc.Body, err
 	}
 }
+
+// readList is readDocument for a list, which is empty if it is unknown.
+func readList[T any](path string) ([]T, error) {
+	list, err := readDocument[[]T](path)
+	if list == nil {
+		return nil, err
+	}
+	return *list, nil
+}

@@ -47,12 +47,18 @@ func (e *Engine) Hash(ctx context.Context, revision int64) (string, error) {
 		if began.After(hurryAt) {
 			rest = hurriedRest * time.Since(began)
 		}
-		if owed += rest; owed > minRest {
-			e.pause(min(owed, maxRest))
-			owed = 0
-		}
+		owed = e.rest(owed + rest)
 	}
 	return fmt.Sprintf("%d keys, CRC %08x", keys, hash.Sum32()), nil
+}
+
+// rest pauses once enough is owed, and returns what is still owed.
+func (e *Engine) rest(owed time.Duration) time.Duration {
+	if owed <= minRest {
+		return owed
+	}
+	e.pause(min(owed, maxRest))
+	return 0
 }
 
 // StartHash is Hash in the background.

@@ -112,10 +112,7 @@ func (e *Engine) restBetweenPages(ctx context.Context) func() error {
 		if time.Since(wroteAt) < maxRest {
 			rest *= usageRest
 		}
-		if owed += rest; owed > minRest {
-			e.pause(min(owed, maxRest))
-			owed = 0
-		}
+		owed = e.rest(owed + rest)
 		began = time.Now()
 		return ctx.Err()
 	}
