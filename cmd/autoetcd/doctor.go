@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -33,7 +32,7 @@ With no flag, it takes the settings of the member that runs beside it.`, doctor.
 		DisableFlagsInUseLine: true,
 		RunE:                  runDoctor,
 	}
-	cmd.Flags().StringP("output", "o", "text", "the `format`: text or json")
+	offerJSON(cmd) // for the help; runDoctor reads the flag itself
 	return cmd
 }
 
@@ -43,9 +42,9 @@ func runDoctor(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	format, args := cutOutputFlag(args, cmd.Flag("output").Value.String())
-	asJSON := strings.EqualFold(format, "json")
-	if !asJSON && !strings.EqualFold(format, "text") {
-		return misuse(cmd, "--output is text or json, not %q", format)
+	asJSON, err := isJSON(cmd, format)
+	if err != nil {
+		return err
 	}
 	environ := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "AUTOETCD_OUTPUT=") })
 
@@ -59,9 +58,7 @@ func runDoctor(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case asJSON:
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(result)
+		err = printJSON(cmd.OutOrStdout(), result)
 	default:
 		_, err = fmt.Fprint(cmd.OutOrStdout(), result.Text(term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""))
 	}

@@ -11,13 +11,15 @@ import (
 // offerJSON adds --output, and returns whether it asks for JSON.
 func offerJSON(cmd *cobra.Command) func() (bool, error) {
 	format := cmd.Flags().StringP("output", "o", "text", "the `format`: text or json")
-	return func() (bool, error) {
-		asJSON := strings.EqualFold(*format, "json")
-		if !asJSON && !strings.EqualFold(*format, "text") {
-			return false, misuse(cmd, "--output is text or json, not %q", *format)
-		}
-		return asJSON, nil
+	return func() (bool, error) { return isJSON(cmd, *format) }
+}
+
+func isJSON(cmd *cobra.Command, format string) (bool, error) {
+	asJSON := strings.EqualFold(format, "json")
+	if !asJSON && !strings.EqualFold(format, "text") {
+		return false, misuse(cmd, "--output is text or json, not %q", format)
 	}
+	return asJSON, nil
 }
 
 func printJSON(w io.Writer, document any) error {

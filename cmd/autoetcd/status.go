@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,14 +24,15 @@ func newStatusCommand() *cobra.Command {
 		Args:    takes(),
 	}
 	member := newTarget(cmd)
-	format := cmd.Flags().StringP("output", "o", "text", "the `format`: text or json")
+	wantsJSON := offerJSON(cmd)
 	watch := cmd.Flags().Bool("watch", false, "show it again each second")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		view := statusView{out: cmd.OutOrStdout(), json: strings.EqualFold(*format, "json"), terminal: term.IsTerminal(int(os.Stdout.Fd()))}
-		if !view.json && !strings.EqualFold(*format, "text") {
-			return misuse(cmd, "--output is text or json, not %q", *format)
+		asJSON, err := wantsJSON()
+		if err != nil {
+			return err
 		}
+		view := statusView{out: cmd.OutOrStdout(), json: asJSON, terminal: term.IsTerminal(int(os.Stdout.Fd()))}
 		if err := member.resolve(cmd); err != nil {
 			return err
 		}
