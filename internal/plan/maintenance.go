@@ -107,9 +107,10 @@ func (c cluster) maintain() (Action, string) {
 }
 
 // Needed reports whether this member may be the only one that clients are
-// connected to, because all the others have only just restarted.
+// connected to, because all the others have only just restarted. One counts
+// as soon as it runs, since it serves a moment before its report says so.
 func Needed(o Observation) bool {
-	others := filter(o.related(o.Self, sameCluster), (*model.Report).Serves)
+	others := filter(o.related(o.Self, sameCluster), func(r *model.Report) bool { return r.Serves() || r.JustStarted })
 	return o.Self.Serves() && len(others) >= quorum(len(o.Self.Voters())) && all(others, func(r *model.Report) bool { return r.JustStarted })
 }
 
