@@ -117,8 +117,8 @@ func (x *executor) copyFrom(ctx context.Context, o plan.Observation, action plan
 		return err
 	}
 	defer snapshot.Close()
-	record := x.newRecord(o, source.Generation, source.Members)
-	record.Retired, record.Removals, record.MinCAVersion = source.Retired, source.Removals, source.Trust.MinVersion
+	record := plan.RecordOfCopy(o, source)
+	record.Cluster = h.Cluster
 	return h.Disk.Copy(action.As, snapshot, record)
 }
 

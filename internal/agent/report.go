@@ -49,7 +49,8 @@ func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 
 		Disk: disk.Disk, Damage: disk.Damage, ID: disk.ID, Promise: disk.Promise, Position: disk.Position, Auth: disk.Auth,
 		Generation: disk.Record.Generation, Retired: disk.Record.Retired, Members: disk.Members, Removed: disk.Removed,
-		Removals: disk.Record.Removals, Replacing: h.last.replacing, Moved: disk.Record.Moved, JoinedBeside: disk.Record.JoinedBeside,
+		Removals: disk.Record.Removals, Replacing: h.last.replacing,
+		Moved: disk.Record.Moved, JoinedBeside: disk.Record.JoinedBeside, CopiedFrom: disk.Record.CopiedFrom,
 
 		NextID: h.nextID, Failure: h.failure, Backups: h.backups(),
 		Trouble: h.last.trouble, LockHolder: h.last.lockHolder, HoldsLock: h.maintenance.holdsLock,

@@ -34,6 +34,8 @@ type Record struct {
 	Moved bool `json:"moved,omitempty"`
 	// JoinedBeside are the voters that this member found, if it joined in place of one to spread them over zones.
 	JoinedBeside []ID `json:"joined_beside,omitempty"`
+	// CopiedFrom is the member whose keys this one began with, until a hash check finds that all voters agree.
+	CopiedFrom ID `json:"copied_from,omitempty"`
 	// Removals are kept only where a host is called as etcd.
 	Removals []Removal `json:"removals,omitempty"`
 	// Left means that this host itself is retired.

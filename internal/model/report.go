@@ -89,10 +89,10 @@ type Report struct {
 	// Removals are as in this host's record. Replacing is the one that this leader is about to make.
 	Removals  []Removal `json:"removals,omitempty"`
 	Replacing Removal   `json:"replacing,omitzero"`
-	// Moved is as in this host's record.
-	Moved bool `json:"moved,omitempty"`
-	// JoinedBeside is too.
+	// These three are as in this host's record.
+	Moved        bool `json:"moved,omitempty"`
 	JoinedBeside []ID `json:"joined_beside,omitempty"`
+	CopiedFrom   ID   `json:"copied_from,omitempty"`
 	// Retired are the identities that an operator asked to keep out.
 	Retired []ID `json:"retired,omitempty"`
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,7 +80,7 @@ func (c cluster) ownDamage() (damage, timer string) {
 	checked := filter(others, func(r *model.Report) bool { return r.HashCheck.ID == self.HashCheck.ID && r.HashCheck.Hash != "" })
 	for _, r := range checked {
 		agreeing := filter(checked, func(other *model.Report) bool { return other.HashCheck.Hash == r.HashCheck.Hash })
-		if self.HashCheck.Hash == "" || len(agreeing) < needed {
+		if self.HashCheck.Hash == "" || origins(agreeing) < needed {
 			continue
 		}
 		if r.HashCheck.Hash != self.HashCheck.Hash {
@@ -91,6 +92,23 @@ func (c cluster) ownDamage() (damage, timer string) {
 		}
 	}
 	return "", ""
+}
+
+// originOf names the member that a hash speaks for. A new member has any changed value that its source had.
+func originOf(r *model.Report) model.ID { return cmp.Or(r.CopiedFrom, r.ID) }
+
+// origins counts members, but a source and its copies as one.
+func origins(members []*model.Report) int {
+	return len(slices.Compact(slices.Sorted(slices.Values(each(members, originOf)))))
+}
+
+// allAgree reports whether the latest hash check has found this member's keys on every voter.
+func (c cluster) allAgree() bool {
+	own := c.Self.HashCheck
+	return own.Hash != "" && own.Covers(c.Self) && all(c.Self.Voters(), func(m model.Member) bool {
+		host, ok := c.owner(m)
+		return ok && host.HashCheck.ID == own.ID && host.HashCheck.Hash == own.Hash
+	})
 }
 
 // clearCorruption disarms an alarm once the member that it blames is gone.
@@ -109,16 +127,30 @@ func (c cluster) corrupted() Verdict {
 	}
 }
 
+// differing returns the members whose keys are known to differ from those of the view.
+func (c cluster) differing() []*model.Report {
+	check := c.view.HashCheck
+	return filter(c.related(c.view, sameCluster), func(r *model.Report) bool {
+		return r.HashCheck.ID == check.ID && r.HashCheck.Hash != "" && check.Hash != "" && r.HashCheck.Hash != check.Hash
+	})
+}
+
 // hashWarnings tells of a difference that no majority settles.
 func (c cluster) hashWarnings() []string {
-	differing := filter(c.related(c.view, sameCluster), func(r *model.Report) bool {
-		return r.HashCheck.ID == c.view.HashCheck.ID && r.HashCheck.Hash != "" && c.view.HashCheck.Hash != "" && r.HashCheck.Hash != c.view.HashCheck.Hash
-	})
+	differing := c.differing()
 	if len(differing) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("the keys of %s differ from those of %s; a member that a majority contradicts is replaced, and otherwise empty the data directory of the wrong one",
-		c.view.Address, addresses(differing))}
+	text := fmt.Sprintf("the keys of %s differ from those of %s", c.view.Address, addresses(differing))
+	for _, m := range c.view.Members {
+		if host, ok := c.owner(m); ok {
+			if source, ok := c.view.Member(host.CopiedFrom); ok {
+				text += fmt.Sprintf(", and %s is only a copy of %s", m.Address, source.Address)
+			}
+		}
+	}
+	return []string{text + "; a member that a majority contradicts is replaced, and otherwise empty the data directory of the wrong one, " +
+		"or if several are wrong, give a snapshot of a sound one to `autoetcd restore`"}
 }
 
 // stepDamaged gives up damaged data only after the leader has removed its

@@ -80,14 +80,6 @@ func (o Observation) movedSince(record model.Record) bool {
 	return record.Moved || changed && len(o.Advertised) > 0
 }
 
-// NewRecord returns the record of data that is about to be installed, whose membership is given.
-func NewRecord(o Observation, generation model.Generation, members []model.Member) model.Record {
-	m, listed := first(members, func(m model.Member) bool { return m.ID == o.Self.NextID })
-	return model.Record{
-		Generation: generation, Advertised: o.Advertised, Moved: listed && !samePlace(m.PeerURLs, o.Self.PeerURLs), JoinedBeside: o.joinsBeside(members),
-	}
-}
-
 func sameURLs(a, b []string) bool {
 	return slices.Equal(a, b) || slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }

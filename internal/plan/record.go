@@ -6,6 +6,25 @@ import (
 	"github.com/autoetcd/autoetcd/internal/model"
 )
 
+// NewRecord returns the record of data that is about to be installed, whose membership is given.
+func NewRecord(o Observation, generation model.Generation, members []model.Member) model.Record {
+	m, listed := first(members, func(m model.Member) bool { return m.ID == o.Self.NextID })
+	return model.Record{
+		Generation: generation, Advertised: o.Advertised, Moved: listed && !samePlace(m.PeerURLs, o.Self.PeerURLs), JoinedBeside: o.joinsBeside(members),
+	}
+}
+
+// RecordOfCopy is NewRecord for a copy of a member's database.
+func RecordOfCopy(o Observation, source *model.Report) model.Record {
+	record := NewRecord(o, source.Generation, source.Members)
+	record.Retired, record.Removals, record.MinCAVersion = source.Retired, source.Removals, source.Trust.MinVersion
+	// In a bootstrap every member begins with the seed's keys, so none has others to lose.
+	if o.Self.Promise == nil {
+		record.CopiedFrom = originOf(source)
+	}
+	return record
+}
+
 // missingFromRecord brings this host's record up to what the other members know (rule 4).
 func (c cluster) missingFromRecord() (_ SaveRecord, why string, ok bool) {
 	old := c.Record
@@ -15,6 +34,9 @@ func (c cluster) missingFromRecord() (_ SaveRecord, why string, ok bool) {
 	}
 	if len(c.Advertised) > 0 {
 		record.Advertised = c.Advertised
+	}
+	if !c.allAgree() {
+		record.CopiedFrom = old.CopiedFrom
 	}
 	record.Generation, why = c.recordedGeneration()
 	switch {
@@ -29,6 +51,8 @@ func (c cluster) missingFromRecord() (_ SaveRecord, why string, ok bool) {
 		why = "this host advertises " + list(record.Advertised)
 	case record.Moved != old.Moved:
 		why = "the membership has this host's peer URLs"
+	case record.CopiedFrom != old.CopiedFrom:
+		why = "every voter has the keys that this member copied"
 	}
 	return SaveRecord{Record: record}, why, why != ""
 }

@@ -66,9 +66,9 @@ func (c cluster) crowdedZone() (zone string, voters int) {
 	return zone, voters
 }
 
-// maySwap reports whether every member is a sound voter with a zone, and none is about to pause.
+// maySwap reports whether every member is a sound voter with a zone and the same keys, and none is about to pause.
 func (c cluster) maySwap() bool {
-	return c.hasZones() && len(c.view.Alarms) == 0 && all(c.managed(), func(m model.Member) bool {
+	return c.hasZones() && len(c.view.Alarms) == 0 && len(c.differing()) == 0 && all(c.managed(), func(m model.Member) bool {
 		host, _ := c.owner(m)
 		return !m.Learner && c.ready(m) && host.Zone != "" && !host.Vanished && !host.HoldsLock && host.LockHolder == 0 && !stalled(host)
 	})

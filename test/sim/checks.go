@@ -20,7 +20,6 @@ const (
 	excuseOutdatedCAs  = "excuse: restart for CAs"
 	excuseRequest      = "excuse: pause for a request"
 	excuseUnpublished  = "excuse: wiped before it published itself"
-	excuseCopiedDamage = "excuse: changed value copied"
 	excuseKeptSnapshot = "excuse: removed on deleted files"
 	excuseLateMount    = "excuse: recovery beside a fork"
 )
@@ -149,7 +148,7 @@ func (w *World) faultOfRemoval(leader *host, m model.Member) string {
 	unlisted := len(leader.roster) > 0 && !slices.Contains(leader.roster, m.Address)
 	scaledAway := w.rosterKind == model.Ordinals && (unlisted || holder != nil && !slices.Contains(holder.roster, holder.address))
 	blamed := slices.Contains(leader.disk.applied.alarms, model.Alarm{Kind: model.Corrupt, Member: m.ID})
-	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || blamed || holder != nil && (holder.vanished != nil || holder.disk.corrupt || holder.disk.cutLog) {
+	if m.Learner || w.truth.askedOut[m.ID] || scaledAway || blamed || holder != nil && (holder.vanished != nil || holder.disk.corrupt != "" || holder.disk.cutLog) {
 		return ""
 	}
 	if w.isSwap(leader, holder) {
@@ -157,9 +156,6 @@ func (w *World) faultOfRemoval(leader *host, m model.Member) string {
 	}
 	if holder != nil && w.excuse(holder.swapped, excuseStale) {
 		return "" // its own report is from before its volume mounted
-	}
-	if holder != nil && w.excuse(leader.disk.corrupt && holder.agent.Report().Disk == model.Damaged, excuseCopiedDamage) {
-		return ""
 	}
 	if holder != nil && holder.stuck() && !holder.hung && w.policy.ReplaceAfter > 0 && w.now.Sub(w.truth.followedAt[membership{leader.clusterID(), m.ID}]) >= w.policy.ReplaceAfter {
 		return ""

@@ -133,7 +133,7 @@ var hostChanges = map[string]func(*World, *host){
 	"hang":         func(_ *World, h *host) { h.stall(true) },
 	"slow-disk":    func(_ *World, h *host) { h.syncTime = slowSync },
 	"mend-disk":    func(_ *World, h *host) { h.stalledAt, h.syncTime = time.Time{}, quickSync },
-	"corrupt":      func(_ *World, h *host) { h.disk.corrupt = h.disk.state == model.Intact },
+	"corrupt":      (*World).changeValue,
 	"disk-full":    func(_ *World, h *host) { h.fill() },
 	"make-room":    func(_ *World, h *host) { h.full = false },
 	"power-cut":    func(_ *World, h *host) { h.powerCut() },

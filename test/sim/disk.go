@@ -38,10 +38,13 @@ type disk struct {
 	moved        bool
 	removals     []model.Removal
 	joinedBeside []model.ID
+	copiedFrom   model.ID
 	space        model.Space
 	// live is what a compaction cannot free.
-	live                  int64
-	corrupt, cutLog, auth bool
+	live         int64
+	cutLog, auth bool
+	// corrupt names the disks that have changed a value of this database. No two change the same one.
+	corrupt string
 
 	term uint64
 	// first is the snapshot that its log began with.
@@ -81,7 +84,7 @@ func (d fakeDisk) Inspect() (model.Contents, error) {
 		Disk: disk.state, ID: disk.id, Promise: disk.promise, LogIsCut: disk.cutLog, Auth: disk.auth,
 		Record: model.Record{
 			Generation: disk.generation, Retired: disk.retired, MinCAVersion: disk.minCAVersion, Left: disk.left,
-			Advertised: disk.advertised, Moved: disk.moved, Removals: disk.removals, JoinedBeside: disk.joinedBeside,
+			Advertised: disk.advertised, Moved: disk.moved, Removals: disk.removals, JoinedBeside: disk.joinedBeside, CopiedFrom: disk.copiedFrom,
 		},
 		Members: disk.applied.members, Removed: disk.applied.removed, Position: disk.last.position(),
 	}
@@ -131,6 +134,7 @@ func (d fakeDisk) SaveRecord(record model.Record) error {
 func (d *disk) setRecord(record model.Record) {
 	d.generation, d.retired, d.minCAVersion, d.left = record.Generation, record.Retired, record.MinCAVersion, record.Left
 	d.advertised, d.moved, d.removals, d.joinedBeside = record.Advertised, record.Moved, record.Removals, record.JoinedBeside
+	d.copiedFrom = record.CopiedFrom
 }
 
 func (d fakeDisk) SavePromise(promise model.Promise) error {
@@ -324,5 +328,11 @@ func (h *host) powerCut() {
 func (h *host) fill() {
 	if h.full = true; h.running && h.vanished == nil {
 		h.world.boot(h)
+	}
+}
+
+func (*World) changeValue(h *host) {
+	if h.disk.state == model.Intact {
+		h.disk.corrupt += h.disk.id.String() + " "
 	}
 }

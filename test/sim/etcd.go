@@ -261,7 +261,7 @@ func (e *fakeEtcd) Disarm(context.Context, model.Alarm) error {
 // StartHash never ends in a world without hash checks, so that no other follows.
 func (e *fakeEtcd) StartHash(_ context.Context, _ int64, done func(string, error)) {
 	if !e.world.noHashChecks {
-		done(fmt.Sprint(e.disk.corrupt), nil)
+		done(fmt.Sprintf("changed by %q", e.disk.corrupt), nil)
 	}
 }
 

@@ -98,8 +98,9 @@ func (t transport) Exchange(_ context.Context, ours model.Message, addresses ...
 // snapshot is a database on its way. Only the fakes can read it.
 type snapshot struct {
 	io.ReadCloser
-	log           *entry
-	corrupt, auth bool
+	log     *entry
+	corrupt string
+	auth    bool
 }
 
 func (h *host) snapshot() snapshot {
