@@ -60,7 +60,7 @@ func New(settings Settings, parts Parts, log *slog.Logger, follow func(plan.Obse
 		return a, err
 	}
 	stored, err := parts.Disk.Pauses()
-	a.host.pauses.load(stored, parts.Clock.Now())
+	a.host.pauses = plan.LoadPauses(stored, parts.Clock.Now())
 	return a, err
 }
 

@@ -42,7 +42,7 @@ type hostState struct {
 
 	run         etcdRun
 	maintenance maintenance
-	pauses      pauses
+	pauses      plan.Pauses
 	last        lastDecision
 	unreachable plan.UnreachableSince
 	// sequence numbers this host's reports in the order in which they were true.

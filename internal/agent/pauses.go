@@ -13,52 +13,9 @@ import (
 // pauseTimeout is how long `pause` and `resume` wait for the hosts that answer to store them.
 const pauseTimeout = 5 * time.Second
 
-// pauses are all that this host has heard of (rule 20). A resume ends only those that it has
-// seen, so no order among commands is needed. Both lists are replaced, never changed.
-type pauses struct{ known, stored []model.StoredPause }
-
-// load drops what has run out. If this host's clock is wrong about that, the others tell it again.
-func (p *pauses) load(stored []model.StoredPause, now time.Time) {
-	for _, pause := range stored {
-		// A clock that has been set back makes no pause longer than it was.
-		if left := min(pause.Until.Sub(now), pause.Until.Sub(pause.From)); left > 0 {
-			p.known = append(p.known, model.StoredPause{ID: pause.ID, From: now, Until: now.Add(left), Ended: pause.Ended})
-		}
-	}
-	p.stored = p.known
-}
-
-// take also keeps what has run out, so that a peer whose timer is a moment behind cannot revive it.
-func (p *pauses) take(heard []model.Pause, now time.Time) (changed bool) {
-	known := slices.Clone(p.known)
-	for _, pause := range heard {
-		if i := slices.IndexFunc(known, func(k model.StoredPause) bool { return k.ID == pause.ID }); i >= 0 {
-			known[i].Ended = known[i].Ended || pause.Ended
-		} else if pause.Left > 0 {
-			known = append(known, model.StoredPause{ID: pause.ID, From: now, Until: now.Add(min(pause.Left, model.MaxPause)), Ended: pause.Ended})
-		}
-	}
-	for len(known) > model.MaxPauses {
-		over := max(0, slices.IndexFunc(known, func(k model.StoredPause) bool { return k.Ended || !k.Until.After(now) }))
-		known = slices.Delete(known, over, over+1)
-	}
-	changed = !slices.Equal(known, p.known)
-	p.known = known
-	return changed
-}
-
-func (p *pauses) report(now time.Time) (report []model.Pause) {
-	for _, pause := range p.known {
-		if left := pause.Until.Sub(now); left > 0 {
-			report = append(report, model.Pause{ID: pause.ID, Left: left, Ended: pause.Ended, Stored: slices.Contains(p.stored, pause)})
-		}
-	}
-	return report
-}
-
 func (a *Agent) takePauses(heard []model.Pause) {
 	var changed bool
-	a.host.update(func() { changed = a.host.pauses.take(heard, a.host.Clock.Now()) })
+	a.host.update(func() { changed = a.host.pauses.Take(heard, a.host.Clock.Now()) })
 	if changed {
 		a.Wake()
 	}
@@ -67,10 +24,10 @@ func (a *Agent) takePauses(heard []model.Pause) {
 // StorePauses begins each Step, and must not be called during one. Until it works, this host's report shows that it has not.
 func (a *Agent) StorePauses() {
 	h := a.host
-	var now pauses
+	var now plan.Pauses
 	h.update(func() { now = h.pauses })
-	if !slices.Equal(now.known, now.stored) && h.Disk.SavePauses(now.known) == nil {
-		h.update(func() { h.pauses.stored = now.known })
+	if !slices.Equal(now.Known, now.Stored) && h.Disk.SavePauses(now.Known) == nil {
+		h.update(func() { h.pauses.Stored = now.Known })
 	}
 }
 

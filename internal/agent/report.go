@@ -54,7 +54,7 @@ func (h *hostState) describe(r *model.Report) map[model.ID][]string {
 
 		NextID: h.nextID, Failure: h.failure, Backups: h.backups(),
 		Trouble: h.last.trouble, LockHolder: h.last.lockHolder, HoldsLock: h.maintenance.holdsLock,
-		Pauses: h.pauses.report(h.Clock.Now()), HeldBack: h.last.heldBack,
+		Pauses: h.pauses.Report(h.Clock.Now()), HeldBack: h.last.heldBack,
 	}
 	listed, err := h.Roster.Roster()
 	if err != nil {

@@ -18,9 +18,8 @@ const (
 	maxSkips = 9
 	// restStep is the time between steps at rest. It bounds how late a change to the disk or the roster is seen.
 	restStep = time.Second
-	// A witness is asked often only while a decision may hang on its answer.
-	witnessEager   = time.Second
-	witnessRelaxed = 30 * time.Second
+	// witnessPoll is how often a witness is asked while a decision may hang on its answer.
+	witnessPoll = time.Second
 	// lingerLimit leaves time to exit within a second.
 	lingerLimit = 800 * time.Millisecond
 	// exitTimeout is how long an exit waits for etcd, which a defrag may be holding.
@@ -184,11 +183,9 @@ func (a *Agent) keepAsking(ctx context.Context, i int) {
 	store, isBackup := a.witnesses.all[i].(Backup)
 	var asked time.Time
 	var askedIn model.ID
-	for running := true; running; running = pause(ctx, witnessEager) {
+	for running := true; running; running = pause(ctx, witnessPoll) {
 		needs := a.witnesses.needs()
-		quiet := isBackup && store.Quiet() && !needs.Doubtful
-		if answers, _ := a.witnesses.latest(); answers[i].Generation == nil || answers[i].Problem != "" || needs.Serving == 0 || needs.Serving != askedIn ||
-			!quiet && time.Since(asked) > witnessRelaxed {
+		if answers, _ := a.witnesses.latest(); needs.Due(answers[i], askedIn, time.Since(asked), isBackup && store.Quiet()) {
 			asked, askedIn = time.Now(), needs.Serving
 			a.witnesses.ask(ctx, i)
 		}

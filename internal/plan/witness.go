@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/autoetcd/autoetcd/internal/model"
 )
@@ -32,6 +33,18 @@ type WitnessNeeds struct {
 	Serving model.ID
 	// Doubtful means that the last answers show a problem, whose end only another answer can show.
 	Doubtful bool
+}
+
+// witnessRest is how long a good answer stands while the cluster serves.
+const witnessRest = 30 * time.Second
+
+// Due reports whether to ask a witness again, given its last answer, the cluster that served then, and its age.
+// A quiet one is a backup store that is spared the questions of a cluster that is well.
+func (n WitnessNeeds) Due(last Witness, askedIn model.ID, age time.Duration, quiet bool) bool {
+	if last.Generation == nil || last.unreachable() || n.Serving == 0 || n.Serving != askedIn {
+		return true
+	}
+	return age > witnessRest && (!quiet || n.Doubtful)
 }
 
 // NeedsOfWitnesses is pure, as Next is.

@@ -70,7 +70,7 @@ var mutants = []struct {
 	{"14", "rebuilds automatically beside a damaged disk", "plan/recovery_loss.go", "43", edits{"return r.Disk == model.Damaged }); ok": "return false }); ok"}},
 	{"14", "sets data aside without evidence", "plan/stopped.go", "182", edits{"if o.outlivedItsFork(o.Self) {": "if false {"}},
 	{"18", "hands over to a member that is as slow", "plan/sick.go", "slow_leader", edits{"*fasterBy < slow.Pace.Sync": " > 0"}},
-	{"20", "forgets a pause at a restart", "agent/agent.go", "1", edits{"a.host.pauses.load(stored, parts.Clock.Now())": "_ = stored"}},
+	{"20", "forgets a pause at a restart", "agent/agent.go", "1", edits{"a.host.pauses = plan.LoadPauses(stored, parts.Clock.Now())": "_ = stored"}},
 	{"5", "ends a swap while a voter is down", "plan/zones.go", "zones_swap_waits", edits{"len(voters) <= c.Policy.MaxVoters || !c.maySwap()": "len(voters) <= c.Policy.MaxVoters || !all(voters, c.owned)"}},
 	{"7", "does not notice that its files are gone", "agent/report.go", "432", edits{"h.Disk.Vanished()": "false"}},
 }
