@@ -62,7 +62,9 @@ func (j *journal) begin(decision plan.Decision, survivor string) {
 	}
 	j.log.Info(action, attrs...)
 	j.last, j.retryDelay = model.Decision{Address: j.address, Time: j.clock.Now().UTC(), Action: action, Reason: decision.Why}, firstRetry
-	j.publish(j.last)
+	if save, ok := decision.Action.(plan.SaveRecord); !ok || !save.Minor {
+		j.publish(j.last)
+	}
 }
 
 // end records how the action that began last came out.

@@ -79,6 +79,8 @@ type (
 	SaveRecord struct {
 		action
 		Record model.Record
+		// Minor keeps it out of status unless it fails, so that the step before it stays the last one there.
+		Minor bool
 	}
 	// WriteWitness writes the lineage to a witness that is empty.
 	WriteWitness struct {

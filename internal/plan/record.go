@@ -52,7 +52,7 @@ func (c cluster) missingFromRecord() (_ SaveRecord, why string, ok bool) {
 	case record.Moved != old.Moved:
 		why = "the membership has this host's peer URLs"
 	case record.CopiedFrom != old.CopiedFrom:
-		why = "every voter has the keys that this member copied"
+		return SaveRecord{Record: record, Minor: true}, "every voter has the keys that this member copied", true
 	}
 	return SaveRecord{Record: record}, why, why != ""
 }
