@@ -244,40 +244,37 @@ func TestALeaderWithAChangedValueIsReplaced(t *testing.T) {
 	// Two members cannot tell which is wrong, so there is time to make it lead.
 	c.Start(h, other)
 	c.ExpectKey(markedKey(markedKeys/2), changed, h)
-	makeLeader(t, c, before.Voters[h])
-
-	c.Start()
-	expectReplaced(t, c, before, h)
-}
-
-func TestAChangedValueAndItsCopyDoNotOutvoteTheSoundMember(t *testing.T) {
-	t.Parallel()
-	c, before := startMarked(t, 3)
-	c.Stop()
-	damaged, sound, wiped := c.Hosts[0], c.Hosts[1], c.Hosts[2]
-	editing(dbFile, changeValue)(t, damaged)
-	c.Start(damaged, sound)
-	makeLeader(t, c, before.Voters[damaged])
-
-	wiped.Wipe().Start()
-	sound.AwaitStatus("name the copy", func(s status.Status) bool {
-		return strings.Contains(strings.Join(s.Warnings, "\n"), wiped.Address()+" is only a copy of "+damaged.Address())
-	})
-	c.ExpectKey(markedKey(markedKeys/2), changed, damaged, wiped)
-	c.ExpectKey(markedKey(markedKeys/2), marked, sound)
-	c.ExpectNothingSetAside(sound)
-}
-
-func makeLeader(t *testing.T, c *harness.Cluster, member string) {
-	t.Helper()
-	id, err := strconv.ParseUint(member, 16, 64)
+	id, err := strconv.ParseUint(before.Voters[h], 16, 64)
 	harness.Must(t, err)
-	harness.Eventually(t, "member "+member+" to lead", func() error {
+	harness.Eventually(t, "the damaged member to lead", func() error {
 		return c.Leader().Try(5*time.Second, func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.MoveLeader(ctx, id)
 			return err
 		})
 	})
+
+	c.Start()
+	expectReplaced(t, c, before, h)
+}
+
+// The new member may copy either of the two, and so its hash says nothing of which is wrong.
+func TestAMemberAndItsCopyDoNotOutvoteTheThird(t *testing.T) {
+	t.Parallel()
+	c, _ := startMarked(t, 3)
+	c.Stop()
+	damaged, sound, wiped := c.Hosts[0], c.Hosts[1], c.Hosts[2]
+	editing(dbFile, changeValue)(t, damaged)
+	wiped.Wipe()
+
+	c.Start()
+	for _, h := range c.Others(wiped) {
+		h.AwaitStatus("name the copy", func(s status.Status) bool {
+			return strings.Contains(strings.Join(s.Warnings, "\n"), wiped.Address()+" is only a copy of ")
+		})
+	}
+	c.AwaitHealthy()
+	c.ExpectKey(markedKey(markedKeys/2), marked, sound)
+	c.ExpectNothingSetAside(damaged, sound)
 }
 
 func TestAMemberThatACorruptAlarmBlamesIsReplaced(t *testing.T) {
