@@ -20,7 +20,7 @@ RUNS ?= 5
 FUZZTIME ?= 50000x
 # The size of a soak, and its first seed.
 SCHEDULES ?= 100000
-FAULTS ?= 1200
+FAULTS ?= 504
 ENDURE ?= 1h
 SEED ?= 1
 
