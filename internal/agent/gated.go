@@ -31,7 +31,7 @@ func (x *executor) executeGated(ctx context.Context, decision plan.Decision) err
 	case plan.Copy:
 		return x.copyFrom(ctx, o, action)
 	case plan.Join:
-		return h.Disk.Join(action.As, x.newRecord(o, action.Generation, nil))
+		return h.Disk.Join(action.As, plan.NewRecord(o, action.Generation, nil))
 	case plan.WriteSeed:
 		return x.writeSeed(ctx, o, action)
 	case plan.Abort:
@@ -79,12 +79,6 @@ func (x *executor) observeAfresh(ctx context.Context, action plan.Action) (plan.
 	return x.Observe(), err
 }
 
-func (x *executor) newRecord(o plan.Observation, generation model.Generation, members []model.Member) model.Record {
-	record := plan.NewRecord(o, generation, members)
-	record.Cluster = x.host.Cluster
-	return record
-}
-
 func (x *executor) saveRecord(record model.Record) error {
 	h := x.host
 	record.Cluster = h.Cluster
@@ -117,15 +111,13 @@ func (x *executor) copyFrom(ctx context.Context, o plan.Observation, action plan
 		return err
 	}
 	defer snapshot.Close()
-	record := plan.RecordOfCopy(o, source)
-	record.Cluster = h.Cluster
-	return h.Disk.Copy(action.As, snapshot, record)
+	return h.Disk.Copy(action.As, snapshot, plan.RecordOfCopy(o, source))
 }
 
 // writeSeed writes the first member of the promised generation. For a recovery, this is the commit point.
 func (x *executor) writeSeed(ctx context.Context, o plan.Observation, seed plan.WriteSeed) error {
 	h, self, recovery := x.host, o.Self, o.Self.Promise.Bootstrap.Recovery
-	record := x.newRecord(o, seed.Generation, seed.Voters)
+	record := plan.NewRecord(o, seed.Generation, seed.Voters)
 	record.Removals, record.MinCAVersion = seed.Removals, self.Trust.MinVersion
 	if recovery == nil {
 		return h.Disk.Create(self.NextID, seed.Voters, record)

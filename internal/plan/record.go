@@ -10,7 +10,8 @@ import (
 func NewRecord(o Observation, generation model.Generation, members []model.Member) model.Record {
 	m, listed := first(members, func(m model.Member) bool { return m.ID == o.Self.NextID })
 	return model.Record{
-		Generation: generation, Advertised: o.Advertised, Moved: listed && !samePlace(m.PeerURLs, o.Self.PeerURLs), JoinedBeside: o.joinsBeside(members),
+		Cluster: o.Self.Cluster, Generation: generation, Advertised: o.Advertised,
+		Moved: listed && !samePlace(m.PeerURLs, o.Self.PeerURLs), JoinedBeside: o.joinsBeside(members),
 	}
 }
 
@@ -35,7 +36,7 @@ func (c cluster) missingFromRecord() (_ SaveRecord, why string, ok bool) {
 	if len(c.Advertised) > 0 {
 		record.Advertised = c.Advertised
 	}
-	if !c.allAgree() {
+	if old.CopiedFrom != 0 && !c.allAgree() {
 		record.CopiedFrom = old.CopiedFrom
 	}
 	record.Generation, why = c.recordedGeneration()
